@@ -10,7 +10,7 @@ from collections import defaultdict
 from fractions import Fraction
 from unittest import mock
 
-from dprelease.accounting import Accountant, Budget, Region, Spend, Totals, peak
+from dprelease.accounting import Accountant, Budget, Region, Spend, Totals, overlap
 from dprelease.accounting.values import Ranges
 from dprelease.mechanisms.cost import Cost
 
@@ -30,8 +30,8 @@ def random_spends(columns: int, each: int, rng: random.Random) -> list[Spend]:
 
 def check_milliseconds(spends: list[Spend], limit: Fraction) -> float:
     """CPU time to restore all spends but one and check the last, with nothing cached."""
-    peak._heaviest.cache_clear()
-    peak._layout.cache_clear()
+    overlap._heaviest.cache_clear()
+    overlap._layout.cache_clear()
     rows = [(spend.group, Totals.of(spend.cost)) for spend in spends[:-1]]
     start = time.process_time()
     accountant = Accountant(Budget(limit))
@@ -51,9 +51,9 @@ def main() -> None:
         weights: dict[Region, Fraction] = defaultdict(Fraction)
         for spend in spends:
             weights[spend.region] += spend.cost.epsilon or 0
-        plain, load = sum(weights.values(), Fraction(0)), peak.peak(weights)
-        with mock.patch.object(peak, "WORK_LIMIT", 20 * peak.WORK_LIMIT):
-            longer = peak.peak(weights)
+        plain, load = sum(weights.values(), Fraction(0)), overlap.max_overlap(weights)
+        with mock.patch.object(overlap, "WORK_LIMIT", 20 * overlap.WORK_LIMIT):
+            longer = overlap.max_overlap(weights)
         times = [check_milliseconds(spends, limit) for limit in (plain * 99 / 100, load)]
         print(columns, each, *(f"{float(x):.1f}" for x in (plain, load, longer, *times)), sep=", ")
 

@@ -14,7 +14,7 @@ from diffprivlib import BudgetAccountant
 
 import dprelease as dp
 from dprelease.accounting import Spend
-from dprelease.ledger import books
+from dprelease.ledger import accounts
 from dprelease.predicate import parse_predicate
 
 SIZES = 100, 10_000
@@ -50,9 +50,11 @@ def ours(folder: str, size: int) -> Charge:
 
     def charge(times: int = 1) -> None:
         with ledger._store.writing() as connection:
-            current = books.read_books(connection, "people")
+            current = accounts.read_account(connection, "people")
             for _ in range(times):
-                books.charge(connection, current, spends[next(made) % REGIONS], {"method": "test"})
+                accounts.charge(
+                    connection, current, spends[next(made) % REGIONS], {"method": "test"}
+                )
 
     charge(size)
     return charge

@@ -6,6 +6,7 @@ from . import releases as releases
 from . import valuation as valuation
 from .accounting import Accountant as Accountant
 from .accounting import Budget as Budget
+from .curator import Ledger as Ledger
 from .dataset import Dataset as Dataset
 from .errors import BudgetExceeded as BudgetExceeded
 from .errors import DataChanged as DataChanged
@@ -17,7 +18,6 @@ from .errors import PrivacyWarning as PrivacyWarning
 from .errors import ReleaseLost as ReleaseLost
 from .errors import SchemaError as SchemaError
 from .errors import VerificationFailed as VerificationFailed
-from .ledger import Ledger as Ledger
 from .mechanisms.cost import Cost as Cost
 from .release import Release as Release
 from .report.evaluation import evaluate as evaluate

@@ -11,14 +11,15 @@ from dprelease.accounting import Budget, Spend
 from dprelease.accounting.accountant import Priced
 from dprelease.engines.base import Findings
 from dprelease.errors import InputError
-from dprelease.ledger import books, chain, spending
-from dprelease.ledger.order import Order, plain
-from dprelease.ledger.snapshot import Snapshot
+from dprelease.ledger import accounts, chain
 from dprelease.ledger.status import float_at_most
 from dprelease.mechanisms.cost import Cost, exact, exact_text
 from dprelease.predicate import Predicate, parse_predicate
-from dprelease.release import Plan, Terms
-from dprelease.release.plan import R
+from dprelease.release import Procedure, Terms
+from dprelease.release.procedure import R
+from dprelease.runtime import spending
+from dprelease.runtime.order import Order, plain
+from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema
 from dprelease.schema.values import decode
 
@@ -80,11 +81,11 @@ class Dataset:
     def remaining(self, *, allocation: str | None = None) -> Remaining:
         """The epsilon of the largest pure release that fits on these rows now, rounded down."""
         with self.snapshot.store.reading() as connection:
-            current = books.read_books(connection, self.name)
+            current = accounts.read_account(connection, self.name)
         region, epoch = self.predicate.region(), current.profile["epoch"]
         return Remaining(current.accountant(allocation).remaining(region, version=epoch))
 
-    def release(self, plan: Plan[R], **terms: Unpack[Terms]) -> R:
+    def release(self, plan: Procedure[R], **terms: Unpack[Terms]) -> R:
         """Charge for `plan`, run it and store the result. Every family comes through here."""
         order = Order(self.snapshot, self.predicate, plan, terms)
         if terms.get("dry_run"):
@@ -127,13 +128,15 @@ class Dataset:
         }
         with self.snapshot.store.writing() as connection:
             return int(
-                books.charge(connection, self.snapshot.books(connection), spend, facts)["number"]
+                accounts.charge(connection, self.snapshot.account(connection), spend, facts)[
+                    "number"
+                ]
             )
 
     def note(self, activity: str, *, purpose: str | None = None) -> int:
         """Record something done outside the guarantee: what was done, never what was found."""
         with self.snapshot.store.writing() as connection:
-            return books.note(connection, self.name, activity, purpose)
+            return accounts.note(connection, self.name, activity, purpose)
 
     def check(self) -> Findings:
         """PRIVATE, for the curator: what the bounds and the row limit cut off."""

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pandas as pd
 
 import dprelease as dp
-from dprelease.release import Output, Plan
+from dprelease.release import Output, Procedure
 from dprelease.schema.axes import make_axis
 
 COLUMNS = {
@@ -40,7 +40,7 @@ def stepwise(steps=3, after_step=lambda step, value: None, **options):
         )
 
     parameters = {"steps": steps}
-    return Plan(
+    return Procedure(
         result=dp.Release,
         method="stepwise",
         parameters=parameters,

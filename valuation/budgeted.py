@@ -10,7 +10,7 @@ import pandas as pd
 
 from dprelease.engines.base import Table
 from dprelease.metering import Allowance, Meter, Noisy, Records, Rows, Sensitivity
-from dprelease.release import Output, Plan
+from dprelease.release import Output, Procedure
 from dprelease.valuation.release import Valuation
 from dprelease.valuation.study import Study
 from dprelease.valuation.summary import class_counts
@@ -31,7 +31,7 @@ _INTERVAL_NOTE = (
 _SAMPLING_NOTE = "std_error covers sampling, not privacy noise."
 
 
-def plan(study: Study, *, max_rows: int, gaussian: bool) -> Plan[Valuation]:
+def plan(study: Study, *, max_rows: int, gaussian: bool) -> Procedure[Valuation]:
     """One noisy count per group, cell and class; by row, a model may also buy the total pull.
 
     A row is in one count and its pull is clipped, so both sensitivities follow the unit's rows.
@@ -54,7 +54,7 @@ def plan(study: Study, *, max_rows: int, gaussian: bool) -> Plan[Valuation]:
         }
 
     errors = ("low", "high") if study.method.closed_form else ()  # std_error follows if it samples
-    return Plan(
+    return Procedure(
         result=Valuation,
         method=study.method.name,
         parameters=study.parameters,

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from dprelease.accounting.budget import Route, TotalName
-from dprelease.accounting.peak import peak
+from dprelease.accounting.overlap import max_overlap
 from dprelease.accounting.periods import Periods
 from dprelease.accounting.region import Region
 from dprelease.accounting.spend import TOTAL_NAMES, History, Totals, add_up
@@ -58,11 +58,11 @@ class Units:
             if not inside:
                 continue
             used, weights = _plain_sum(current, name) or Fraction(0), self._weights(current, name)
-            if peak(weights) <= left:
+            if max_overlap(weights) <= left:
                 # A probe that outweighs all else pulls the peak into the region.
                 probe = sum(weights.values(), Fraction(1))
                 weights[inside] += probe
-                used = min(used, peak(weights) - probe)
+                used = min(used, max_overlap(weights) - probe)
             room = min(room, left - used)
         return max(room, Fraction(0))
 
@@ -86,7 +86,7 @@ class Units:
         load = Fraction(0)
         for part, _ in self._parts(history):
             if (plain := _plain_sum(part, name) or Fraction(0)) > load:
-                load = max(load, min(plain, peak(self._weights(part, name), quick=quick)))
+                load = max(load, min(plain, max_overlap(self._weights(part, name), quick=quick)))
         return load
 
     def _weights(self, history: History, name: TotalName) -> dict[Region, Fraction]:

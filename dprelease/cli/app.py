@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from dprelease import __version__
-from dprelease.ledger import Ledger
+from dprelease.curator import Ledger
 
 # Headings in `dprelease --help`.
 DATA, SPEND, AUDIT, OUTSIDE = _PANELS = (

@@ -62,7 +62,7 @@ class Input:
 
     def check_output(self, path: Path | None, formats: Collection[str]) -> None:
         """Refuse, before any work, a path that cannot be written or that holds the data."""
-        from dprelease.ledger.owners import owners
+        from dprelease.owners import owners
 
         if path is None:
             return
@@ -98,7 +98,7 @@ def named_files(options: Iterable[str] | None) -> dict[str, Path]:
 
 def write_table(table: "pd.DataFrame", path: Path | None) -> None:
     """The rows are exact, so a file is readable by its owner alone until they decide otherwise."""
-    from dprelease.release.formats import to_excel, to_parquet
+    from dprelease.formats import to_excel, to_parquet
     from dprelease.report.pages import spreadsheet_csv
 
     writer = {".parquet": to_parquet, ".xlsx": to_excel}.get(path.suffix.lower() if path else "")

@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
+from dprelease.curator import Ledger
 from dprelease.disclosure.arguments import check_share, check_whole
 from dprelease.disclosure.classes import Requirement, classes_of
 from dprelease.disclosure.columns import Column, encode, find_columns, fold
@@ -18,7 +19,6 @@ from dprelease.disclosure.mondrian import mondrian
 from dprelease.disclosure.recoding import Problem, Recoding
 from dprelease.disclosure.sources import NOT_PRIVATE, Data, Source, listed, shuffled
 from dprelease.errors import InputError
-from dprelease.ledger import Ledger
 
 METHODS: dict[str, Callable[[Problem], Recoding]] = {
     "mondrian": mondrian,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from dprelease.curator import Ledger
 from dprelease.disclosure.arguments import check_share
 from dprelease.disclosure.classes import Spread, classes_of, shares_of
 from dprelease.disclosure.columns import Column, Ints, encode, find_columns
 from dprelease.disclosure.sources import NOT_PRIVATE, Data, Source, listed
 from dprelease.errors import InputError
-from dprelease.ledger import Ledger
 
 
 @dataclass(frozen=True)

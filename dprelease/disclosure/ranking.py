@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from dprelease.curator import Ledger
 from dprelease.disclosure.arguments import check_share, check_whole
 from dprelease.disclosure.checkpoint import Checkpoint
 from dprelease.disclosure.classes import classes_of
@@ -28,7 +29,6 @@ from dprelease.disclosure.scoring import (
 from dprelease.disclosure.sources import NOT_PRIVATE, Data, Source, listed, shuffled
 from dprelease.disclosure.subsets import Subset, choose_subsets, size_for
 from dprelease.errors import InputError
-from dprelease.ledger import Ledger
 
 MOST_CLASSES = 100
 _FEW_VALUES = 10  # a numeric target with no more than these is taken as classes

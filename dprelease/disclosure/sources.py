@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from dprelease import reading
+from dprelease.curator import Ledger
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError, PrivacyWarning
-from dprelease.ledger import Ledger
 from dprelease.ledger.chain import MAX_TEXT
-from dprelease.ledger.owners import owners
+from dprelease.owners import owners
 from dprelease.reading.arff import read_arff
 from dprelease.schema import CategoryColumn, TextColumn
 

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dprelease.engines.base import Table
-from dprelease.engines.cut import cut
+from dprelease.engines.bounding import cut
 from dprelease.engines.shared import SqlEngine
-from dprelease.engines.shelf import PrivateFolder, Shelf
+from dprelease.engines.spill import PrivateFolder, SpillBuffer
 from dprelease.engines.sql import Dialect, Query, SumsQuery, extends_sql
 from dprelease.engines.stored import (
     IDENTIFIER,
@@ -45,8 +45,8 @@ class DuckDBEngine(SqlEngine):
 
     def __init__(self, source: Any, schema: Schema) -> None:
         super().__init__(schema)
-        self._rows = Shelf()
-        self._history = Shelf()  # with `append_only`: each row's time and hash, before the cut
+        self._rows = SpillBuffer()
+        self._history = SpillBuffer()  # with `append_only`: every row's time and hash
         with explaining_failures(source):
             table = open_data(source, schema)
 
@@ -110,17 +110,17 @@ def _in_buckets(batches: Iterator[pa.RecordBatch], layout: Layout) -> Iterator[p
     # Once it has freed a block this large, glibc stops returning each batch's scratch memory to
     # the system and faulting it in again (see M_MMAP_THRESHOLD), which took a fifth of the time.
     np.empty(2**24, dtype=np.uint8)
-    shelf, shapes = Shelf(), set()
+    buffer, shapes = SpillBuffer(), set()
     for batch in chain(first, batches):
         bucket = (layout.buckets(batch) & (BUCKETS - 1)).astype(np.uint8)
         sizes = np.bincount(bucket, minlength=BUCKETS).tolist()
-        shelf.add(pc.take(batch, np.argsort(bucket, kind="stable"), boundscheck=False), sizes)
+        buffer.add(pc.take(batch, np.argsort(bucket, kind="stable"), boundscheck=False), sizes)
         shapes.add(batch.schema)
-    if shelf.spilled:
-        shelf.spill()
+    if buffer.spilled:
+        buffer.spill()
     worded = layout.has_units and any(s.field(IDENTIFIER).type == pa.string() for s in shapes)
     for number in range(BUCKETS):
-        parts = shelf.read(number)
+        parts = buffer.read(number)
         if len(shapes) > 1:
             parts = (with_identifiers_as(p, pa.string() if worded else pa.int64()) for p in parts)
         yield pa.concat_batches(parts)
@@ -136,14 +136,16 @@ class _Stream:
         return self._open_reader().__arrow_c_stream__(requested_schema)
 
 
-def _run(sql: str, shelf: Shelf, prepare: Callable[[pa.RecordBatch], pa.RecordBatch]) -> pa.Table:
-    held = None if shelf.spilled else pa.Table.from_batches(map(prepare, shelf.read()))
+def _run(
+    sql: str, buffer: SpillBuffer, prepare: Callable[[pa.RecordBatch], pa.RecordBatch]
+) -> pa.Table:
+    held = None if buffer.spilled else pa.Table.from_batches(map(prepare, buffer.read()))
 
     def open_reader() -> pa.RecordBatchReader:
         if held is not None:
             return held.to_reader()
-        schema = prepare(next(shelf.read()).slice(0, 0)).schema
-        return pa.RecordBatchReader.from_batches(schema, map(prepare, shelf.read()))
+        schema = prepare(next(buffer.read()).slice(0, 0)).schema
+        return pa.RecordBatchReader.from_batches(schema, map(prepare, buffer.read()))
 
     with _database(os.getpid())[0].cursor() as cursor:
         cursor.execute("SET enable_progress_bar = false")  # it would show how many rows there are

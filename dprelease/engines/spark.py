@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from dprelease.engines.base import Table
-from dprelease.engines.cut import cut
+from dprelease.engines.bounding import cut
 from dprelease.engines.shared import SqlEngine
 from dprelease.engines.sql import Dialect, SumsQuery, extends_sql
 from dprelease.engines.stored import Layout, Tally, check_total, with_identifiers_as

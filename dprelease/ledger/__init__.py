@@ -1,5 +1,6 @@
-"""The durable record of every data set, charge and result."""
+"""The durable record of every data set, charge and result. It stores and verifies, and no more."""
 
-from dprelease.ledger.ledger import Ledger
+from dprelease.former import forwarding
 
 __all__ = ["Ledger"]
+__getattr__ = forwarding(__name__, Ledger="dprelease.curator")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from dprelease.errors import InputError, VerificationFailed
 from dprelease.files import write_whole
 from dprelease.ledger import chain
-from dprelease.ledger.books import Books
+from dprelease.ledger.accounts import AccountState
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import with_outcomes
 from dprelease.ledger.verify import verify_history
@@ -29,7 +29,7 @@ class Evidence:
     """Get one from `Ledger.evidence()` or `Evidence.load(path)`, which both verify it."""
 
     entries: list[Entry]
-    books: dict[str, Books]  # worked out from the entries
+    accounts: dict[str, AccountState]  # worked out from the entries
 
     def __repr__(self) -> str:
         return f"<Evidence of {len(self.entries)} entries, head {self.head}>"
@@ -56,10 +56,10 @@ class Evidence:
 
     def datasets(self, name: str | None = None) -> list[str]:
         """All of them, or just `name` if it is one."""
-        if name is not None and name not in self.books:
-            known = ", ".join(self.books) or "none"
+        if name is not None and name not in self.accounts:
+            known = ", ".join(self.accounts) or "none"
             raise InputError(f"The history has no data set {name!r}. It has: {known}.")
-        return list(self.books) if name is None else [name]
+        return list(self.accounts) if name is None else [name]
 
     def audit(self, name: str | None = None) -> list[Entry]:
         """As `Ledger.audit`."""

@@ -10,21 +10,21 @@ import json
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from dprelease import formats
 from dprelease.errors import InputError
 from dprelease.ledger.chain import Entry, sha256
 from dprelease.ledger.history import STREAM
-from dprelease.release import Release, formats
-from dprelease.release.result import class_of
 
 MOST_BYTES = 2**31
 IDENTICAL = "byte for byte"
@@ -47,10 +47,15 @@ class Match:
     feed: Entry | None = None
 
 
+class StoredReleases(NamedTuple):
+    fetch: Callable[[int], Any]  # a release, by its entry's number
+    suffixes: Callable[[str], Collection[str]]  # the files that a family can be saved as
+
+
 def match(
-    history: list[Entry], path: str | PathLike[str], show: Callable[[int], Release] | None = None
+    history: list[Entry], path: str | PathLike[str], stored: StoredReleases | None = None
 ) -> list[Match]:
-    """With `show`, which fetches a stored release, files that no hash covers are compared too."""
+    """With the `stored` releases at hand, files that no hash covers are compared too."""
     content, suffix = _read(Path(path)), Path(path).suffix.lower()
     table = _table(content, suffix)
     digests = {sha256(same): how for how, same in _spellings(content, suffix, table)}
@@ -62,12 +67,12 @@ def match(
             if how := next(filter(None, map(digests.get, hashes)), None):
                 feed = entry if entry["kind"] == "feed" else None
                 found.append(Match(history[entry["charge"] - 1], how, feed))
-    if found or show is None:
+    if found or stored is None:
         return found
     return [
         Match(charge, how)
-        for charge in _unhashed(history, suffix, table)
-        if (how := _compare(show(charge["number"]), content, suffix, digests))
+        for charge in _unhashed(history, suffix, table, stored)
+        if (how := _compare(stored.fetch(charge["number"]), content, suffix, digests))
     ]
 
 
@@ -94,7 +99,9 @@ def _spellings(
         yield OTHER_LINE_ENDINGS, text.rstrip(b"\n") + b"\n"
 
 
-def _unhashed(history: list[Entry], suffix: str, table: pd.DataFrame | None) -> Iterator[Entry]:
+def _unhashed(
+    history: list[Entry], suffix: str, table: pd.DataFrame | None, stored: StoredReleases
+) -> Iterator[Entry]:
     """Releases that can be saved as a file of this kind which no hash in the chain covers.
 
     Those are whole streams, a family's own formats, and workbooks, which keep no time zone.
@@ -105,11 +112,11 @@ def _unhashed(history: list[Entry], suffix: str, table: pd.DataFrame | None) -> 
         elif entry["kind"] == "result" and suffix not in (".csv", ".parquet"):
             charge = history[entry["charge"] - 1]
             rows_fit = table is None or len(table) == entry["output"]["rows"]
-            if rows_fit and suffix in class_of(charge["family"]).formats:
+            if rows_fit and suffix in stored.suffixes(charge["family"]):
                 yield charge
 
 
-def _compare(release: Release, content: bytes, suffix: str, digests: dict[str, str]) -> str | None:
+def _compare(release: Any, content: bytes, suffix: str, digests: dict[str, str]) -> str | None:
     if how := digests.get(sha256(formats.to_csv(release.table))):
         return how
     if suffix not in release.formats:

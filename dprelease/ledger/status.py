@@ -5,16 +5,16 @@ from fractions import Fraction
 from typing import Any
 
 from dprelease.accounting import Accountant
-from dprelease.ledger.books import ROOT, Books
+from dprelease.ledger.accounts import ROOT, AccountState
 from dprelease.mechanisms.cost import exact, exact_text
 
 
-def status(books: Books) -> dict[str, Any]:
-    profile = books.profile
-    levels = books.accountants()
+def status(state: AccountState) -> dict[str, Any]:
+    profile = state.profile
+    levels = state.accountants()
     root = levels.pop(ROOT)
     report = {
-        "dataset": books.name,
+        "dataset": state.name,
         "unit": profile["unit"]["text"],
         "public": profile["public"],
         "version": profile["version"],

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from dprelease.accounting import Budget, Totals
 from dprelease.errors import InputError, VerificationFailed
 from dprelease.ledger import chain
-from dprelease.ledger.books import Books, read_books, spend_of
+from dprelease.ledger.accounts import AccountState, read_account, spend_of
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import OUTCOMES, STREAM
 from dprelease.ledger.shapes import well_formed
@@ -20,12 +20,12 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, Type
 
 def verify_ledger(
     connection: sa.Connection, head: str | None = None
-) -> tuple[list[Entry], dict[str, Books]]:
-    """The history and the books that follow from it, once the other tables agree with both."""
+) -> tuple[list[Entry], dict[str, AccountState]]:
+    """The history and the accounts that follow from it, once the other tables agree with both."""
     history = chain.select(connection)
     replayed = verify_history(history, head)
     for name in {*replayed, *connection.scalars(sa.select(totals.c.dataset))}:
-        if name not in replayed or read_books(connection, name).sums != replayed[name].sums:
+        if name not in replayed or read_account(connection, name).sums != replayed[name].sums:
             raise VerificationFailed(f"The stored totals of {name!r} are not those of its entries.")
     results = [entry for entry in history if "output" in entry]
     for result in results:
@@ -37,7 +37,7 @@ def verify_ledger(
     return history, replayed
 
 
-def verify_history(history: list[Entry], head: str | None = None) -> dict[str, Books]:
+def verify_history(history: list[Entry], head: str | None = None) -> dict[str, AccountState]:
     """Check the chain, price every charge again, and check that no limit was ever passed.
 
     `head` is the hash of any entry, kept elsewhere: it shows that nothing up to there was cut off.
@@ -61,14 +61,14 @@ def verify_history(history: list[Entry], head: str | None = None) -> dict[str, B
             raise VerificationFailed(f"Entry {number} is not well formed.") from None
         previous = entry["hash"]
     try:
-        _check_limits(replay.books.values())
+        _check_limits(replay.accounts.values())
     except _MALFORMED:
         raise VerificationFailed("A budget, unit or allocation is not well formed.") from None
     if head not in {None, chain.START, *(entry["hash"] for entry in history)}:
         raise VerificationFailed(
             "No entry has that head hash: the history was cut short or rewritten."
         )
-    return replay.books
+    return replay.accounts
 
 
 def stored_output(connection: sa.Connection, result: Entry) -> tuple[bytes, bytes]:
@@ -86,25 +86,25 @@ class _Replay:
     """A history within a limit was within it all along, so limits are checked as they change."""
 
     def __init__(self) -> None:
-        self.books: dict[str, Books] = {}
+        self.accounts: dict[str, AccountState] = {}
         self._open: set[tuple[str, int]] = set()
         self._unfed: dict[int, range] = {}  # the steps that each stream has left
 
     def apply(self, entry: Entry) -> None:
         name, kind = entry["dataset"], entry["kind"]
-        if (kind == "register") == (name in self.books):
+        if (kind == "register") == (name in self.accounts):
             raise VerificationFailed(
                 f"Entry {entry['number']}: {name!r} is not registered exactly once."
             )
-        books = self.books.setdefault(name, Books(entry))
+        state = self.accounts.setdefault(name, AccountState(entry))
         if kind in ("update", "allocate"):
-            _check_limits([books])
+            _check_limits([state])
         if kind == "update":
-            self._update(books, entry)
+            self._update(state, entry)
         elif kind == "allocate":
-            books.allocations[entry["allocation"]] = Budget.from_json(entry["budget"])
+            state.allocations[entry["allocation"]] = Budget.from_json(entry["budget"])
         elif kind == "charge":
-            self._charge(books, entry)
+            self._charge(state, entry)
         elif "charge" in entry and (name, entry["charge"]) not in self._open:
             raise VerificationFailed(f"Entry {entry['number']} is a result without a charge.")
         elif kind == "feed" or entry.get("charge") in self._unfed:
@@ -112,28 +112,28 @@ class _Replay:
         if kind in OUTCOMES:
             self._open.remove((name, entry["charge"]))
 
-    def _update(self, books: Books, entry: Entry) -> None:
+    def _update(self, state: AccountState, entry: Entry) -> None:
         before, after = (
             (profile["unit"]["text"], profile["public"], profile["budget"]["mode"])
-            for profile in (books.profile, entry)
+            for profile in (state.profile, entry)
         )
         if before != after:
             raise VerificationFailed(
                 f"Entry {entry['number']} changes what was fixed at registration."
             )
-        books.profile = entry
+        state.profile = entry
 
-    def _charge(self, books: Books, entry: Entry) -> None:
+    def _charge(self, state: AccountState, entry: Entry) -> None:
         spend = spend_of(entry)
         purses = entry.get("allowance")
         metered = Cost.from_json(purses["main"] + purses["keys"]) if purses else spend.cost
         priced = Totals.of(spend.cost).to_floats()
-        if (priced, metered, spend.version) != (entry["cost"], spend.cost, books.profile["epoch"]):
+        if (priced, metered, spend.version) != (entry["cost"], spend.cost, state.profile["epoch"]):
             raise VerificationFailed(
                 f"Entry {entry['number']} was not charged what its facts cost."
             )
-        books.add(books.known(entry.get("allocation")), spend)
-        self._open.add((books.name, entry["number"]))
+        state.add(state.known(entry.get("allocation")), spend)
+        self._open.add((state.name, entry["number"]))
         if entry.get("status") == STREAM:
             self._unfed[entry["number"]] = range(entry["horizon"])
 
@@ -146,7 +146,7 @@ class _Replay:
         self._unfed[entry["charge"]] = range(entry["stop"], left.stop)
 
 
-def _check_limits(every: Iterable[Books]) -> None:
-    for books in every:
-        for name in books.overspent():
+def _check_limits(every: Iterable[AccountState]) -> None:
+    for state in every:
+        for name in state.overspent():
             raise VerificationFailed(f"The entries spend more than the limit of {name!r}.")

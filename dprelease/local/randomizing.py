@@ -10,7 +10,7 @@ import pandas as pd
 from dprelease import engines
 from dprelease.dataset import Dataset
 from dprelease.errors import BudgetExceeded, InputError
-from dprelease.ledger import books
+from dprelease.ledger import accounts
 from dprelease.local.protocol import REPORT, answers, questions
 from dprelease.mechanisms import Randomness
 from dprelease.mechanisms.cost import Cost, Number, exact, exact_text
@@ -88,10 +88,10 @@ def _charge(data: Dataset, epsilon: Fraction, columns: list[str], purpose: str |
         "which hides values, not who took part"
     )
     with data.snapshot.store.writing() as connection:
-        limit = data.snapshot.books(connection).budget
-        left = max(Fraction(0), limit.epsilon - books.local_spend(connection, data.name))
+        limit = data.snapshot.account(connection).budget
+        left = max(Fraction(0), limit.epsilon - accounts.local_spend(connection, data.name))
         if epsilon > left:
             raise BudgetExceeded(f"{data.name} (local)", Cost.pure(epsilon), left, limit)
-        return books.note(
+        return accounts.note(
             connection, data.name, activity, purpose, local_epsilon=exact_text(epsilon)
         )

@@ -16,13 +16,13 @@ from diffprivlib.utils import Budget, BudgetError
 
 from dprelease.dataset import Dataset, Remaining
 from dprelease.errors import BudgetExceeded, InputError
-from dprelease.ledger import results, spending
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.store import Store
 from dprelease.mechanisms.cost import Cost, exact
 from dprelease.models import fitted
 from dprelease.models.training import model_plan, output_of
 from dprelease.models.vetting import GUARANTEE, repair_forest, vet_data, vet_model, vet_tool
+from dprelease.runtime import results, spending
 
 
 class Refused(BudgetExceeded, BudgetError):  # type: ignore[misc]

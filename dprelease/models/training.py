@@ -16,7 +16,7 @@ from dprelease.errors import Error, InputError
 from dprelease.metering import Meter, Rows
 from dprelease.models import fitted
 from dprelease.models.vetting import GUARANTEE, needed_by, repair_forest, vet_data, vet_model
-from dprelease.release import Output, Plan, Release, Terms
+from dprelease.release import Output, Procedure, Release, Terms
 from dprelease.schema import CategoryColumn, Column, FloatColumn, IntegerColumn, fold
 
 
@@ -87,13 +87,13 @@ def train(
 
 def model_plan(
     model: Any, fit: Callable[[float], dict[str, Any]], parameters: dict[str, Any]
-) -> Plan[Model]:
+) -> Procedure[Model]:
     def run(meter: Meter, rows: Rows) -> Output:
         return output_of(meter.external("diffprivlib", fit))
 
     described = fitted.describe(model)
     described["settings"].pop("epsilon")
-    return Plan(
+    return Procedure(
         result=Model,
         method=described["kind"],
         parameters=described["settings"] | parameters,

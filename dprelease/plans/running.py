@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
+from dprelease.curator import Ledger
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.files import PICTURE_FORMATS, check_target
-from dprelease.ledger import Ledger
-from dprelease.ledger.owners import owners
-from dprelease.ledger.recognition import is_private
-from dprelease.ledger.spending import order_of, preview
+from dprelease.owners import owners
 from dprelease.plans.document import Document, PlanSource, Step, load
 from dprelease.plans.families import bind
 from dprelease.plans.made_up import made_up
 from dprelease.predicate import Predicate
 from dprelease.release import Release
+from dprelease.runtime.recognition import is_private
+from dprelease.runtime.spending import order_of, preview
 from dprelease.schema import DatetimeColumn
 from dprelease.schema.times import Period, span
 

@@ -1,7 +1,9 @@
-"""What a family asks for (`Plan`, on some `Terms`) and what it gets back (`Release`)."""
+"""What a family asks for (a `Procedure`, on some `Terms`) and what it gets back (`Release`)."""
 
-from dprelease.release.plan import Output, Plan, choose
+from dprelease.former import forwarding
+from dprelease.release.procedure import Output, Procedure, choose
 from dprelease.release.result import Release
 from dprelease.release.terms import Terms
 
-__all__ = ["Output", "Plan", "Release", "Terms", "choose"]
+__all__ = ["Output", "Plan", "Procedure", "Release", "Terms", "choose"]
+__getattr__ = forwarding(__name__, Plan=f"{__name__}:Procedure")

@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from dprelease import formats
 from dprelease.errors import InputError
 from dprelease.files import PICTURE_FORMATS, check_target, write_whole
-from dprelease.release import formats, pictures, wording
+from dprelease.release import pictures, wording
 from dprelease.schema import Schema
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from dprelease.ledger.order import Order
 
 # Where each family's class lives. A ledger names a family, and never a module to import.
 _HOMES = {
@@ -49,7 +48,7 @@ class Release:
     schema: Schema
     state: dict[str, Any] = field(default_factory=dict)
     replayed: bool = False  # fetched from the ledger, not paid for now
-    order: "Order[Any] | None" = None
+    order: Any = None  # of a dry run: the `runtime.order.Order` that would carry it out
 
     family: ClassVar[str] = "table"
     formats: ClassVar[dict[str, Callable[[Any], bytes]]] = {

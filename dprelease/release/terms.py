@@ -12,7 +12,7 @@ from dprelease.metering import Allowance
 from dprelease.metering.meter import Progress
 
 if TYPE_CHECKING:
-    from dprelease.release.plan import Plan
+    from dprelease.release.procedure import Procedure
 
 LARGE_EPSILON = 10
 LEAST_EPSILON = Fraction(1, 10**9)
@@ -33,7 +33,7 @@ class Terms(TypedDict, total=False):
     progress: Progress | None
 
 
-def allowance_for(plan: "Plan[Any]", terms: Terms, budget: Budget) -> Allowance:
+def allowance_for(plan: "Procedure[Any]", terms: Terms, budget: Budget) -> Allowance:
     epsilon, delta, rho = checked_amounts(terms)
     if rho is not None:
         if not plan.gaussian or plan.keys:

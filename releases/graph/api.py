@@ -6,7 +6,7 @@ import pandas as pd
 
 from dprelease.errors import InputError
 from dprelease.metering import Allowance, Meter, Rows
-from dprelease.release import Output, Plan, Terms, choose
+from dprelease.release import Output, Procedure, Terms, choose
 from dprelease.releases.graph.methods import METHODS
 from dprelease.releases.graph.network import MAX_NODES, Network
 from dprelease.releases.graph.results import Graph, GraphStatistic, end_names, node_labels
@@ -50,7 +50,7 @@ def graph(
         notes = [_NODE_NOTE] if schema.unit.node else []
         return Output(table, {"nodes": schema.node_count, "edges": len(edges), "notes": notes})
 
-    plan = Plan(
+    plan = Procedure(
         result=Graph,
         method=name,
         parameters={"max_degree": max_degree},
@@ -97,7 +97,7 @@ def graph_statistic(
             return {}
         return {"bound": chosen.error_bound(allowance, schema.max_rows, options)}
 
-    plan = Plan(
+    plan = Procedure(
         result=GraphStatistic,
         method=name,
         parameters={"top": options.top or None, "max_degree": max_degree, "confidence": confidence},

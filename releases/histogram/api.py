@@ -12,7 +12,7 @@ from dprelease.engines.base import UnitCount
 from dprelease.errors import InputError
 from dprelease.metering import Allowance, Meter, Records, Rows, Sensitivity
 from dprelease.metering.rows import sum_sensitivity
-from dprelease.release import Output, Plan, Terms, choose
+from dprelease.release import Output, Procedure, Terms, choose
 from dprelease.releases.histogram.counts import Counts
 from dprelease.releases.histogram.grouping import (
     DEPTH_SHARE,
@@ -81,7 +81,7 @@ def histogram(
         )
     request = _Request(data.schema, groupings, chosen, most_cells, wanted, tidying)
     parameters = {"by": [grouping.label for grouping in groupings], "workload": wanted.to_json()}
-    plan = Plan(
+    plan = Procedure(
         result=Histogram,
         method=method,
         parameters=parameters | tidying.to_json(),

@@ -6,7 +6,7 @@ from typing import Unpack
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
-from dprelease.release import Output, Plan, Terms, choose
+from dprelease.release import Output, Procedure, Terms, choose
 from dprelease.releases.patterns.kinds import KINDS
 from dprelease.releases.patterns.methods import METHODS
 from dprelease.releases.patterns.options import Options
@@ -113,7 +113,7 @@ def patterns(
         error = {"confidence": 0.95, "bound": float(widths.median())} if len(widths) else None
         return Output(output.table, output.details | {"error": error, "notes": notes})
 
-    plan = Plan(
+    plan = Procedure(
         result=Patterns,
         method=method,
         parameters={"kind": kind, **options.settled},

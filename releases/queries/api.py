@@ -10,8 +10,8 @@ from dprelease.dataset import Dataset
 from dprelease.engines.base import Limits
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
-from dprelease.release import Output, Plan, Terms
-from dprelease.release.plan import choose
+from dprelease.release import Output, Procedure, Terms
+from dprelease.release.procedure import choose
 from dprelease.release.terms import allowance_for
 from dprelease.releases.queries import accuracy, output
 from dprelease.releases.queries.blocks import layouts
@@ -110,7 +110,7 @@ def _limits(data: Dataset, groups: Any, rows: Any) -> Limits | None:
     return Limits(*(None if n is None else min(int(n), most) for n in (groups, rows)))
 
 
-def _plan(design: Design, parameters: dict[str, Any], size: float | None) -> Plan[QueryResult]:
+def _plan(design: Design, parameters: dict[str, Any], size: float | None) -> Procedure[QueryResult]:
     statement, unit = design.statement, design.schema.unit
     if design.keys == 1:
         design = replace(design, gaussian=False)
@@ -123,7 +123,7 @@ def _plan(design: Design, parameters: dict[str, Any], size: float | None) -> Pla
         details = {"error": accuracy.describe(design, meter.allowance, size), "notes": notes}
         return Output(output.tabulate(statement, answers), details)
 
-    return Plan(
+    return Procedure(
         result=QueryResult,
         method="gaussian" if design.gaussian else "laplace",
         parameters=parameters,

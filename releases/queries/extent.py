@@ -15,7 +15,7 @@ from dprelease.engines.base import Limits, RowCount, UnitCount
 from dprelease.errors import InputError
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.metering.rows import is_row_linear, sum_sensitivity
-from dprelease.release import Output, Plan, Release, Terms
+from dprelease.release import Output, Procedure, Release, Terms
 from dprelease.schema import FloatColumn, IntegerColumn, Schema
 from dprelease.schema.axes import OUTSIDE, Axis, Codes
 
@@ -77,7 +77,7 @@ def bounds(data: Dataset, columns: str | Sequence[str], **terms: Unpack[Terms]) 
         notes = [f"Values in bins with a noisy count below {least} may lie outside these bounds."]
         return Output(table, {"notes": notes, "error": {"threshold": least}})
 
-    plan = Plan(
+    plan = Procedure(
         result=Bounds,
         method="magnitudes",
         parameters={"columns": [column.name for column in chosen]},

@@ -18,15 +18,15 @@ from numpy.typing import NDArray
 
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError, MeterError
-from dprelease.ledger import spending
 from dprelease.ledger.history import SESSION, record_of
 from dprelease.mechanisms import SparseVector
 from dprelease.mechanisms.arithmetic import integers
 from dprelease.mechanisms.cost import exact
 from dprelease.metering import Meter, Records, Rows, Sensitivity, statistic
 from dprelease.predicate import Predicate, parse_predicate
-from dprelease.release import Plan, Release, Terms
+from dprelease.release import Procedure, Release, Terms
 from dprelease.releases.queries.candidates import Pool
+from dprelease.runtime import spending
 from dprelease.schema import Column, Schema
 
 MOST_ANSWERS = 10_000
@@ -186,7 +186,7 @@ def _open(
     """Commit the charge, and give the meter and the rows that it paid for."""
     if terms.get("name") is not None or terms.get("dry_run"):
         raise InputError("A stream is never stored, so it takes no name and has no dry run.")
-    plan = Plan(
+    plan = Procedure(
         result=_Opened,
         method=method,
         parameters=parameters,

@@ -6,7 +6,7 @@ from typing import Any
 from dprelease.dataset import Dataset
 from dprelease.metering import Allowance
 from dprelease.metering.rows import is_row_linear
-from dprelease.release import Plan, Terms
+from dprelease.release import Procedure, Terms
 from dprelease.release.terms import allowance_for
 from dprelease.releases.series.request import Request
 from dprelease.releases.series.result import LiveSeries, Series
@@ -15,12 +15,12 @@ from dprelease.releases.series.result import LiveSeries, Series
 GAUSSIAN_MUST_BE_BELOW = 0.7
 
 
-def make_plan(data: Dataset, request: Request, terms: Terms) -> Plan[Series]:
+def make_plan(data: Dataset, request: Request, terms: Terms) -> Procedure[Series]:
     def expected_error(allowance: Allowance) -> dict[str, Any]:
         bound = allowance.noise(request.sensitivity).error_bound() * request.scale
         return {"steps": request.time.bins, "error_of_plain_noise_per_step_95%": bound}
 
-    plan: Plan[Series] = Plan(
+    plan: Procedure[Series] = Procedure(
         result=LiveSeries if request.live else Series,
         method=request.name,
         parameters=request.parameters,

@@ -1,19 +1,20 @@
-"""A series that is published a period at a time. `dprelease.ledger.streams` has the argument."""
+"""A series that is published a period at a time. `dprelease.streams` has the argument."""
 
 from collections.abc import Sequence
 from typing import Any, Unpack, cast
 
 import numpy as np
 
+from dprelease.curator import Ledger
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
-from dprelease.ledger import Ledger, spending
-from dprelease.ledger.streams import PaidStream, order_for
 from dprelease.release import Terms
 from dprelease.releases.series.plan import make_plan
 from dprelease.releases.series.request import Request, parse
 from dprelease.releases.series.result import Series
 from dprelease.releases.series.timeline import describe, step_of
+from dprelease.runtime import spending
+from dprelease.streams import PaidStream, order_for
 
 
 class Stream:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from dprelease.errors import InputError
+from dprelease.formats import to_csv
 from dprelease.predicate import Predicate
-from dprelease.release.formats import to_csv
 from dprelease.releases.inference.tidying import whole_number
 from dprelease.schema import Column, DatetimeColumn, IntegerColumn
 from dprelease.schema.axes import OUTSIDE, EdgeAxis, StepAxis, make_axis

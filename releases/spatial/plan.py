@@ -9,7 +9,7 @@ import numpy as np
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.metering import Allowance, Meter, Rows, Sensitivity, transform
-from dprelease.release import Output, Plan, Terms, choose
+from dprelease.release import Output, Procedure, Terms, choose
 from dprelease.releases.histogram.intervals import CONFIDENCE
 from dprelease.releases.inference.tidying import Tidying, whole_number
 from dprelease.releases.spatial.boxes import Array, Shape
@@ -80,7 +80,7 @@ def spatial(
             "basis": "all of the budget on one fixed grid; this method's own depend on the data",
         }
 
-    plan = Plan(
+    plan = Procedure(
         result=Spatial,
         method=method,
         parameters={

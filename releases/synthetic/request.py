@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
-from dprelease.release import Output, Plan, Terms, choose
+from dprelease.release import Output, Procedure, Terms, choose
 from dprelease.releases.inference.tidying import whole_number
 from dprelease.releases.synthetic.hints import Hints, read_hints
 from dprelease.releases.synthetic.methods import METHODS, Method
@@ -56,7 +56,7 @@ def synthetic(
             "them in the schema as a category, name only the other columns, or give a delta."
         )
     wide = len(included) >= _GAUSSIAN_FROM or terms.get("rho") is not None
-    plan = Plan(
+    plan = Procedure(
         result=Synthetic,
         method=name,
         parameters={

@@ -8,7 +8,7 @@ from fractions import Fraction as F
 import pytest
 
 from dprelease.accounting import Accountant, Budget, BudgetExceeded, Periods, Region, Spend, Totals
-from dprelease.accounting import peak as search
+from dprelease.accounting import overlap as search
 from dprelease.accounting.values import Ranges, Texts
 from dprelease.mechanisms.cost import Cost
 
@@ -103,10 +103,10 @@ def test_the_peak_is_exact_and_stays_a_bound_when_cut_short(seed, monkeypatch):
     rng = random.Random(seed)
     weights = {some_region(rng): F(rng.randint(1, 20), 7) for _ in range(rng.randint(1, 14))}
     heaviest = max(sum(w for region, w in weights.items() if cell in region) for cell in CELLS)
-    assert search.peak(weights) == heaviest
+    assert search.max_overlap(weights) == heaviest
     for limit in (0, 60, 150):
         monkeypatch.setattr(search, "WORK_LIMIT", limit)
-        assert heaviest <= search.peak(weights) <= sum(weights.values())
+        assert heaviest <= search.max_overlap(weights) <= sum(weights.values())
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 import dprelease as dp
-from dprelease import plans
+from dprelease import formats, plans
 from dprelease.ledger.evidence import Evidence
-from dprelease.release import formats
 from tests.samples import charges, people, stepwise
 
 

@@ -39,7 +39,7 @@ def rewrite(path, edit, *, rehash=False):
 def test_an_export_holds_the_history_and_nothing_of_the_data(ledger, export):
     evidence = Evidence.load(export)
     assert (evidence.audit(), evidence.head) == (ledger.audit(), ledger.verify()["head"])
-    assert evidence.books["people"].accountant().remaining() == 0.25
+    assert evidence.accounts["people"].accountant().remaining() == 0.25
     with ledger._store.reading() as connection:
         source = connection.execute(sa.select(tables.sources)).one()
     shared = export.read_bytes() + audit_page(evidence) + audit_csv(evidence.audit())

@@ -9,7 +9,7 @@ import dprelease as dp
 from dprelease import plans
 from dprelease.engines.base import UnitCount
 from dprelease.errors import MeterError, PrivacyWarning
-from dprelease.release import Output, Plan
+from dprelease.release import Output, Procedure
 from tests.samples import COLUMNS, SCHEMA, charges, people, register, stepwise
 
 PLAN = stepwise(1)
@@ -119,7 +119,7 @@ def test_a_retry_from_an_old_handle_does_not_lose_the_release(ledger):
 def test_a_retry_is_held_to_what_its_charge_promised(ledger):
     def plan(run, row_linear):
         same = {"method": "m", "parameters": {}, "columns": ["n"]}
-        return Plan(result=dp.Release, run=run, row_linear=row_linear, **same)
+        return Procedure(result=dp.Release, run=run, row_linear=row_linear, **same)
 
     def count_units(meter, rows):
         (units,) = rows.sums([], [UnitCount()])

@@ -17,7 +17,7 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
         "tests.ledger.workers",
-        "dprelease.ledger.registry",
+        "dprelease.runtime.registration",
         "dprelease.dataset",
         "dprelease.engines.loading",
     ]

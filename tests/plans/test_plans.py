@@ -7,8 +7,8 @@ import pytest
 
 import dprelease as dp
 from dprelease import plans
-from dprelease.ledger import results
 from dprelease.plans.made_up import made_up
+from dprelease.runtime import results
 from tests.samples import charges, people, register
 
 BY_SEX = {"release": "histogram", "by": "sex", "method": "flat"}

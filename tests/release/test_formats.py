@@ -4,9 +4,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from dprelease import formats
 from dprelease.errors import InputError
 from dprelease.files import write_whole
-from dprelease.release import formats
 
 LABELS = ["plain", 'a "b", c\nd', "=1+1", "01234"]
 

@@ -71,13 +71,10 @@ def audit(
         write_whole(csv, audit_csv(history))
     if export:
         evidence.save(export)
-        if name and (others := [other for other in evidence.books if other != name]):
+        if name and (others := [other for other in evidence.accounts if other != name]):
             say(f"The chain runs through every data set, so {export} also has: {listed(others)}.")
     if match:
-        from dprelease.ledger import matching
-
-        stored = None if source else open_ledger(ledger).show
-        found = matching.match(evidence.entries, match, stored)
+        found = evidence.match(match) if source else open_ledger(ledger).match(match)
         _print_matches(match, [m for m in found if name in (None, m.charge["dataset"])], as_json)
     elif listing or as_json:
         _print_history(history, as_json)
@@ -178,7 +175,7 @@ def _check_outputs(
     outputs: list[Path | None], inputs: list[Path | None], ledger: str | None
 ) -> None:
     """Refuse to write over the ledger, a data set's file, an input or another output."""
-    from dprelease.ledger.owners import registered_paths
+    from dprelease.owners import registered_paths
 
     taken: list[Path | str] = [*filter(None, inputs), ledger_location(ledger)]
     if inputs[0] is None:

@@ -26,7 +26,7 @@ def randomize(
 ) -> None:
     """Randomize every row's values (local privacy). It does not hide who took part."""
     from dprelease import local
-    from dprelease.ledger.owners import owners
+    from dprelease.owners import owners
     from dprelease.schema import Schema
 
     source = Input(data, None, ledger)
@@ -55,7 +55,7 @@ def estimate(
 
     from dprelease import local
     from dprelease.documents import read_text
-    from dprelease.release.formats import to_csv
+    from dprelease.formats import to_csv
 
     record = record or reports.with_name(reports.name + ".record.json")
     try:

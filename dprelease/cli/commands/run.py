@@ -10,7 +10,7 @@ from dprelease.cli.console import print_table, printable, say
 from dprelease.errors import InputError
 
 if TYPE_CHECKING:
-    from dprelease.ledger import Ledger
+    from dprelease.curator import Ledger
 
 PREVIEW_ROWS = 5
 

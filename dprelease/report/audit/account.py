@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from dprelease.accounting import Region, Spend
 from dprelease.accounting.budget import TotalName
 from dprelease.accounting.spend import add_up
-from dprelease.ledger.books import PROFILE_KINDS, Books, spend_of
+from dprelease.ledger.accounts import PROFILE_KINDS, AccountState, spend_of
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.status import status
 from dprelease.mechanisms.cost import exact
@@ -50,12 +50,12 @@ class Composition(NamedTuple):
 class Account:
     """`history` is the data set's part of `Evidence.audit`."""
 
-    books: Books
+    state: AccountState
     history: list[Entry]
 
     @property
     def profile(self) -> Entry:
-        return self.books.profile
+        return self.state.profile
 
     def of_kind(self, *kinds: str) -> list[Entry]:
         return [entry for entry in self.history if entry["kind"] in kinds]
@@ -67,7 +67,7 @@ class Account:
     @cached_property
     def status(self) -> dict[str, Any]:
         """As `dprelease budget --json`."""
-        return status(self.books)
+        return status(self.state)
 
     @property
     def adds_up(self) -> bool:
@@ -124,18 +124,18 @@ class Account:
     def timeline(self) -> list[Point]:
         """What `budget` said after each charge or change of terms, or after an even sample."""
         events = self.of_kind("charge", *PROFILE_KINDS)
-        wanted = _SELECTIONS_PRICED // max(1, len(self.books.sums))
+        wanted = _SELECTIONS_PRICED // max(1, len(self.state.sums))
         steps = min(MOST_POINTS, max(_LEAST_POINTS, wanted))
         chosen = {step * (len(events) - 1) // steps for step in range(steps + 1)}
-        books, points = Books(events[0]), []
+        state, points = AccountState(events[0]), []
         for position, entry in enumerate(events):
             if entry["kind"] == "charge":
-                books.add(None, self._spends[entry["number"]])
+                state.add(None, self._spends[entry["number"]])
             else:
-                books.profile = entry
+                state.profile = entry
             if position in chosen:
-                limit = books.budget.epsilon
-                left = books.accountant().remaining(version=books.profile["epoch"])
+                limit = state.budget.epsilon
+                left = state.accountant().remaining(version=state.profile["epoch"])
                 when = datetime.fromisoformat(entry["when"])
                 points.append(Point(when, position, float(limit - left), float(limit)))
         return points

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from dprelease.errors import InputError
-from dprelease.ledger.books import PROFILE_KINDS
+from dprelease.ledger.accounts import PROFILE_KINDS
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.evidence import Evidence
 from dprelease.ledger.history import PUBLISHED_EXACT, STREAM
@@ -49,7 +49,7 @@ def registry_entry(
     published on the day of its charge.
     """
     charge = _find(evidence, release)
-    account = Account(evidence.books[charge["dataset"]], evidence.audit(charge["dataset"]))
+    account = Account(evidence.accounts[charge["dataset"]], evidence.audit(charge["dataset"]))
     earlier = [p for p in account.of_kind(*PROFILE_KINDS) if p["number"] < charge["number"]]
     use = intended_use or _escaped(charge.get("purpose") or "")
     for text, what in ((curator, "curator"), (region, "region"), (use, "intended use")):

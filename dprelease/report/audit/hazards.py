@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from dprelease.ledger.books import PROFILE_KINDS
+from dprelease.ledger.accounts import PROFILE_KINDS
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT
 from dprelease.mechanisms.cost import exact

@@ -50,7 +50,9 @@ def audit_page(evidence: Evidence, name: str | None = None) -> bytes:
         title="Privacy audit" + (f" of {name}" if name else ""),
         evidence=evidence,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC by dprelease {__version__}",
-        sections=[_section(Account(evidence.books[key], part)) for key, part in histories.items()],
+        sections=[
+            _section(Account(evidence.accounts[key], part)) for key, part in histories.items()
+        ],
         page_rows=ROWS_TO_A_PAGE,
         say=wording,
     )
@@ -71,7 +73,7 @@ def _section(account: Account) -> dict[str, Any]:
         feeds[feed["charge"]].append(feed)
     return {
         "account": account,
-        "name": account.books.name,
+        "name": account.state.name,
         "status": status,
         "hazards": hazards(account),
         "attacks": attacks,

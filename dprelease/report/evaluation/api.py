@@ -9,12 +9,12 @@ import pandas as pd
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.ledger.history import find_charge
-from dprelease.ledger.results import fetch
 from dprelease.release import Release
 from dprelease.release.wording import noun_of
 from dprelease.report.evaluation.comparison import Comparison, Section, ratio
 from dprelease.report.evaluation.result import Evaluation
 from dprelease.report.evaluation.subject import Subject
+from dprelease.runtime.results import fetch
 
 
 class Family(NamedTuple):

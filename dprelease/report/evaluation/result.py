@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 
 from dprelease.files import check_target, write_whole
-from dprelease.ledger.order import plain
 from dprelease.release import Release, pictures
 from dprelease.release.wording import noun_of
 from dprelease.report.evaluation.comparison import Comparison, readable_column
 from dprelease.report.pages import render_page
+from dprelease.runtime.order import plain
 
 PRIVATE = "NOT FOR PUBLICATION: these figures come from the exact rows, and no budget covers them."
 PAGE_FORMATS = (".html", ".htm")

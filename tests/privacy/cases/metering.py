@@ -7,7 +7,7 @@ import pandas as pd
 
 from dprelease.metering import Sensitivity, statistic
 from dprelease.metering.meter import cells
-from dprelease.release import Output, Plan, Release
+from dprelease.release import Output, Procedure, Release
 from dprelease.schema.axes import make_axis
 from tests.privacy.case import USER, Case, table_cases
 from tests.privacy.neighbours import WORDS
@@ -23,7 +23,9 @@ def releasing(measure, **options):
     def run(meter, rows):
         return Output(pd.DataFrame({"value": np.ravel(measure(meter, rows))}))
 
-    plan = Plan(result=Release, method="test", parameters={}, columns=["value"], run=run, **options)
+    plan = Procedure(
+        result=Release, method="test", parameters={}, columns=["value"], run=run, **options
+    )
     return lambda data, **terms: data.release(plan, **terms)
 
 

@@ -8,8 +8,9 @@ import pytest
 import dprelease as dp
 from dprelease import releases
 from dprelease.errors import DataChanged, NameTaken, VerificationFailed
-from dprelease.ledger import chain, results
+from dprelease.ledger import chain
 from dprelease.mechanisms import Laplace
+from dprelease.runtime import results
 
 STEP = {"step": {"type": "integer", "min": 0, "max": 4}}
 USER = {"column": "user", "max_rows": 3}

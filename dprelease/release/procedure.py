@@ -27,7 +27,7 @@ class Output:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Generic[R]):
+class Procedure(Generic[R]):
     result: type[R]
     method: str
     parameters: dict[str, Any]  # small JSON that tells this request from every other

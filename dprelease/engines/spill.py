@@ -27,7 +27,7 @@ def _remove(path: Path, owner: int) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-class Shelf:
+class SpillBuffer:
     """Numbered piles of batches, each read back in the order in which it was filled."""
 
     def __init__(self) -> None:

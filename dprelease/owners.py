@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dprelease import engines
-from dprelease.ledger.ledger import Ledger
+from dprelease.curator import Ledger
 from dprelease.ledger.tables import claimed, sources
 
 

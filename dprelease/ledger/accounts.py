@@ -1,4 +1,4 @@
-"""A data set's books: its latest terms, its allocations and its totals, as an accountant."""
+"""A data set's account: its latest terms, its allocations and its totals, as an accountant."""
 
 import json
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ PROFILE_KINDS = ("register", "update")
 
 
 @dataclass
-class Books:
+class AccountState:
     """`profile` is the latest `register` or `update` entry. Allocations nest, as `team/study`."""
 
     profile: Entry
@@ -86,16 +86,16 @@ def dataset_names(connection: sa.Connection) -> list[str]:
     return list(connection.scalars(registered.order_by(entries.c.number)))
 
 
-def read_books(connection: sa.Connection, dataset: str) -> Books:
+def read_account(connection: sa.Connection, dataset: str) -> AccountState:
     profile = find_profile(connection, dataset)
     if profile is None:
         known = ", ".join(dataset_names(connection)) or "none"
         raise InputError(f"The ledger has no data set {dataset!r}. It has: {known}.")
-    books = Books(profile)
+    state = AccountState(profile)
     for entry in chain.select(
         connection, entries.c.dataset == dataset, entries.c.kind == "allocate"
     ):
-        books.allocations[entry["allocation"]] = Budget.from_json(entry["budget"])
+        state.allocations[entry["allocation"]] = Budget.from_json(entry["budget"])
     rows = _stored_totals(connection, dataset)
     last = chain.latest(connection, entries.c.dataset == dataset, entries.c.kind == "charge")
     if _seal(rows) != (last.get("totals_sha256") if last else _seal([])):
@@ -104,8 +104,8 @@ def read_books(connection: sa.Connection, dataset: str) -> Books:
             "The ledger is damaged, and nothing can be spent from it."
         )
     for _, allocation, group, sums in rows:
-        books.sums[allocation, group] = Totals.from_json(json.loads(sums))
-    return books
+        state.sums[allocation, group] = Totals.from_json(json.loads(sums))
+    return state
 
 
 def _stored_totals(connection: sa.Connection, dataset: str) -> list[tuple[str, ...]]:
@@ -120,22 +120,24 @@ def _seal(rows: list[tuple[str, ...]]) -> str:
     return chain.sha256(json.dumps(rows).encode())
 
 
-def charge(connection: sa.Connection, books: Books, spend: Spend, facts: dict[str, Any]) -> Entry:
+def charge(
+    connection: sa.Connection, state: AccountState, spend: Spend, facts: dict[str, Any]
+) -> Entry:
     """Admit `spend` or raise `BudgetExceeded`. Check and charge share the caller's transaction."""
-    books.accountant(facts.get("allocation")).check(spend)
-    allocation, group = key = books.add(facts.get("allocation"), spend)
-    row = {"dataset": books.name, "key": chain.sha256(json.dumps(key).encode())}
+    state.accountant(facts.get("allocation")).check(spend)
+    allocation, group = key = state.add(facts.get("allocation"), spend)
+    row = {"dataset": state.name, "key": chain.sha256(json.dumps(key).encode())}
     connection.execute(totals.delete().filter_by(**row))
-    sums = json.dumps(books.sums[key].to_json())
+    sums = json.dumps(state.sums[key].to_json())
     connection.execute(
         totals.insert().values(**row, allocation=allocation, spend_group=group, sums=sums)
     )
     priced = {
-        "version": books.profile["version"],
-        "unit": books.profile["unit"]["text"],
-        "public": books.profile["public"],
+        "version": state.profile["version"],
+        "unit": state.profile["unit"]["text"],
+        "public": state.profile["public"],
         "cost": Totals.of(spend.cost).to_floats(),
-        "totals_sha256": _seal(_stored_totals(connection, books.name)),
+        "totals_sha256": _seal(_stored_totals(connection, state.name)),
         "spend": {
             "facts": spend.cost.to_json(),
             "region": spend.region.to_json(),
@@ -144,7 +146,7 @@ def charge(connection: sa.Connection, books: Books, spend: Spend, facts: dict[st
             "epoch": spend.version,
         },
     }
-    return chain.append(connection, books.name, "charge", facts | priced)
+    return chain.append(connection, state.name, "charge", facts | priced)
 
 
 def spend_of(entry: Entry) -> Spend:
@@ -167,7 +169,7 @@ def note(
         raise InputError("Say what was done with the data.")
     facts = {"activity": activity, "purpose": chain.checked_text(purpose, "purpose"), **more}
     return int(
-        chain.append(connection, read_books(connection, dataset).name, "note", facts)["number"]
+        chain.append(connection, read_account(connection, dataset).name, "note", facts)["number"]
     )
 
 

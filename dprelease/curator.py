@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dprelease.accounting import Budget
 from dprelease.errors import InputError
 from dprelease.ledger import chain
-from dprelease.ledger.books import dataset_names, local_spend, note, parent_of, read_books
+from dprelease.ledger.accounts import dataset_names, local_spend, note, parent_of, read_account
 from dprelease.ledger.evidence import Evidence
 from dprelease.ledger.history import PUBLISHED_EXACT, find_charge, with_outcomes
 from dprelease.ledger.status import status
@@ -20,8 +20,8 @@ from dprelease.mechanisms.cost import Cost, Number, exact
 if TYPE_CHECKING:
     from dprelease.dataset import Dataset
     from dprelease.ledger.matching import Match
-    from dprelease.ledger.order import Order
     from dprelease.release import Release
+    from dprelease.runtime.order import Order
     from dprelease.schema import Schema
 
 
@@ -51,7 +51,7 @@ class Ledger:
         as `update`. `public` data needs no protection, and accepts a noise seed.
         """
         from dprelease.dataset import Dataset
-        from dprelease.ledger.registry import register
+        from dprelease.runtime.registration import register
 
         name = chain.checked_name(name, "a data set")
         return Dataset(register(self._store, name, data, schema, budget, bool(public)))
@@ -66,14 +66,14 @@ class Ledger:
     ) -> "Dataset":
         """Move to newer rows, a newer schema or another limit. What was spent stays spent."""
         from dprelease.dataset import Dataset
-        from dprelease.ledger.registry import update
+        from dprelease.runtime.registration import update
 
         return Dataset(update(self._store, name, data, schema, budget))
 
     def dataset(self, name: str) -> "Dataset":
         """A registered data set. Its file is read when a release first needs it."""
         from dprelease.dataset import Dataset
-        from dprelease.ledger.snapshot import Snapshot
+        from dprelease.runtime.snapshot import Snapshot
 
         return Dataset(Snapshot.open(self._store, name))
 
@@ -90,12 +90,12 @@ class Ledger:
         if not all(path.split("/")):
             raise InputError("Name an allocation as `team`, or as `team/study` under `team`.")
         with self._store.writing() as connection:
-            books = read_books(connection, name)
-            above = books.accountant(parent_of(path)).budget
+            state = read_account(connection, name)
+            above = state.accountant(parent_of(path)).budget
             cap = budget if isinstance(budget, Budget) else above.portion(budget)
-            if replace(books, allocations=books.allocations | {path: cap}).overspent():
+            if replace(state, allocations=state.allocations | {path: cap}).overspent():
                 raise InputError(f"{path!r} has already spent more than that. Nothing was changed.")
-            if books.allocations.get(path) != cap:
+            if state.allocations.get(path) != cap:
                 chain.append(
                     connection, name, "allocate", {"allocation": path, "budget": cap.to_json()}
                 )
@@ -104,22 +104,22 @@ class Ledger:
         """The limit, what is spent and what remains: overall, by allocation and by period."""
         with self._store.reading() as connection:
             local = {"epsilon": float(local_spend(connection, name))}
-            return status(read_books(connection, name)) | {"local": local}
+            return status(read_account(connection, name)) | {"local": local}
 
     def release_all(self, dry_runs: Iterable["Release"]) -> list["Release"]:
         """Carry out several dry runs, admitted as a whole or not at all."""
-        from dprelease.ledger.spending import fulfil
+        from dprelease.runtime.spending import fulfil
 
         return fulfil(self._store, self._orders(dry_runs))
 
     def remaining_after(self, dry_runs: Iterable["Release"]) -> dict[str, float]:
         """The epsilon that `release_all` would leave each data set, or its `BudgetExceeded`."""
-        from dprelease.ledger.spending import remaining_after
+        from dprelease.runtime.spending import remaining_after
 
         return remaining_after(self._store, self._orders(dry_runs))
 
     def _orders(self, dry_runs: Iterable["Release"]) -> list["Order[Any]"]:
-        from dprelease.ledger.spending import order_of
+        from dprelease.runtime.spending import order_of
 
         orders = [order_of(dry_run) for dry_run in dry_runs]
         foreign = any(order.snapshot.store.address != self._store.address for order in orders)
@@ -129,7 +129,7 @@ class Ledger:
 
     def show(self, entry: str | int) -> "Release":
         """A stored release, by name or number, at no cost."""
-        from dprelease.ledger.results import fetch
+        from dprelease.runtime.results import fetch
 
         with self._store.reading() as connection:
             return fetch(connection, find_charge(connection, entry), replayed=True)
@@ -186,7 +186,9 @@ class Ledger:
     def audit(self, name: str | None = None) -> list[dict[str, Any]]:
         """The history, oldest first. A charge has a `status`, and its `outcome` if it has one."""
         with self._store.reading() as connection:
-            only = [] if name is None else [entries.c.dataset == read_books(connection, name).name]
+            only = (
+                [] if name is None else [entries.c.dataset == read_account(connection, name).name]
+            )
             return with_outcomes(chain.select(connection, *only))
 
     def move_to(self, location: Location) -> "Ledger":
@@ -216,6 +218,8 @@ class Ledger:
 
     def match(self, path: str | PathLike[str]) -> list["Match"]:
         """The releases that produced this file, if any. The history is verified first."""
-        from dprelease.ledger.matching import match
+        from dprelease.ledger.matching import StoredReleases, match
+        from dprelease.release.result import class_of
 
-        return match(self.evidence().entries, path, self.show)
+        stored = StoredReleases(self.show, lambda family: class_of(family).formats)
+        return match(self.evidence().entries, path, stored)

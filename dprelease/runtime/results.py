@@ -6,18 +6,20 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from dprelease import formats
 from dprelease.errors import InputError, ReleaseLost
-from dprelease.ledger import chain, feeds
+from dprelease.ledger import chain
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import STREAM, outcome_of, record_of
-from dprelease.ledger.order import plain
-from dprelease.ledger.snapshot import schema_at
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import outputs
 from dprelease.ledger.verify import stored_output
 from dprelease.packing import pack, unpack
-from dprelease.release import Output, Release, formats
+from dprelease.release import Output, Release
 from dprelease.release.result import class_of
+from dprelease.runtime import feeds
+from dprelease.runtime.order import plain
+from dprelease.runtime.snapshot import schema_at
 
 MOST_MECHANISMS_LISTED = 25
 

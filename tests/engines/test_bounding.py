@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from dprelease.engines import load
 from dprelease.engines.base import Limits, RowCount
-from dprelease.engines.cut import _sort
+from dprelease.engines.bounding import _sort
 from dprelease.engines.hashing import hash_identifiers, hash_text
 from dprelease.errors import InputError
 from dprelease.schema import Schema
@@ -108,7 +108,7 @@ def test_buckets_and_spilling_change_nothing(monkeypatch, tmp_path):
     whole = load(visits, schema)
     monkeypatch.setattr("dprelease.reading.source.BATCH_ROWS", 64)
     monkeypatch.setattr("dprelease.engines.embedded.BUCKETS", 8)
-    monkeypatch.setattr("dprelease.engines.shelf.MEMORY_BYTES", 4000)
+    monkeypatch.setattr("dprelease.engines.spill.MEMORY_BYTES", 4000)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     expected = kept_rows(whole, schema)
     spilled = load(visits, schema)

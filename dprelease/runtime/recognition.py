@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from dprelease import engines
 from dprelease.errors import InputError
-from dprelease.ledger.books import dataset_names, find_profile
-from dprelease.ledger.snapshot import stored_schema
+from dprelease.ledger.accounts import dataset_names, find_profile
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import claimed
+from dprelease.runtime.snapshot import stored_schema
 from dprelease.schema import Schema
 
 

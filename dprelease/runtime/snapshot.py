@@ -12,7 +12,7 @@ from dprelease import engines
 from dprelease.engines.base import Engine
 from dprelease.errors import DataChanged, InputError, VerificationFailed
 from dprelease.ledger import chain
-from dprelease.ledger.books import PROFILE_KINDS, Books, read_books
+from dprelease.ledger.accounts import PROFILE_KINDS, AccountState, read_account
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries, sources
@@ -32,7 +32,7 @@ class Snapshot:
     @classmethod
     def open(cls, store: Store, name: str) -> "Snapshot":
         with store.reading() as connection:
-            profile = read_books(connection, name).profile
+            profile = read_account(connection, name).profile
             source = connection.execute(sources.select().filter_by(dataset=name)).one()
         path = Path(source.path) if source.path else None
         return cls(
@@ -49,15 +49,15 @@ class Snapshot:
             self._engine = self._load()
         return self._engine
 
-    def books(self, connection: sa.Connection) -> Books:
-        """The books as they stand now, which must still be about this version."""
-        books = read_books(connection, self.name)
-        if books.profile["version"] != self.profile["version"]:
+    def account(self, connection: sa.Connection) -> AccountState:
+        """The account as it stands now, which must still be about this version."""
+        state = read_account(connection, self.name)
+        if state.profile["version"] != self.profile["version"]:
             raise DataChanged(
                 f"{self.name!r} was updated after it was opened here. Nothing was spent. "
                 "Open it again."
             )
-        return books
+        return state
 
     def _load(self) -> Engine:
         if self.path is None:

@@ -13,14 +13,14 @@ from dprelease import __version__
 from dprelease.accounting import Budget, Region, Spend
 from dprelease.errors import InputError
 from dprelease.ledger.chain import checked_name, checked_text
-from dprelease.ledger.snapshot import Snapshot
 from dprelease.mechanisms import Randomness
 from dprelease.mechanisms.cost import exact, exact_text
 from dprelease.metering import Allowance, Journal, Meter, Rows
 from dprelease.packing import digest
 from dprelease.predicate import Predicate
-from dprelease.release.plan import Plan, R
+from dprelease.release.procedure import Procedure, R
 from dprelease.release.terms import Terms, allowance_for
+from dprelease.runtime.snapshot import Snapshot
 
 MOST_NOISE = 10**13  # so that a noisy count fits in 64 bits, however a method divides its epsilon
 
@@ -31,7 +31,7 @@ class Order(Generic[R]):
 
     snapshot: Snapshot
     where: Predicate
-    plan: Plan[R]
+    plan: Procedure[R]
     terms: Terms
 
     def __post_init__(self) -> None:

@@ -32,21 +32,22 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from dprelease.accounting import Spend
+from dprelease.curator import Ledger
 from dprelease.errors import DataChanged, InputError, LedgerError, NameTaken
-from dprelease.ledger import chain, feeds, registry, results, spending
-from dprelease.ledger.books import read_books
+from dprelease.ledger import chain
+from dprelease.ledger.accounts import read_account
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import STREAM, find_charge
-from dprelease.ledger.ledger import Ledger
-from dprelease.ledger.order import Order
-from dprelease.ledger.snapshot import Snapshot, schema_at, stored_schema
 from dprelease.ledger.store import Store
 from dprelease.ledger.verify import stored_output
 from dprelease.mechanisms import Randomness
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.packing import unpack
 from dprelease.predicate import parse_predicate
-from dprelease.release import Output, Plan, Release, Terms
+from dprelease.release import Output, Procedure, Release, Terms
+from dprelease.runtime import feeds, registration, results, spending
+from dprelease.runtime.order import Order
+from dprelease.runtime.snapshot import Snapshot, schema_at, stored_schema
 from dprelease.schema import Schema
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class StreamOrder(Order[Any]):
         return Spend(self.allowance.cost, version=self.snapshot.profile["epoch"])
 
 
-def order_for(data: "Dataset", plan: Plan[Any], terms: Terms) -> StreamOrder:
+def order_for(data: "Dataset", plan: Procedure[Any], terms: Terms) -> StreamOrder:
     if terms.get("name") is None:
         raise InputError("A stream needs a name, by which its feeds find it.")
     return StreamOrder(data.snapshot, data.predicate, plan, terms)
@@ -148,8 +149,8 @@ class PaidStream:
         """Make `data`, or else the registered file as it is now, the data set's current version."""
         name = self.charge["dataset"]
         with self.store.reading() as connection:
-            version = read_books(connection, name).profile["version"]
-        current = registry.update(self.store, name, data, None, None, admit)
+            version = read_account(connection, name).profile["version"]
+        current = registration.update(self.store, name, data, None, None, admit)
         unchanged = current.profile["version"] == version
         if data is None and current.path is None:  # nothing was brought
             held = self.snapshot
@@ -161,7 +162,7 @@ class PaidStream:
         """Write the entry that one more row would have caused."""
         appends = snapshot.schema.append_only is not None
         with self.store.writing() as connection:
-            profile = snapshot.books(connection).profile
+            profile = snapshot.account(connection).profile
             facts = profile | {
                 "version": profile["version"] + 1,
                 "epoch": profile["epoch"] + (not appends),

@@ -23,7 +23,7 @@ WORK_LIMIT = 1_000_000
 _QUICK_FRACTION = 50
 
 
-def peak(weights: Mapping[Region, Fraction], *, quick: bool = False) -> Fraction:
+def max_overlap(weights: Mapping[Region, Fraction], *, quick: bool = False) -> Fraction:
     """No less than the largest sum of weights over the regions that cover one cell."""
     everywhere = weights.get(Region.EVERYTHING, Fraction(0))
     regions = [r for r, weight in weights.items() if r and weight and r != Region.EVERYTHING]

@@ -3,25 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 import sqlalchemy as sa
 
 from dprelease.accounting import Totals
 from dprelease.errors import BudgetExceeded, InputError, NameTaken, ReleaseLost
-from dprelease.ledger import books, chain, results
+from dprelease.ledger import accounts, chain
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import STREAM, outcome_of, record_of
-from dprelease.ledger.journal import StoredJournal
-from dprelease.ledger.order import Order, plain
 from dprelease.ledger.status import float_at_most
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries
 from dprelease.metering import Allowance, Rows
 from dprelease.release import Release
-from dprelease.release.plan import R
+from dprelease.release.procedure import R
 from dprelease.release.terms import warn_if_large
+from dprelease.runtime import results
+from dprelease.runtime.journal import StoredJournal
+from dprelease.runtime.order import Order, plain
 
 Orders = Sequence[Order[Any]]
 
@@ -38,7 +39,7 @@ def fulfil(store: Store, orders: Orders) -> list[Release]:
             settled = {o for o, found in charges.items() if outcome_of(connection, found)}
             unpaid = [order for order in orders if order not in charges]
             for order in charges.keys() - settled:
-                order.snapshot.books(connection)  # an old handle must not give a release up as lost
+                order.snapshot.account(connection)  # an old handle must not give it up as lost
             check(connection, unpaid)  # so that a refusal does not wait for the data to load
         rows = {order: order.rows() for order in orders if order not in settled}
         charges |= zip(unpaid, pay(store, unpaid), strict=True)
@@ -55,10 +56,10 @@ def pay(store: Store, orders: Orders, **facts: Any) -> list[Entry]:
     for order in orders:
         warn_if_large(order.allowance.cost.epsilon)
     with store.writing() as connection:
-        current = {order.snapshot.name: order.snapshot.books(connection) for order in orders}
+        current = {order.snapshot.name: order.snapshot.account(connection) for order in orders}
         check(connection, orders)
         return [
-            books.charge(connection, current[o.snapshot.name], o.spend(), o.facts() | facts)
+            accounts.charge(connection, current[o.snapshot.name], o.spend(), o.facts() | facts)
             for o in orders
         ]
 
@@ -66,12 +67,12 @@ def pay(store: Store, orders: Orders, **facts: Any) -> list[Entry]:
 def check(connection: sa.Connection, orders: Orders) -> None:
     """Raise `BudgetExceeded`, with the cost of all that was asked, unless the orders all fit."""
     for snapshot in {id(order.snapshot): order.snapshot for order in orders}.values():
-        current = snapshot.books(connection)
+        current = snapshot.account(connection)
         levels = current.accountants()
         wanted = [order for order in orders if order.snapshot.name == snapshot.name]
-        levels[books.ROOT].check(*(order.spend() for order in wanted))
+        levels[accounts.ROOT].check(*(order.spend() for order in wanted))
         for path in {current.known(order.terms.get("allocation")) for order in wanted} - {
-            books.ROOT
+            accounts.ROOT
         }:
             levels[path].charge(*(o.spend() for o in wanted if o.terms.get("allocation") == path))
 
@@ -81,7 +82,7 @@ def remaining_after(store: Store, orders: Orders) -> dict[str, float]:
     with store.reading() as connection:
         unpaid = [order for order in orders if earlier_charge(connection, order) is None]
         check(connection, unpaid)
-        current = {order.snapshot.name: order.snapshot.books(connection) for order in orders}
+        current = {order.snapshot.name: order.snapshot.account(connection) for order in orders}
     for order in unpaid:
         current[order.snapshot.name].add(None, order.spend())
     return {
@@ -93,7 +94,7 @@ def remaining_after(store: Store, orders: Orders) -> dict[str, float]:
 def order_of(dry_run: Release) -> Order[Any]:
     if not isinstance(dry_run, Release) or dry_run.order is None:
         raise InputError("This needs releases that were made with dry_run=True.")
-    return dry_run.order
+    return cast(Order[Any], dry_run.order)
 
 
 def earlier_charge(connection: sa.Connection, order: Order[Any]) -> Entry | None:
@@ -112,7 +113,7 @@ def preview(order: Order[R]) -> R:
     refusal = None
     with snapshot.store.reading() as connection:
         paid = earlier_charge(connection, order) is not None
-        accountant = snapshot.books(connection).accountant(order.terms.get("allocation"))
+        accountant = snapshot.account(connection).accountant(order.terms.get("allocation"))
     try:
         accountant.check(*([] if paid else [spend]))
     except BudgetExceeded as error:

@@ -13,14 +13,14 @@ from dprelease.accounting import Budget
 from dprelease.engines.base import Engine
 from dprelease.errors import DataChanged, InputError, PrivacyWarning, SchemaError
 from dprelease.ledger import chain
-from dprelease.ledger.books import find_profile, read_books
+from dprelease.ledger.accounts import find_profile, read_account
 from dprelease.ledger.chain import Entry
-from dprelease.ledger.recognition import claimants, fingerprints
-from dprelease.ledger.snapshot import Snapshot, read_steadily, stored_schema
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import claimed, sources
 from dprelease.reading.formats import as_path, is_path
 from dprelease.release.terms import warn_if_large
+from dprelease.runtime.recognition import claimants, fingerprints
+from dprelease.runtime.snapshot import Snapshot, read_steadily, stored_schema
 from dprelease.schema import DatetimeColumn, Schema, fold
 from dprelease.schema.times import wall_clock
 
@@ -141,9 +141,9 @@ def _revise(
     """
     name, old_schema = profile["dataset"], stored_schema(profile)
     source = connection.execute(sources.select().filter_by(dataset=name)).one()
-    old_rows, books = source.row_digest, read_books(connection, name)
+    old_rows, state = source.row_digest, read_account(connection, name)
     same_file = reading and reading.file_digest and reading.file_digest == source.file_digest
-    _check_same_unit(old_schema, schema, reinterpreted=bool(same_file and books.sums))
+    _check_same_unit(old_schema, schema, reinterpreted=bool(same_file and state.sums))
     changes = {
         "rows": reading is not None and reading.row_digest != old_rows,
         "schema": not _same(schema, old_schema),
@@ -171,7 +171,7 @@ def _revise(
         raise InputError(
             f"The mode of {name!r} was fixed at registration: {profile['budget']['mode']}."
         )
-    if replace(books, profile=profile | facts).overspent():
+    if replace(state, profile=profile | facts).overspent():
         raise InputError(f"{name!r} has already spent more than that limit. Nothing was changed.")
     changed = [what for what, differs in changes.items() if differs]
     return chain.append(

@@ -6,14 +6,15 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
+from dprelease import formats
 from dprelease.ledger import chain
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import record_of
-from dprelease.ledger.snapshot import schema_at
 from dprelease.ledger.tables import entries
 from dprelease.ledger.verify import stored_output
-from dprelease.release import Release, formats
+from dprelease.release import Release
 from dprelease.release.result import class_of
+from dprelease.runtime.snapshot import schema_at
 
 VOUCHED = "A unit's limit rests on the curator's word that the history only gained rows."
 

@@ -1,0 +1,1 @@
+"""The running of a release: read the rows, charge, measure, journal, and store the result."""
