@@ -8,10 +8,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
+
+from dprelease import format_one
 
 
 def digest(value: Any) -> str:
-    """A SHA-256 that is the same in every process for equal values."""
+    """A SHA-256 that is the same for equal values, in every process and every version.
+
+    A field that a class in `format_one` gains later counts only when it is not at its default.
+    """
     hasher = hashlib.sha256()
     for piece in _pieces(value):
         hasher.update(len(piece).to_bytes(8))
@@ -34,7 +40,9 @@ def _pieces(value: Any) -> Iterator[bytes]:
         for item in value:
             yield from _pieces(item)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        yield from _pieces([getattr(value, field.name) for field in dataclasses.fields(value)])
+        yield from _pieces(_field_values(value))
+    elif isinstance(value, BaseModel) and getattr(value, "type", None) in format_one.COLUMNS:
+        yield _column_text(value).encode()
     elif hasattr(value, "tocoo"):
         sparse = value.tocoo()
         yield from _pieces((sparse.shape, sparse.coords, sparse.data))
@@ -42,6 +50,31 @@ def _pieces(value: Any) -> Iterator[bytes]:
         raise TypeError(f"A {type(value).__name__} has no stable digest; make it a dataclass.")
     else:
         yield repr(value).encode()
+
+
+def _field_values(value: Any) -> list[Any]:
+    defaults = {field.name: field.default for field in dataclasses.fields(value)}
+    first = format_one.DATACLASSES.get(type(value).__name__, " ".join(defaults)).split()
+    if not defaults.keys() >= set(first):  # another class of the same name
+        first = list(defaults)
+    return [getattr(value, name) for name in first] + [
+        (name, getattr(value, name))
+        for name in sorted(defaults.keys() - first)
+        if defaults[name] is dataclasses.MISSING
+        or digest(getattr(value, name)) != digest(defaults[name])
+    ]
+
+
+def _column_text(column: Any) -> str:
+    kind, first = format_one.COLUMNS[column.type]
+    later = [
+        name
+        for name, field in sorted(type(column).model_fields.items())
+        if name not in first.split()
+        and getattr(column, name) != field.get_default(call_default_factory=True)
+    ]
+    fields = ", ".join(f"{name}={getattr(column, name)!r}" for name in first.split() + later)
+    return f"{kind}({fields})"
 
 
 def pack(value: Any) -> bytes:

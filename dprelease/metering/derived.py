@@ -14,6 +14,8 @@ U = TypeVar("U")
 
 def derived(
     sensitivity: Callable[..., Sensitivity],
+    *,
+    name: str | None = None,
 ) -> Callable[
     [Callable[Concatenate[T, P], U]], Callable[Concatenate[Statistic[T], P], Statistic[U]]
 ]:
@@ -24,14 +26,14 @@ def derived(
     """
 
     def decorate(function: Callable[..., U]) -> Callable[..., Statistic[U]]:
-        name = _register("statistic", function)
+        step = _register("statistic", function, name)
 
         @functools.wraps(function)
         def guarded(of: Statistic[T], /, *args: Any, **kwargs: Any) -> Statistic[U]:
             values = Records(reveal(of), of.origin, of.row_linear, reach=1)
             return Statistic(
                 _evaluate(function, values, args, kwargs),
-                (*of.origin, (name, args, kwargs)),
+                (*of.origin, (step, args, kwargs)),
                 of.row_linear,
                 sensitivity(of.sensitivity, *args, **kwargs),
             )

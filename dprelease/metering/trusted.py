@@ -3,6 +3,9 @@
 Each must be deterministic, must not fail on any data, and must give a result whose shape depends
 only on its public arguments. Its docstring proves the bound that it declares, and the replay tests
 check that bound on neighbouring inputs.
+
+Journals know a function by its name alone, so it can move between modules. To rename it, pass the
+old name as `name=`. When what it computes changes, pass a new one, such as `name="marginal/2"`.
 """
 
 import functools
@@ -13,6 +16,7 @@ from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeVar
 
 import numpy as np
 
+from dprelease import format_one
 from dprelease.errors import MeterError
 from dprelease.mechanisms.base import Mechanism
 from dprelease.metering.secret import Records, Sensitivity, Statistic, reveal
@@ -27,16 +31,19 @@ Kind = Literal["transform", "statistic", "calibration"]
 
 @dataclass(frozen=True)
 class Trusted:
+    name: str  # in journals
     kind: Kind
     function: Callable[..., Any]
     bound: Any  # a sensitivity, a stability, a function that gives one, or None
 
 
-TRUSTED: dict[str, Trusted] = {}
+TRUSTED: dict[str, Trusted] = {}  # by module and qualified name
 
 
 def statistic(
     sensitivity: Sensitivity | Callable[..., Sensitivity],
+    *,
+    name: str | None = None,
 ) -> Callable[[Callable[Concatenate[T, P], U]], Callable[Concatenate[Records[T], P], Statistic[U]]]:
     """Register `function(records, *public)`, which one *record* moves by at most `sensitivity`.
 
@@ -44,14 +51,14 @@ def statistic(
     """
 
     def decorate(function: Callable[..., U]) -> Callable[..., Statistic[U]]:
-        name = _register("statistic", function, sensitivity)
+        step = _register("statistic", function, name, sensitivity)
 
         @functools.wraps(function)
         def guarded(records: Records[T], /, *args: Any, **kwargs: Any) -> Statistic[U]:
             bound = sensitivity(*args, **kwargs) if callable(sensitivity) else sensitivity
             return Statistic(
                 _evaluate(function, records, args, kwargs),
-                (*records.origin, (name, args, kwargs)),
+                (*records.origin, (step, args, kwargs)),
                 records.row_linear,
                 bound.times(records.reach),
             )
@@ -63,20 +70,22 @@ def statistic(
 
 def transform(
     stability: int | Callable[..., int] = 1,
+    *,
+    name: str | None = None,
 ) -> Callable[[Callable[Concatenate[T, P], U]], Callable[Concatenate[Records[T], P], Records[U]]]:
     """Register `function(records, *public)`, where one more record in only adds records out,
     at most `stability` of them. `stability` may be a function of the public arguments.
     """
 
     def decorate(function: Callable[..., U]) -> Callable[..., Records[U]]:
-        name = _register("transform", function, stability)
+        step = _register("transform", function, name, stability)
 
         @functools.wraps(function)
         def guarded(records: Records[T], /, *args: Any, **kwargs: Any) -> Records[U]:
             factor = stability(*args, **kwargs) if callable(stability) else stability
             return Records(
                 _evaluate(function, records, args, kwargs),
-                (*records.origin, (name, args, kwargs)),
+                (*records.origin, (step, args, kwargs)),
                 records.row_linear,
                 records.reach * factor,
             )
@@ -96,14 +105,20 @@ class Calibration(Generic[P, T, U]):
 
 def calibration(
     build: Callable[Concatenate[Fraction, Sensitivity, P], Mechanism[T, U]],
+    *,
+    name: str | None = None,
 ) -> Calibration[P, T, U]:
     """Register `build(epsilon, sensitivity, *public)`; the sensitivity is the whole unit's."""
-    return Calibration(_register("calibration", build), build)
+    return Calibration(_register("calibration", build, name), build)
 
 
-def _register(kind: Kind, function: Callable[..., Any], bound: Any = None) -> str:
-    name = f"{function.__module__}.{function.__qualname__}"
-    TRUSTED[name] = Trusted(kind, function, bound)
+def _register(kind: Kind, function: Callable[..., Any], name: str | None, bound: Any = None) -> str:
+    place = f"{function.__module__}.{function.__qualname__}"
+    if place.startswith("dprelease."):
+        name = name or function.__name__
+        name = format_one.FUNCTIONS.get(name, name)
+    name = name or place  # other packages' functions keep the name that format 1 gave them
+    TRUSTED[place] = Trusted(name, kind, function, bound)
     return name
 
 

@@ -164,7 +164,7 @@ def test_only_the_metering_package_reads_private_values():
         for path in (root / folder).rglob("*.py")
     ]
     unwrapping = re.compile(r"\breveal\(|(?<!self)\._value\b|metering\.secret\b|\._engine\b")
-    allowed = ("dprelease/metering/", "dprelease/ledger/snapshot.py")
+    allowed = ("dprelease/metering/", "dprelease/runtime/snapshot.py")
     found = [str(p.relative_to(root)) for p in sources if unwrapping.search(p.read_text())]
     assert [path for path in found if not path.startswith(allowed)] == []
 

@@ -26,7 +26,7 @@ def main():
             if finding.epsilon > EPSILON:
                 leaks.append(f"{case.name} leaks: {finding.event}")
     print("\n| Trusted function | Share of its declared bound reached |\n|---|---:|")
-    for name in sorted(reached.keys() & TRUSTED.keys()):
+    for name in sorted(reached.keys() & {entry.name for entry in TRUSTED.values()}):
         print(f"| {name} | {reached[name]:.2f} |")
     sys.exit("\n".join(leaks) or 0)
 

@@ -59,5 +59,5 @@ def test_no_table_and_no_epsilon_makes_it_fail(case):
 
 def test_every_trusted_function_is_replayed_by_some_case():
     assert list(modules_with(r"^@(statistic|transform|calibration)\b"))
-    ours = {name for name in TRUSTED if name.startswith("dprelease.")}
+    ours = {entry.name for place, entry in TRUSTED.items() if place.startswith("dprelease.")}
     assert sorted(ours.difference(*map(replay_case, all_cases()))) == []
