@@ -21,11 +21,17 @@ class SparseVector(Parameters):
     and each value fresh noise of scale 4cΔ/ε. Shifting the first by Δ and the noise of each "above"
     by 2Δ turns a run into the same run on a neighbour, at a price of ε/2 + c × ε/2c (Lyu, Su and Li
     2017, algorithm 1). The noisy values themselves must never be shown.
+
+    `monotone` promises that a unit moves all values the same way, as it does counts. Then a shift
+    of Δ is enough for each "above": towards the larger data set the threshold rises by Δ and the
+    value does not fall; towards the smaller, the threshold stays (their theorem 5). Epsilon is
+    split 1 : c^(2/3) between threshold and values, which gives a comparison the least variance.
     """
 
     epsilon: Fraction
     sensitivity: Fraction | int
     max_above: int = 1
+    monotone: bool = False
 
     def __post_init__(self) -> None:
         self._positive("epsilon")
@@ -55,12 +61,13 @@ class SparseVector(Parameters):
 
     @property
     def _threshold_noise(self) -> Laplace:
-        return Laplace(epsilon=self.epsilon / 2, sensitivity=self.sensitivity)
+        parts = 1 + round(self.max_above ** (2 / 3)) if self.monotone else 2
+        return Laplace(epsilon=self.epsilon / parts, sensitivity=self.sensitivity)
 
     @property
     def _value_noise(self) -> Laplace:
-        share = self.epsilon / (2 * self.max_above)
-        return Laplace(epsilon=share, sensitivity=2 * self.sensitivity)
+        share = (self.epsilon - self._threshold_noise.epsilon) / self.max_above
+        return Laplace(epsilon=share, sensitivity=self.sensitivity * (1 if self.monotone else 2))
 
 
 class OpenSparseVector:

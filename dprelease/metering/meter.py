@@ -143,21 +143,40 @@ class Meter:
 
         return Keyed(*self._ask(Question("keys", mechanism.describe(), counts), draw))
 
+    def first_above(self, values: Statistic[Integers], share: Share) -> int | None:
+        """The index of the first value that reaches 0, by one whole run of the sparse vector.
+
+        To find the first count that falls to T, pass T minus the counts, which is monotone too.
+        """
+        bound = values.sensitivity
+        mechanism = SparseVector(
+            epsilon=self.allowance.epsilon(self._pay(share, values)),
+            sensitivity=bound.bound("linf"),
+            monotone=bound.monotone,
+        )
+        return next(map(int, self._draw("first above", mechanism, values)), None)
+
     def sparse_vector(
-        self, share: Share, *, sensitivity: int, max_above: int = 1
-    ) -> Callable[[Statistic[Any], int], bool]:
+        self, share: Share, *, sensitivity: int, max_above: int = 1, counts: bool = False
+    ) -> Callable[[Statistic[Any] | Records[Integers], int], bool]:
         """Pay now for `above(statistic, threshold)`, which may say yes `max_above` times.
 
         Its noisy threshold is secret and never stored, so a retry can replay but not continue it.
+        With `counts` it has less noise and takes only `Records`, whose counts rise with any unit.
         """
         epsilon = self.allowance.epsilon(self._pay(share))
-        mechanism = SparseVector(epsilon=epsilon, sensitivity=sensitivity, max_above=max_above)
+        mechanism = SparseVector(
+            epsilon=epsilon, sensitivity=sensitivity, max_above=max_above, monotone=counts
+        )
         opened = []
 
         def open_here() -> None:
             opened.append(mechanism.open(self._randomness))
 
-        def above(value: Statistic[Any], threshold: int) -> bool:
+        def above(of: Statistic[Any] | Records[Integers], threshold: int) -> bool:
+            if counts and not isinstance(of, Records):
+                raise MeterError("This sparse vector was opened for counts only.")
+            value = cells(of) if isinstance(of, Records) else of
             self._check_kind(value)
             if value.sensitivity.bound("linf") > sensitivity:
                 raise MeterError("This statistic is too sensitive for the open sparse vector.")

@@ -55,15 +55,19 @@ def distance(count: NDArray[Any], guess: int) -> NDArray[Any]:
 class _Stream:
     """`remaining` is how many costly answers are left. `record` is the charge's public record."""
 
-    def __init__(self, meter: Meter, rows: RowsWhere, share: Fraction, most: int) -> None:
+    def __init__(
+        self, meter: Meter, rows: RowsWhere, share: Fraction, most: int, *, counts: bool = False
+    ) -> None:
         self.remaining = most
         self.record: dict[str, Any] = {}
         self._rows, self._schema = rows, rows(Predicate.ALWAYS).schema
         self._lock, self._process = threading.Lock(), os.getpid()
         reach = self._schema.max_rows
-        self._above = meter.sparse_vector(share, sensitivity=reach, max_above=most)
+        self._above = meter.sparse_vector(share, sensitivity=reach, max_above=most, counts=counts)
         epsilon = meter.allowance.epsilon(share)
-        self.margin = SparseVector(epsilon=epsilon, sensitivity=reach, max_above=most).error_bound()
+        self.margin = SparseVector(
+            epsilon=epsilon, sensitivity=reach, max_above=most, monotone=counts
+        ).error_bound()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -89,7 +93,7 @@ class ThresholdStream(_Stream):
         """Whether at least `threshold` rows match. Only a yes uses up one of `remaining`."""
         predicate, least = parse_predicate(where, self._schema), -(-exact(threshold) // 1)
         with self._turn():
-            reached = self._above(distance(self._count(predicate), 0), least)
+            reached = self._above(self._count(predicate), least)
             self.remaining -= reached
             return reached
 
@@ -134,7 +138,7 @@ def sparse_vector(data: Dataset, *, max_above: int = 1, **terms: Unpack[Terms]) 
     """
     most = _whole(max_above, "max_above", MOST_ANSWERS)
     meter, rows, record = _open(data, "sparse vector", {"max_above": most}, terms)
-    stream = ThresholdStream(meter, rows, Fraction(1), most)
+    stream = ThresholdStream(meter, rows, Fraction(1), most, counts=True)
     stream.record = record
     return stream
 

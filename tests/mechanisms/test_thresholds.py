@@ -43,6 +43,26 @@ def test_the_sparse_vector_fits_its_distribution(interactive, randomness):
     assert not fits_choices(first_above, first_above_chances(values, 2, 4))
 
 
+def test_the_monotone_form_fits_its_distribution(randomness):
+    values = [-8, -2, 0, 3]
+    mechanism = SparseVector(epsilon=3, sensitivity=2, max_above=3, monotone=True)
+
+    def first_above():
+        return [*mechanism(values, randomness), 4][0]
+
+    assert fits_choices(first_above, first_above_chances(values, 2, 3))
+    assert not fits_choices(first_above, first_above_chances(values, 2, 6))
+
+
+def test_the_monotone_scales_keep_epsilon_only_when_values_move_one_way():
+    def loss(shifts):
+        before = first_above_chances([0] * len(shifts), 2, 2)
+        return np.abs(np.log(np.divide(first_above_chances(shifts, 2, 2), before))).max()
+
+    assert 0.9 < max(loss([*[a] * 30, b]) for a in (0, 1) for b in (0, 1)) <= 1 + 1e-9
+    assert loss([*[1] * 30, -1]) > 1.2
+
+
 def test_the_sparse_vector_stops_when_used_up(randomness):
     mechanism = SparseVector(epsilon=1, sensitivity=1, max_above=2)
     far = mechanism.error_bound(0.999999) + 1

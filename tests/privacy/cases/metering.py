@@ -64,6 +64,11 @@ def sparse_vector(meter, rows):
     return next((cell for cell in range(4) if above(one_count(counts, cell), 2)), -1)
 
 
+def first_above(meter, rows):
+    found = meter.first_above(cells(ages(rows)), 1)
+    return -1 if found is None else found
+
+
 def keys(meter, rows):
     return meter.keys(rows.keys([rows.schema.column("town")]), 1).counts
 
@@ -86,6 +91,7 @@ CASES = [
     *on_tables("select", releasing(select)),
     *on_tables("partition", releasing(partition)),
     *on_tables("sparse-vector", releasing(sparse_vector, row_linear=False)),
+    *on_tables("first-above", releasing(first_above)),
     *on_tables("keys", releasing(keys, keys=Fraction(1)), delta=1e-6, background=CROWD),
     on_unit("weighted-rows", noise, unit="row", weight="weight", columns=COLUMNS),
     on_unit("groups", noise, unit={"max_rows": 3}, columns=COLUMNS),
