@@ -17,7 +17,8 @@ from dprelease.mechanisms.cost import Cost, exact, exact_text
 from dprelease.predicate import Predicate, parse_predicate
 from dprelease.release import Procedure, Terms
 from dprelease.release.procedure import R
-from dprelease.runtime import spending
+from dprelease.release.public_input import PublicInput
+from dprelease.runtime import gate, spending
 from dprelease.runtime.order import Order, plain
 from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema
@@ -91,6 +92,14 @@ class Dataset:
         if terms.get("dry_run"):
             return spending.preview(order)
         return cast(R, spending.fulfil(self.snapshot.store, [order])[0])
+
+    def public_input(self, source: Any, role: str, name: str | None = None) -> PublicInput:
+        """Check a file or DataFrame that a release takes to be public, and describe it.
+
+        Rows of any private data set in the ledger are refused. The description belongs in the
+        procedure's `public_inputs`.
+        """
+        return gate.admit(self.snapshot, source, role, name)
 
     def offers_delta(self, terms: Terms) -> bool:
         """Whether a method that works either way should use Gaussian noise on these terms."""

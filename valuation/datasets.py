@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from os import PathLike
-from pathlib import Path
 from typing import Any, Unpack, cast
 
 import numpy as np
@@ -74,16 +72,12 @@ def value(
         return _exact(data, study, terms)
     if (study.settings.checkpoint or study.settings.merge) and not terms.get("name"):
         raise InputError("A checkpoint belongs to one paid summary, so give the release a name.")
-    if not data.public and _is_same_file(validation, data.path):
-        raise InputError(
-            "The validation rows are the data set's own file. Nothing protects validation rows, so "
-            "give other rows that are public."
-        )
+    public = data.public_input(validation, "validation set")
     owner = None if owner is None else identified(owner, data.schema)
     given = None if owner_rows is None else _owners_rows(owner_rows, data.schema, study)
     gaussian = terms.get("rho") is not None
     plan = budgeted.plan(study, max_rows=data.schema.max_rows, gaussian=gaussian)
-    release = data.release(plan, **terms)
+    release = data.release(replace(plan, public_inputs=[public]), **terms)
     if terms.get("dry_run"):
         return release
     if study.groups:
@@ -193,10 +187,6 @@ def _owners_rows(source: Any, schema: Schema, study: Study) -> Table:
 def _one_copy_each(table: Table, schema: Schema) -> Table:
     """Without a unit column, a row's copies are other people, and their number is private."""
     return table if schema.unit.column else replace(table, weight=np.ones_like(table.weight))
-
-
-def _is_same_file(source: Any, path: Path | None) -> bool:
-    return isinstance(source, str | PathLike) and Path(source).resolve() == path
 
 
 def _private_rows(data: Dataset, study: Study, owner: Owner | None) -> tuple[pd.DataFrame, Table]:

@@ -20,6 +20,7 @@ _RECORDED = (
     "name", "dataset", "version", "family", "method", "parameters", "where", "guarantee", "unit",
     "cost", "public", "allocation", "purpose", "who", "when", "software",
 )  # fmt: skip
+_RECORDED_IF_ANY = ("public_inputs",)
 
 
 def find_charge(connection: sa.Connection, entry: str | int) -> Entry:
@@ -44,6 +45,7 @@ def outcome_of(connection: sa.Connection, charge: Entry) -> Entry | None:
 def record_of(charge: Entry, result: Entry | None = None) -> dict[str, Any]:
     """The public record of a release. It follows from the entries, so it is the same each time."""
     record = {"entry": charge.get("number")} | {key: charge.get(key) for key in _RECORDED}
+    record |= {key: charge[key] for key in _RECORDED_IF_ANY if charge.get(key)}
     details = dict(result["details"]) if result else {}
     notes = [*details.pop("notes", []), INTERVALS, *([PUBLIC] if charge["public"] else [])]
     record |= {key: value for key, value in details.items() if key not in record}

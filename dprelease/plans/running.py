@@ -13,13 +13,11 @@ from dprelease.curator import Ledger
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.files import PICTURE_FORMATS, check_target
-from dprelease.owners import owners
 from dprelease.plans.document import Document, PlanSource, Step, load
 from dprelease.plans.families import bind
 from dprelease.plans.made_up import made_up
 from dprelease.predicate import Predicate
 from dprelease.release import Release
-from dprelease.runtime.recognition import is_private
 from dprelease.runtime.spending import order_of, preview
 from dprelease.schema import DatetimeColumn
 from dprelease.schema.times import Period, span
@@ -67,8 +65,9 @@ def rehearse(
 ) -> list[Release]:
     """Run the plan in a scratch ledger, on public `rows` or made-up ones. Writes no files."""
     document, folder = load(plan)
-    if rows is not None and _is_private(ledger, rows):
-        raise InputError("Those rows are a private data set. Rehearse on public or made-up rows.")
+    planned = ledger.dataset(document.dataset)
+    if rows is not None:
+        planned.public_input(rows, "rehearsal set")
     with tempfile.TemporaryDirectory() as scratch_folder:
         scratch = Ledger(Path(scratch_folder) / "rehearsal.db")
         stand_ins = {}
@@ -78,14 +77,11 @@ def rehearse(
             source = (rows, real.schema) if given else made_up(real.schema, REHEARSAL_ROWS)
             stand_ins[name] = scratch.register(name, *source, real.budget, public=True)
         uncapped = document.model_copy(update={"allocation": None})
-        return scratch.release_all(_dry_runs(uncapped, folder, period, stand_ins.__getitem__))
-
-
-def _is_private(ledger: Ledger, rows: Any) -> bool:
-    """A registered file is private even if it has changed since."""
-    return is_private(ledger._store, rows) or any(
-        not ledger.dataset(name).public for name in owners(ledger, rows)
-    )
+        dry_runs = _dry_runs(uncapped, folder, period, stand_ins.__getitem__)
+        for dry_run in dry_runs:  # the scratch ledger knows no private data
+            for public in order_of(dry_run).plan.public_inputs:
+                planned.public_input(public.source, public.role, public.name)
+        return scratch.release_all(dry_runs)
 
 
 def _opener(ledger: Ledger, document: Document, data: Dataset | None) -> Callable[[str], Dataset]:

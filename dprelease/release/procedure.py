@@ -10,6 +10,7 @@ import pandas as pd
 
 from dprelease.errors import InputError
 from dprelease.metering import Allowance, Meter, Rows
+from dprelease.release.public_input import PublicInput
 from dprelease.release.result import Release
 from dprelease.release.wording import PLAIN_GUARANTEE
 
@@ -40,6 +41,7 @@ class Procedure(Generic[R]):
     external: bool = False  # another library's mechanism: never composed in parallel
     expected_error: Callable[[Allowance], dict[str, Any]] | None = None  # for dry runs
     guarantee: str = PLAIN_GUARANTEE
+    public_inputs: Sequence[PublicInput] = ()  # recorded, but no part of the request's digest
 
     def __post_init__(self) -> None:
         for name, count in Counter(self.columns).items():

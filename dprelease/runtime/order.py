@@ -93,6 +93,7 @@ class Order(Generic[R]):
             "purpose": checked_text(self.terms.get("purpose"), "purpose"),
             "guarantee": self.plan.guarantee if seed is None else "none: the noise was seeded",
             "external": self.plan.external,
+            "public_inputs": [public.to_json() for public in self.plan.public_inputs],
             "allowance": allowance,
             "software": f"dprelease {__version__}",
         }

@@ -72,7 +72,8 @@ def query(
         for gaussian in noises
         for blocks in layouts(statement.aggregates)
     ]
-    plans = {design: _plan(design, parameters, size) for design in designs}
+    inputs = list(scope.public_inputs.values())
+    plans = {d: replace(_plan(d, parameters, size), public_inputs=inputs) for d in designs}
     output.rehearse(statement)
 
     def best(offer: Terms) -> tuple[Design, list[float]]:

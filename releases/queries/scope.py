@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -16,6 +14,7 @@ from dprelease.packing import digest
 from dprelease.predicate.translate import QUOTING
 from dprelease.reading import read_text_table, read_values
 from dprelease.releases.queries.syntax import shown
+from dprelease.runtime.gate import matched_to_units
 from dprelease.schema import CategoryColumn, Column, fold
 
 
@@ -41,7 +40,11 @@ class Scope:
         self.unit = fold(self.schema.unit.column or "")
         self._own = fold(data.name)
         self._columns = {fold(name) for name in self.schema.columns} | {self.unit}
-        self._tables = {fold(str(name)): _read(source, data) for name, source in tables.items()}
+        self.public_inputs = {
+            fold(str(name)): data.public_input(source, "joined table", str(name))
+            for name, source in tables.items()
+        }
+        self._tables = {name: _read(public.source) for name, public in self.public_inputs.items()}
 
     @property
     def names(self) -> set[str]:
@@ -113,8 +116,9 @@ class Scope:
         name, alias = _table_name(join.this), fold(join.this.alias_or_name)
         if name not in self._tables:
             raise InputError(
-                f"{name!r} is not a public table, and only those can be joined. Give it with "
-                f"--table {name}=FILE, or with `tables` in Python."
+                f"{name!r} is not a public table, and only those can be joined. If it is already "
+                f"published, give it with --table {name}=FILE, or with `tables` in Python. Never "
+                "give a table about people that way: nothing would protect it."
             )
         if alias == self._own or alias in self.joins:
             raise InputError(f"Two tables are both called {alias!r}. Give one an alias.")
@@ -132,6 +136,8 @@ class Scope:
                 f"{name!r} has {table[key][repeated].iloc[0]!r:.60} twice in {key!r}, so a join "
                 "would repeat private rows. Keep one row for each key."
             )
+        if self.unit in (fold(column.name), fold(column.source or column.name)):
+            self.public_inputs[name] = matched_to_units(self.public_inputs[name])
         self.joins[alias] = Join(column, key, keys, table, inner=join.side != "LEFT")
 
     def _condition(self, join: Any, alias: str, table: pd.DataFrame) -> tuple[Column, str]:
@@ -161,9 +167,7 @@ def _table_name(table: Any) -> str:
     return fold(table.name)
 
 
-def _read(source: Any, data: Dataset) -> pd.DataFrame:
-    if isinstance(source, str | PathLike) and Path(source).resolve() == data.path:
-        raise InputError(f"{source} is the data set's own file, which is not public.")
+def _read(source: Any) -> pd.DataFrame:
     table = read_text_table(source).rename(columns=fold)
     if table.columns.has_duplicates:
         raise InputError("A public table has two columns with the same name. Rename one.")

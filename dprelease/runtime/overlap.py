@@ -1,0 +1,68 @@
+"""Whether one table's rows were taken from another's, judged from the text of their cells."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dprelease.schema import fold
+
+Hashes = NDArray[np.uint64]
+
+_LEAST_ROWS = 10
+_LEAST_CHANCE = 0.1  # that a row matches by coincidence, however rare repeats are
+_FALSE_ALARM = 1e-9
+
+
+def row_hashes(columns: Sequence[pd.Series]) -> Hashes:
+    """A hash of each row of text. Letter case and the spelling of numbers make no difference."""
+    hashes = pd.DataFrame(dict(enumerate(map(_cell_hashes, columns))))
+    return np.asarray(pd.util.hash_pandas_object(hashes, index=False))
+
+
+def content_digest(table: pd.DataFrame) -> str:
+    """The same for a table of text in any order of rows and columns."""
+    order = np.argsort([fold(name) for name in table.columns], kind="stable")
+    hashes = row_hashes([table.iloc[:, number] for number in order])
+    return hashlib.sha256(np.sort(hashes).astype("<u8").tobytes()).hexdigest()
+
+
+def taken_from(rows: Hashes, others: Hashes) -> bool:
+    """Whether `rows` are all of `others`, or share far more with them than chance explains.
+
+    Two samples of one population share rows too. A fresh row is among `others` about as often as
+    one of `others` is repeated there (Good 1953), so matches count only where repeats are rare.
+    """
+    if min(len(rows), len(others)) < _LEAST_ROWS:
+        return False
+    if len(rows) == len(others) and np.array_equal(np.sort(rows), np.sort(others)):
+        return True
+    known, counts = np.unique(others, return_counts=True)
+    chance = max(1 - np.count_nonzero(counts == 1) / len(others), _LEAST_CHANCE)
+    distinct = np.unique(rows)
+    share = float(np.isin(distinct, known, assume_unique=True).mean())
+    # Well above `chance`, since the two samples may be of somewhat different populations.
+    if 1 - share >= (1 - chance) ** 2 / 2:
+        return False
+    divergence = share * math.log(share / chance)
+    if share < 1:
+        divergence += (1 - share) * math.log((1 - share) / (1 - chance))
+    return math.exp(-len(distinct) * divergence) < _FALSE_ALARM  # Chernoff's bound
+
+
+def _cell_hashes(cells: pd.Series) -> Hashes:
+    codes, distinct = pd.factorize(cells)
+    text = pd.Series(distinct, dtype=object).str.lower()
+    numbers = pd.to_numeric(text, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    # Whole numbers are compared exactly. The last digits of others depend on who wrote them.
+    fraction, exponent = np.frexp(numbers)
+    rounded = np.where(numbers == np.rint(numbers), numbers, np.ldexp(fraction.round(9), exponent))
+    hashes = np.where(
+        np.abs(numbers) < 2**53,
+        pd.util.hash_array(rounded + 0.0),
+        pd.util.hash_array(text.to_numpy(), categorize=False),
+    )
+    return np.asarray(hashes[codes])
