@@ -15,7 +15,7 @@ import unicodedata
 from collections import Counter
 from decimal import Decimal
 from functools import cache, cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
@@ -51,6 +51,13 @@ class Model(BaseModel):
 
 
 class _Column(Model):
+    numeric: ClassVar[bool] = False  # can be summed
+    temporal: ClassVar[bool] = False
+    ordered: ClassVar[bool] = False  # neighbouring values are alike: numbers and times
+    continuous: ClassVar[bool] = False  # held as doubles
+    listed: ClassVar[bool] = False  # the schema lists its values
+    textual: ClassVar[bool] = False  # held as text, with no public list
+
     name: str = Field(default="", exclude=True)
     nullable: bool = False
     missing: tuple[Text, ...] = ()  # further spellings of an empty cell, such as "?"
@@ -60,6 +67,37 @@ class _Column(Model):
     source: Text | None = Field(default=None, alias="from")
     prefix: int | None = Field(default=None, ge=1)
     lookup: dict[Text, Text] | None = None
+    # The words that workbooks and plots show for the column, and for its values.
+    label: Text | None = None
+    value_labels: dict[Text, Text] | None = Field(default=None, alias="labels")
+
+    @property
+    def title(self) -> str:
+        """What to call the column in a workbook or a plot."""
+        return self.label or self.name
+
+    def shown(self, value: object) -> str:
+        """What to call one of its values there."""
+        return self._shown.get(fold(str(value)), str(value))
+
+    @cached_property
+    def _shown(self) -> dict[str, str]:
+        return {fold(value): words for value, words in (self.value_labels or {}).items()}
+
+    @property
+    def zone(self) -> str | None:
+        """The time zone of a column of times."""
+        return None
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """Every value of a category, in the order of their codes. Other types have none."""
+        return ()
+
+    @property
+    def value_count(self) -> int | None:
+        """How many values a category or a bounded integer can take."""
+        return None
 
     @model_validator(mode="after")
     def _check_derivation(self) -> Self:
@@ -71,6 +109,8 @@ class _Column(Model):
 
 
 class _Number(_Column):
+    numeric = ordered = True
+
     min: float | None = None
     max: float | None = None
 
@@ -98,8 +138,14 @@ class IntegerColumn(_Number):
     def high(self) -> int:
         return LARGEST_INTEGER - 1 if self.max is None else self.max
 
+    @property
+    def value_count(self) -> int | None:
+        return self.high - self.low + 1 if self.bounded else None
+
 
 class FloatColumn(_Number):
+    continuous = True
+
     type: Literal["float"]
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
@@ -117,6 +163,8 @@ class FloatColumn(_Number):
 class DatetimeColumn(_Column):
     """A `max` that is a bare date includes that whole day. Type `date` drops the time of day."""
 
+    temporal = ordered = True
+
     type: Literal["datetime", "date"]
     min: Text | None = None
     max: Text | None = None
@@ -126,6 +174,10 @@ class DatetimeColumn(_Column):
     @property
     def bounded(self) -> bool:
         return self.min is not None and self.max is not None
+
+    @property
+    def zone(self) -> str | None:
+        return self.timezone
 
     @property
     def low(self) -> int:
@@ -152,6 +204,8 @@ class DatetimeColumn(_Column):
 
 
 class CategoryColumn(_Column):
+    listed = True
+
     type: Literal["category"]
     values: tuple[Text, ...] = Field(min_length=1)
     other: Text | None = None  # the label of every value that is not listed
@@ -185,6 +239,14 @@ class CategoryColumn(_Column):
     def high(self) -> int:
         return len(self.labels) - 1
 
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return self.labels
+
+    @property
+    def value_count(self) -> int:
+        return len(self.labels)
+
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
         if "" in self.codes:
@@ -192,11 +254,16 @@ class CategoryColumn(_Column):
         if len(self.codes) < len(self.labels):
             repeated = Counter(map(fold, self.labels)).most_common(1)[0][0]
             raise ValueError(f"{repeated!r} is listed twice (case and outer spaces are ignored)")
+        for value in self.value_labels or ():
+            if fold(value) not in self.codes:
+                raise ValueError(f"`labels` names {value!r}, which is not one of the `values`")
         return self
 
 
 class TextColumn(_Column):
     """Values with no public list. They can be published only as thresholded keys."""
+
+    textual = True
 
     type: Literal["text"]
 

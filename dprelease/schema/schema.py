@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from dprelease.documents import explain, read_text, read_yaml
 from dprelease.errors import InputError, SchemaError
@@ -15,53 +16,47 @@ from dprelease.schema.columns import (
     Column,
     DatetimeColumn,
     IntegerColumn,
-    Model,
     Text,
-    TextColumn,
     fold,
 )
+from dprelease.schema.links import UNIT_DOMAIN, Link, inherited, lineage, resolve
+from dprelease.schema.tables import TYPES, Described, LinkedTable, check_distinct
+from dprelease.schema.tables import FileOptions as FileOptions
 from dprelease.schema.times import Period
 from dprelease.schema.unit import Unit
 
-MAX_COLUMNS = 2_000
+MAX_TABLES = 100
 MAX_PERIODS = 10_000
-TYPES = ("integer", "float", "category", "datetime", "date", "text")
+
+_NOT_WITH_TABLES = {
+    "columns": "List each table's columns under that table",
+    "survey_weight": "Put it under the table that has the column",
+    "impossible": "Put it under the table that has the columns",
+    "weight": "Give each row a line of its own",
+    "append_only": "Without it, what is spent on each version adds up",
+    "per": "Protect each unit over all time, or register one table",
+    "constant": "The columns of a table whose `key` is the unit's column are constant already",
+}
 
 
-class FileOptions(Model):
-    """How the data file is written, for what the reader cannot tell by itself."""
+class Schema(Described):
+    """Build one with `Schema.load(path)` or `Schema.from_dict(mapping)`.
 
-    separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
-    header: tuple[Text, ...] = ()  # the column names, for a file that has none
-    layout: Literal["fimi", "spmf", "items"] | None = None  # one basket or sequence to a line
-    decimal: Literal[".", ","] | None = None
-    sheet: Text | None = None
-    missing: tuple[Text, ...] = ()  # further spellings of an empty cell, in every column
-
-    @field_validator("separator", mode="before")
-    @classmethod
-    def _read_separator(cls, text: Any) -> Any:
-        names = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-        return names.get(text.lower(), text) if isinstance(text, str) else text
-
-
-class Schema(Model):
-    """Build one with `Schema.load(path)` or `Schema.from_dict(mapping)`."""
+    It has `columns` for one table, or `tables` for several that share a unit and a budget.
+    """
 
     unit: Unit
-    columns: dict[str, Annotated[Column, Field(discriminator="type")]] = Field(
-        min_length=1, max_length=MAX_COLUMNS
-    )
+    tables: dict[Text, LinkedTable] = Field(default={}, max_length=MAX_TABLES)
+    views: dict[Text, Text] = Field(default={}, max_length=MAX_TABLES)  # unit-local SQL
     weight: Text | None = None
     append_only: Text | None = None
-    file: FileOptions = FileOptions()
 
     def __init__(self, /, **fields: Any) -> None:
         try:
             super().__init__(**fields)
         except ValidationError as error:
             # pydantic puts a column's type in the path to its keys, where users wrote none.
-            tag = rf"(?m)^(columns\..+?)\.({'|'.join(TYPES)})(?=[.:])"
+            tag = rf"(?m)^((?:tables\..+?\.)?columns\..+?)\.({'|'.join(TYPES)})(?=[.:])"
             problems = re.sub(tag, r"\1", explain(error))
             raise SchemaError(f"The schema cannot be used.\n{problems}") from None
 
@@ -78,35 +73,115 @@ class Schema(Model):
         if "unit" not in fields:
             raise SchemaError(
                 "The schema must say what is protected: `unit: row` if each person has one row, "
-                "or `unit: {column: NAME, max_rows: N}`."
+                "or `unit: {column: NAME}` with the column that identifies a person."
             )
-        if isinstance(columns := fields.get("columns"), Mapping):
-            fields["columns"] = {
-                name: _with_files_read(spec, Path(folder)) for name, spec in columns.items()
-            }
-        return cls(**fields)
+        if isinstance(tables := fields.get("tables"), Mapping):
+            fields["tables"] = {n: _with_lists(table, Path(folder)) for n, table in tables.items()}
+        return cls(**_with_lists(fields, Path(folder)))
 
     def to_dict(self) -> dict[str, Any]:
         """A self-contained form, with the contents of any file that the schema named."""
-        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        fields = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        return {"unit": fields["unit"]} | fields
+
+    def to_stored(self) -> dict[str, Any]:
+        """The form in a ledger's entry. Entries sort their keys, so each order is kept apart."""
+        stored = {"schema": {"columns": {}} | self.to_dict(), "column_order": list(self.columns)}
+        order = [[name, *table.columns] for name, table in self.tables.items()]
+        return stored | ({"table_order": order} if order else {})
+
+    @classmethod
+    def from_stored(cls, entry: Mapping[str, Any]) -> Self:
+        """Read what `to_stored` wrote."""
+
+        def ordered(table: dict[str, Any], names: list[str]) -> dict[str, Any]:
+            return table | {"columns": {name: table["columns"][name] for name in names}}
+
+        fields = ordered(entry["schema"], entry["column_order"])
+        fields["tables"] = {
+            name: ordered(fields["tables"][name], columns)
+            for name, *columns in entry.get("table_order", ())
+        }
+        return cls.from_dict(fields)
 
     def column(self, name: str) -> Column:
         """The column called `name`, in any letter case."""
-        if name in self.columns:
-            return self.columns[name]
-        wanted = fold(str(name))
-        for column in self.columns.values():
-            if fold(column.name) == wanted:
-                return column
-        if self.weight is not None and wanted == fold(self.weight):
+        if column := self.find(name):
+            return column
+        self.require_one_table()
+        if self.weight is not None and fold(str(name)) == fold(self.weight):
             raise InputError(f"{name!r} is the schema's weight, which cannot be queried.")
         raise InputError(f"The schema has no column {name!r}. It has: {', '.join(self.columns)}.")
+
+    def require_one_table(self) -> None:
+        if self.tables:
+            raise InputError(
+                "This data set has several tables. Choose one with --from TABLE (in Python, "
+                f"`data.table(name)`): {', '.join([*self.links, *self.views])}."
+            )
+
+    @cached_property
+    def links(self) -> dict[str, Link]:
+        """How each private table of `tables` reaches the unit. Parents come first."""
+        return resolve(self.tables, self.unit.column or "") if self.tables else {}
+
+    def table_name(self, name: str) -> str:
+        """The schema's spelling of a private table or a view."""
+        for known in (*self.tables, *self.views):
+            if fold(known) == fold(str(name)):
+                if known in self.tables and self.tables[known].public:
+                    raise InputError(f"{known!r} is public, so it needs no private release.")
+                return known
+        choices = ", ".join([*self.links, *self.views])
+        raise InputError(
+            f"The schema has no table or view {name!r}. "
+            + (f"It has: {choices}." if choices else "It has one table, so leave out --from.")
+        )
+
+    def table(self, name: str) -> "Schema":
+        """One private table with the columns of its ancestors, as a schema of one table."""
+        name = self.table_name(name)
+        found, line = inherited(self.tables, self.links, name), lineage(self.links, name)
+        if not found:
+            raise InputError(f"The schema lists no column of {name!r}. Add one, or use SQL.")
+        # What refers to a column by name does not follow it when it is renamed.
+        renamed = {table for shown, (table, column) in found.items() if shown != column.name}
+        underived = {"source": None, "prefix": None, "lookup": None}
+        columns = {
+            shown: column.model_copy(update=underived) if table in renamed else column
+            for shown, (table, column) in found.items()
+        }
+        unit = self.unit.column or ""
+        for shown, (table, column) in found.items():
+            domains = {fold(i.column): i.domain for i in self.links[table].identifiers}
+            if fold(shown) == fold(unit) and domains.get(fold(column.name)) != UNIT_DOMAIN:
+                unit = f"{line[-1]}_{unit}"
+        weights = (
+            shown
+            for shown, (table, column) in found.items()
+            if column is self.tables[table].find(self.tables[table].survey_weight)
+        )
+        first_by = self.tables[name].find(self.unit.first_by)
+        return Schema(
+            unit=Unit(
+                column=unit,
+                max_rows=self.unit.max_rows,
+                first_by=first_by and first_by.name,
+                constant=tuple(n for n, c in found.items() if self.links[c.table].one_per_unit),
+            ),
+            columns=columns,
+            survey_weight=next(weights, None),
+            impossible=[p for t in line if t not in renamed for p in self.tables[t].impossible],
+        )
+
+    def with_max_rows(self, max_rows: int | None) -> Self:
+        """This schema with another limit on a unit's rows, or with none."""
+        return self.model_copy(update={"unit": Unit(**dict(self.unit) | {"max_rows": max_rows})})
 
     @property
     def unit_column(self) -> Column | None:
         """The unit's column, if `columns` lists it."""
-        name = fold(self.unit.column or "")
-        return next((c for c in self.columns.values() if fold(c.name) == name), None)
+        return self.find(self.unit.column)
 
     @property
     def constant(self) -> set[str]:
@@ -116,7 +191,12 @@ class Schema(Model):
 
     @property
     def max_rows(self) -> int:
-        """The most rows by which neighbouring data sets differ."""
+        """The most rows by which neighbouring data sets differ, in each table."""
+        if not self.unit.bounded:
+            raise InputError(
+                "This needs a limit on each unit's rows, and the schema has none. Give "
+                "--max-rows N where the command takes it, or `max_rows` under the schema's `unit`."
+            )
         return max(1, self.node_count - 1) if self.unit.node else self.unit.max_rows or 1
 
     @property
@@ -143,44 +223,39 @@ class Schema(Model):
     @property
     def unconfirmed(self) -> list[str]:
         """Columns whose bounds or values were read from the data and not yet declared public."""
-        return [name for name, c in self.columns.items() if c.from_data == "unconfirmed"]
+        tables = {"": self} | {f"{name}.": table for name, table in self.tables.items()}
+        return [
+            prefix + name
+            for prefix, table in tables.items()
+            for name, column in table.columns.items()
+            if column.from_data == "unconfirmed"
+        ]
 
     def confirmed(self) -> Self:
         """This schema, with the curator's word that all it took from the data is public."""
         fields = self.to_dict()
-        for name in self.unconfirmed:
-            fields["columns"][name]["from_data"] = "confirmed"
+        for table in (fields, *fields.get("tables", {}).values()):
+            for column in table.get("columns", {}).values():
+                if "from_data" in column:
+                    column["from_data"] = "confirmed"
         return self.from_dict(fields)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_columns(cls, fields: Any) -> Any:
-        if not isinstance(fields, dict) or not isinstance(fields.get("columns"), Mapping):
-            return fields
-        weight = fold(str(fields["weight"])) if fields.get("weight") else None
-        named = {
-            str(name).strip(): _named(str(name).strip(), spec)
-            for name, spec in fields["columns"].items()
-            if fold(str(name)) != weight
-        }
-        if len(named) < sum(fold(str(name)) != weight for name in fields["columns"]):
-            raise ValueError("columns: names must be distinct, whatever their outer spaces")
-        return {**fields, "columns": named}
-
-    @field_validator("columns")
-    @classmethod
-    def _check_names(cls, columns: dict[str, Column]) -> dict[str, Column]:
-        folded = set(map(fold, columns))
-        if "" in folded or len(folded) < len(columns):
-            raise ValueError("names must be distinct in any letter case, and not empty")
-        return columns
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
+        try:
+            check_distinct([*self.tables, *self.views])
+        except ValueError as error:
+            raise ValueError(f"tables and views: {error}") from None
+        if self.views and (self.unit.column is None or self.unit.per or self.weight):
+            raise ValueError("`views` need a unit with a `column`, and neither `per` nor `weight`")
+        if self.tables:
+            return self._check_tables()
+        if not self.columns:
+            raise ValueError("columns: list at least one, or list several tables under `tables`")
         for name in self.unit.constant:
             self.column(name)
         orders = [self.column(name) for name in (self.append_only, self.unit.first_by) if name]
-        if any(isinstance(c, TextColumn | CategoryColumn) or c.nullable for c in orders):
+        if any(not c.ordered or c.nullable for c in orders):
             raise ValueError("`append_only` and `first_by` need a number or time, not nullable")
         if len({column.name for column in orders}) > 1:
             raise ValueError("with `append_only`, units keep their first rows by that column")
@@ -194,6 +269,21 @@ class Schema(Model):
             raise ValueError("`weight` cannot be the unit's column")
         if self.period_edges is None and self.unit.ends:
             self._check_graph(*map(self.column, self.unit.ends))
+        return self
+
+    def _check_tables(self) -> Self:
+        if self.unit.column is None:
+            raise ValueError("unit: linked tables need `{column: NAME}`, which identifies a person")
+        for key, way_out in _NOT_WITH_TABLES.items():
+            if getattr(self.unit if key in Unit.model_fields else self, key):
+                raise ValueError(f"`{key}` does not go with `tables`. {way_out}")
+        if self.file.header or self.file.layout or self.file.sheet or self.file.table:
+            raise ValueError("file: put `header`, `sheet` and `table` under each table's `file`")
+        orders = [self.tables[name].find(self.unit.first_by) for name in self.links]
+        if self.unit.first_by and (
+            not any(orders) or any(not c.ordered or c.nullable for c in orders if c)
+        ):
+            raise ValueError("`first_by` needs a private table's number or time, not nullable")
         return self
 
     def _check_graph(self, one: Column, other: Column) -> None:
@@ -214,15 +304,11 @@ def _node_list(column: Column) -> object:
     return column.labels if isinstance(column, CategoryColumn) and not column.other else None
 
 
-def _named(name: str, spec: Any) -> Any:
-    if isinstance(spec, Column):
-        return spec.model_copy(update={"name": name})
-    if not isinstance(spec, Mapping):
-        raise ValueError(f"columns.{name}: describe it as in {{type: integer, min: 0, max: 100}}")
-    kind = fold(str(spec.get("type", "")))
-    if kind not in TYPES:
-        raise ValueError(f"columns.{name}: `type` must be one of {', '.join(TYPES)}")
-    return {**spec, "name": name, "type": kind}
+def _with_lists(table: Any, folder: Path) -> Any:
+    if not isinstance(table, Mapping) or not isinstance(table.get("columns"), Mapping):
+        return table
+    columns = {name: _with_files_read(spec, folder) for name, spec in table["columns"].items()}
+    return {**table, "columns": columns}
 
 
 def _with_files_read(spec: Any, folder: Path) -> Any:

@@ -12,7 +12,7 @@ Kind = Literal["row", "user", "group", "edge", "node"]
 
 
 class Unit(Model):
-    """`row`, `{column, max_rows}`, `{max_rows}`, `{edge: [A, B]}` or `{node: [A, B]}`."""
+    """`row`, `{column}` with or without `max_rows`, `{max_rows}`, `{edge}` or `{node}`."""
 
     column: Text | None = None
     max_rows: int | None = Field(default=None, ge=1, le=MAX_ROWS_LIMIT)
@@ -29,15 +29,15 @@ class Unit(Model):
         if isinstance(value, str) and value.strip().lower() == "row":
             return {"max_rows": 1}
         if isinstance(value, str) or not value:
-            raise ValueError("write `row`, or `{column: NAME, max_rows: N}` for many rows each")
+            raise ValueError("write `row`, or `{column: NAME}` for many rows each")
         return value
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
         if sum(part is not None for part in (self.column, self.edge, self.node)) > 1:
             raise ValueError("give only one of `column`, `edge` and `node`")
-        if self.max_rows is None and self.ends is None:
-            raise ValueError("give `max_rows`, the most rows that one unit may contribute")
+        if self.max_rows is None and self.ends is None and self.column is None:
+            raise ValueError("give the `column` that identifies a person, or write `row`")
         if self.node and self.max_rows is not None:
             raise ValueError("a node unit covers all of a node's edges, so takes no `max_rows`")
         if (self.per is None) != (self.time is None):
@@ -56,6 +56,11 @@ class Unit(Model):
         return "row" if self.max_rows == 1 else "group"
 
     @property
+    def bounded(self) -> bool:
+        """Whether the schema limits a unit's rows. If not, each release does so for itself."""
+        return self.column is None or self.max_rows is not None
+
+    @property
     def ends(self) -> tuple[str, str] | None:
         """The two edge columns of a graph."""
         return self.edge or self.node
@@ -64,7 +69,8 @@ class Unit(Model):
         """What is protected, in words."""
         if self.kind == "user":
             period = f" in one {self.per}" if self.per else ""
-            return f"all rows of one {self.column}{period} (at most {self.max_rows} are kept)"
+            kept = f" (at most {self.max_rows} are kept)" if self.bounded else ""
+            return f"all rows of one {self.column}{period}{kept}"
         if self.kind == "node":
             return "all edges of one node"
         thing = "edge" if self.edge else "row"

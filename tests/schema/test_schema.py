@@ -77,7 +77,6 @@ columns:
     ("path", "value", "message"),
     [
         ("unit", "person", "write `row`"),
-        ("unit", {"column": "id"}, "give `max_rows`"),
         ("unit.max_rows", 0, "unit.max_rows"),
         ("unit.time", "age", "must be a datetime with bounds"),
         ("unit.constant", ["height"], "no column 'height'"),
@@ -133,7 +132,7 @@ def test_any_edit_gives_a_usable_schema_or_a_clear_error(path, value):
     except InputError:
         return
     assert Schema.from_dict(schema.to_dict()) == schema
-    assert schema.max_rows >= 1
+    assert not schema.unit.bounded or schema.max_rows >= 1
 
 
 def test_units():
