@@ -19,10 +19,10 @@ from dprelease import releases
 from dprelease.demo import ADULT, ADULT_SCHEMA
 from dprelease.mechanisms import Randomness
 from dprelease.metering import Allowance, Meter, Records
+from dprelease.releases.common.workload import Workload
 from dprelease.releases.histogram import METHODS
 from dprelease.releases.histogram.intervals import totals
 from dprelease.releases.histogram.task import Estimate, Task
-from dprelease.releases.histogram.workload import Workload
 
 SETS = ("hepth", "medcost", "patent", "stroke", "twitter")
 WITH_INTERVALS = ("flat", "hierarchical", "privelet", "matrix", "noisefirst")

@@ -1,40 +1,29 @@
 """The command groups, and the options that many commands share."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperGroup
 
 from dprelease import __version__
+from dprelease.cli.groups import AUDIT as AUDIT
+from dprelease.cli.groups import DATA as DATA
+from dprelease.cli.groups import OUTSIDE as OUTSIDE
+from dprelease.cli.groups import SPEND as SPEND
+from dprelease.cli.groups import Commands, group
 from dprelease.curator import Ledger
-
-# Headings in `dprelease --help`.
-DATA, SPEND, AUDIT, OUTSIDE = _PANELS = (
-    "Data sets",
-    "Spending",
-    "Auditing",
-    "Advice and tools that spend nothing",
-)
-
-
-class _InOrderOfUse(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        panels = {name: getattr(c, "rich_help_panel", None) for name, c in self.commands.items()}
-        return [name for panel in (*_PANELS, None) for name in panels if panels[name] == panel]
-
 
 # A pretty traceback shows local variables, which may be private rows.
 app = typer.Typer(
-    cls=_InOrderOfUse,
+    cls=Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-release_app = typer.Typer(no_args_is_help=True, help="Publish from a data set, and pay for it.")
-app.add_typer(release_app, name="release", rich_help_panel=SPEND)
+release_app = group("release", "Publish from a data set, and pay for it.")
+app.add_typer(release_app, rich_help_panel=SPEND)
 
 DatasetName = Annotated[str, typer.Argument(metavar="NAME", help="The data set.")]
 LedgerOption = Annotated[

@@ -1,8 +1,7 @@
 """What the commands that work on exact rows, outside the guarantee, share."""
 
-import csv
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -72,28 +71,6 @@ class Input:
             or (self.ledger and owners(self.ledger, path))
         ):
             raise InputError(f"{path} holds the data itself. Write to another file.")
-
-
-def names(options: Iterable[str] | None) -> list[str]:
-    """Column names from repeated options, or lists with commas. Quote a name that has one."""
-    lists = csv.reader([option.replace("\n", ",").replace("\r", "") for option in options or ()])
-    return [name.strip() for listed in lists for name in listed if name.strip()]
-
-
-def pairs(options: Iterable[str] | None, flag: str, form: str) -> dict[str, str]:
-    found = {}
-    for option in options or ():
-        name, _, value = option.partition("=")
-        if not value or name in found:
-            raise InputError(f"Write {flag} {form}, once for each name; not {option!r}.")
-        found[name.strip()] = value.strip()
-    return found
-
-
-def named_files(options: Iterable[str] | None) -> dict[str, Path]:
-    """`[NAME=]FILE` options. A file without a name is called by its stem."""
-    given = [option.split("=", 1) for option in options or ()]
-    return {f[0] if len(f) > 1 else Path(f[0]).name.split(".")[0]: Path(f[-1]) for f in given}
 
 
 def write_table(table: "pd.DataFrame", path: Path | None) -> None:

@@ -11,6 +11,9 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from dprelease import releases, valuation
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
+from dprelease.family import Request
+from dprelease.family.options import Option
+from dprelease.registry import FAMILIES
 from dprelease.release import Release, Terms, choose
 
 # Looked up late, so that a plan imports only the families that it uses.
@@ -32,7 +35,11 @@ _PRIVATE_OPTIONS = ("not_private", "owner", "owner_rows", "checkpoint", "merge")
 
 def bind(family: str, options: Mapping[str, Any], folder: Path) -> Callable[..., Release]:
     """`function(data, **terms)` for one step."""
-    family, (home, name) = choose(_FAMILIES, family, "release")
+    steps = {each.title: each for each in FAMILIES.values() if each.in_plans}
+    family, listed = choose(steps, family, "release")
+    with suppress(AttributeError, ImportError):  # TRANSITION
+        return _bound(listed.request, family, options, folder)
+    home, name = _FAMILIES[family]
     function: Callable[..., Release] = getattr(home, name)
     types, required = _options_of(function)
     given = {key.replace("-", "_"): value for key, value in options.items()}
@@ -47,6 +54,24 @@ def bind(family: str, options: Mapping[str, Any], folder: Path) -> Callable[...,
         for key, value in given.items()
     }
     return lambda data, **terms: function(data, **arguments, **terms)
+
+
+def _bound(
+    request: type[Request[Release]], family: str, options: Mapping[str, Any], folder: Path
+) -> Callable[..., Release]:
+    fields = {key: field for key, field in request.options().items() if Option.of(field).in_plans}
+    fields["max_rows"] = request.model_fields["max_rows"]
+    given = {key.replace("-", "_"): value for key, value in options.items()}
+    if unknown := sorted(given.keys() - fields.keys()):
+        raise InputError(
+            f"A {family} step has no option {unknown[0]!r}. It has: {', '.join(fields)}."
+        )
+    for key, field in fields.items():
+        if key not in given and field.is_required():
+            raise InputError(f"A {family} step needs `{key}`.")
+        if key in given and Option.of(field).is_file:
+            given[key] = _located(given[key], folder)
+    return lambda data, **terms: request.of({**given, **terms, "data": data}).release()
 
 
 def _options_of(function: Callable[..., Release]) -> tuple[dict[str, Any], list[str]]:

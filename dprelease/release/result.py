@@ -14,24 +14,13 @@ import pandas as pd
 from dprelease import formats
 from dprelease.errors import InputError
 from dprelease.files import PICTURE_FORMATS, check_target, write_whole
+from dprelease.registry import FAMILIES
 from dprelease.release import pictures, wording
 from dprelease.schema import Schema
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Where each family's class lives. A ledger names a family, and never a module to import.
-_HOMES = {
-    "histogram": "dprelease.releases.histogram",
-    "spatial": "dprelease.releases.spatial",
-    "query": "dprelease.releases.queries",
-    "series": "dprelease.releases.series",
-    "graph": "dprelease.releases.graph",
-    "patterns": "dprelease.releases.patterns",
-    "synthetic": "dprelease.releases.synthetic",
-    "valuation": "dprelease.valuation.release",
-    "model": "dprelease.models",
-}
 _CLASSES: dict[str, type["Release"]] = {}
 
 
@@ -61,6 +50,11 @@ class Release:
         cls.family = family
         _CLASSES[family] = cls
 
+    @classmethod
+    def check_output(cls, path: Path) -> None:
+        """Refuse a path to which such a release cannot be saved."""
+        check_target(path, cls.formats)
+
     def to_csv(self) -> str:
         return self.formats[".csv"](self).decode()
 
@@ -69,7 +63,7 @@ class Release:
         if self.order is not None:
             raise InputError("A dry run has nothing to save.")
         path = Path(path)
-        check_target(path, self.formats)
+        self.check_output(path)
         content = self.formats[path.suffix.lower()](self)
         record = json.dumps(self.record, indent=2, ensure_ascii=False) + "\n"
         write_whole(path.with_name(path.name + ".record.json"), record.encode())
@@ -134,6 +128,9 @@ class Release:
 
 def class_of(family: str) -> type[Release]:
     """The class of a stored release. `graph-statistic` lives with `graph`, and so on."""
-    if family not in _CLASSES and (home := _HOMES.get(family.partition("-")[0])):
-        importlib.import_module(home)
+    home = FAMILIES.get(family) or FAMILIES.get(family.partition("-")[0])
+    if family not in _CLASSES and home:
+        importlib.import_module(home.package)
+        if home.name == "valuation":  # TRANSITION
+            importlib.import_module("dprelease.valuation").value  # noqa: B018
     return _CLASSES.get(family, Release)

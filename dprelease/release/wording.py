@@ -2,19 +2,13 @@
 
 from typing import Any
 
+from dprelease.registry import FAMILIES
+
 PLAIN_GUARANTEE = "differential privacy"
-_NOUNS = {
-    "spatial": "map",
-    "synthetic": "synthetic table",
-    "graph": "synthetic graph",
-    "graph-statistic": "graph statistic",
-    "query-bounds": "bounds",
-    "series-stream": "stream",
-}
 
 
 def noun_of(family: str) -> str:
-    return _NOUNS.get(family, family)
+    return FAMILIES[family].noun if family in FAMILIES else family
 
 
 def describe(record: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from dprelease import family as contract
 from dprelease.errors import InputError
 from dprelease.metering import TRUSTED, Sensitivity
 from dprelease.release import choose
@@ -95,6 +96,9 @@ def methods(family: str | None = None) -> list[Method]:
 
 def _methods_of(name: str, family: Family) -> Iterator[Method]:
     for key, entry in family.entries().items():
+        if isinstance(entry, contract.Method):  # TRANSITION
+            yield Method(name, key, entry.guarantee, entry.units, entry.summary)
+            continue
         if isinstance(key, type):
             method, summary = key.__name__, f"{key.__name__}, bounded by the schema."
         else:

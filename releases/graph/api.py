@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
+from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.release import Output, Procedure, Terms, choose
@@ -12,7 +13,6 @@ from dprelease.releases.graph.network import MAX_NODES, Network
 from dprelease.releases.graph.results import Graph, GraphStatistic, end_names, node_labels
 from dprelease.releases.graph.statistics import STATISTICS, Options
 from dprelease.releases.graph.structure import simple_edges
-from dprelease.releases.inference.tidying import whole_number
 from dprelease.schema import Schema
 
 if TYPE_CHECKING:

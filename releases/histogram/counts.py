@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dprelease.releases.common.labels import interval_names, tabulate
+from dprelease.releases.common.workload import Query, overlap
 from dprelease.releases.histogram.intervals import Errors, Selection, totals
-from dprelease.releases.histogram.tables import interval_names, tabulate
 from dprelease.releases.histogram.task import MOST_CELLS, Array
-from dprelease.releases.histogram.workload import Query, overlap
 from dprelease.schema.axes import Axis
 
 

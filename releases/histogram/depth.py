@@ -1,7 +1,5 @@
 """Bins that hold about the same number of rows, with edges chosen privately."""
 
-import itertools
-from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -9,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dprelease.errors import InputError
-from dprelease.metering import Meter, Rows, Sensitivity, statistic
+from dprelease.metering import Meter, Rows
+from dprelease.releases.histogram.trusted import balance_scores
 from dprelease.schema import CategoryColumn, Column, DatetimeColumn
 from dprelease.schema.axes import Axis, EdgeAxis, make_axis
 from dprelease.schema.times import DAY, HOUR, MINUTE
@@ -32,20 +31,6 @@ def fine_axis(column: Column) -> Axis:
             if column.high - column.low < 2 * FINE_BINS * length:
                 return make_axis(column, period)
     return make_axis(column, FINE_BINS)
-
-
-@statistic(Sensitivity(spread=1))
-def balance_scores(counts: Array, edges: Array, bins: Sequence[int]) -> list[Array]:
-    """For each cut inside each stretch with several `bins`: minus its distance from the right rank.
-
-    A record is in one stretch. It raises the rank sought, and the count before a cut, by 0 or 1.
-    """
-    scores = []
-    for (start, stop), parts in zip(itertools.pairwise(np.unique(edges)), bins, strict=True):
-        if parts > 1:
-            before = np.cumsum(counts[start:stop])
-            scores.append(-np.abs(before[:-1] - int(before[-1]) * (parts // 2) // parts))
-    return scores
 
 
 def equal_depth_axis(fine: Axis, bins: int, meter: Meter, rows: Rows, share: Fraction) -> EdgeAxis:

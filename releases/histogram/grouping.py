@@ -12,8 +12,8 @@ import numpy as np
 
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
+from dprelease.releases.common.keys import key_limits
 from dprelease.releases.histogram.depth import equal_depth_axis, fine_axis
-from dprelease.releases.queries.keys import key_limits
 from dprelease.schema import Column, Schema, TextColumn, fold
 from dprelease.schema.axes import Axis, Bins, EdgeAxis, KeyAxis, StepAxis, make_axis
 

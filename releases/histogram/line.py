@@ -1,42 +1,17 @@
 """Any table as one line of cells, for the methods that cut a line into buckets."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from dprelease.metering import Records, transform
+from dprelease.metering import Records
+from dprelease.releases.common.trusted import transformed
 from dprelease.releases.histogram.task import Array, Estimate, Task
-from dprelease.releases.inference.linear import transformed
+from dprelease.releases.histogram.trusted import bucketed, line_order, lined_up
 from dprelease.releases.inference.strategies import Demand, fitted_tree
 
 _TRACED_BOXES = 48  # of a workload over several axes
-
-
-def line_order(shape: Sequence[int], ordered: Sequence[bool]) -> Array:
-    """Every flat position once, with neighbours kept close.
-
-    The two longest ordered axes follow a Hilbert curve, within each cell of the other axes.
-    """
-    axes = sorted(range(len(shape)), key=lambda axis: (ordered[axis], shape[axis]))
-    places = np.arange(math.prod(shape)).reshape(shape).transpose(axes)
-    if len(axes) < 2 or not ordered[axes[-2]]:
-        return places.ravel()
-    plane = places.shape[-2:]
-    return places.reshape(-1, math.prod(plane))[:, np.argsort(_hilbert(*plane))].ravel()
-
-
-def _hilbert(height: int, width: int) -> Array:
-    """How far along the curve each cell of a grid lies."""
-    x, y = np.divmod(np.arange(height * width), width)
-    distance = np.zeros_like(x)
-    for bit in reversed(range((max(height, width) - 1).bit_length())):
-        right, upper = (x >> bit) & 1, (y >> bit) & 1
-        distance = 4 * distance + ((3 * right) ^ upper)
-        x, y = np.where(upper, x, y ^ -right), np.where(upper, y, x ^ -right)
-    return distance
 
 
 def rising(totals: Array, lengths: Array) -> Array:
@@ -46,18 +21,6 @@ def rising(totals: Array, lengths: Array) -> Array:
     reach = np.append(lengths, 0) + np.append(0, lengths)
     running = isotonic_regression(np.append(0, np.cumsum(totals)), weights=reach).x
     return np.asarray(np.diff(running))
-
-
-@transform()
-def lined_up(counts: Array, ordered: Sequence[bool]) -> Array:
-    """The same records, with their cells renumbered."""
-    return np.asarray(counts.ravel()[line_order(counts.shape, ordered)])
-
-
-@transform()
-def bucketed(counts: Array, edges: Array) -> Array:
-    """The same records by bucket. `edges` rise strictly, so each is in at most one."""
-    return np.add.reduceat(counts[: edges[-1]], np.unique(edges)[:-1])
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from dprelease.releases.common.trusted import along, transformed
+from dprelease.releases.common.workload import Workload
 from dprelease.releases.histogram.intervals import Selection, UnbiasedErrors
 from dprelease.releases.histogram.task import Array, Estimate, Task
-from dprelease.releases.histogram.workload import Workload
-from dprelease.releases.inference.linear import along, transformed
 from dprelease.releases.inference.strategies import Demand, DenseNoise, Strategy
 from dprelease.releases.inference.trees import TreeNoise
 

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 from dprelease.release import Release
-from dprelease.releases.histogram.counts import Counts
-from dprelease.releases.histogram.grouping import restore_axis
-from dprelease.releases.histogram.intervals import Errors
-from dprelease.releases.histogram.questions import (
+from dprelease.releases.common.labels import printable
+from dprelease.releases.common.questions import (
     Question,
     Questions,
     read_question,
@@ -22,12 +21,14 @@ from dprelease.releases.histogram.questions import (
     spelled_question,
     to_query,
 )
-from dprelease.releases.histogram.sampling import values_in
-from dprelease.releases.histogram.tables import printable
+from dprelease.releases.common.sampling import values_in
+from dprelease.releases.common.workload import Query
+from dprelease.releases.histogram.counts import Counts
+from dprelease.releases.histogram.grouping import restore_axis
+from dprelease.releases.histogram.intervals import Errors
 from dprelease.releases.histogram.task import MOST_CELLS
-from dprelease.releases.histogram.workload import Query
 from dprelease.releases.inference.answers import Answer
-from dprelease.releases.inference.tidying import Tidying, sample_cells, whole_number
+from dprelease.releases.inference.tidying import Tidying, sample_cells
 from dprelease.schema import Column
 from dprelease.schema.axes import KeyAxis
 
@@ -132,6 +133,6 @@ class Histogram(Release, family="histogram"):
         return dict(reversed(texts.items())) | {"count": counts} | dict(ends)
 
     def _draw(self, figure: "Figure") -> None:
-        from dprelease.releases.histogram.picture import draw_histogram
+        from dprelease.releases.histogram.plot import draw_histogram
 
         draw_histogram(figure, self._counts, self.table, self.summary())

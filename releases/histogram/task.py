@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from dprelease.metering import Meter, Records, Sensitivity, statistic
+from dprelease.family import Method
+from dprelease.metering import Meter, Records, Sensitivity
+from dprelease.releases.common.workload import Workload
 from dprelease.releases.histogram.intervals import Errors
-from dprelease.releases.histogram.workload import Workload
+from dprelease.releases.histogram.trusted import grand_total
 
 MOST_CELLS = 2**24  # that a table lists one by one
 TOTAL_SHARE = Fraction(1, 20)
@@ -19,12 +20,6 @@ TOTAL_SHARE = Fraction(1, 20)
 Array = NDArray[Any]
 Limit = Callable[[list[tuple[int, ...]]], int]
 """The most cells that a method takes, given the sets of axes that the workload touches."""
-
-
-@statistic(Sensitivity(l1=1, monotone=True))
-def grand_total(counts: Array) -> Array:
-    """A record counts once."""
-    return np.array([counts.sum()])
 
 
 @dataclass(frozen=True)
@@ -61,20 +56,13 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Method:
-    run: Callable[[Task], Estimate]
-    limit: Limit
-    oblivious: bool  # its errors do not depend on the data, so a dry run can state them
-    sparse: bool
+class Traits:
+    most_cells: int | Limit = MOST_CELLS
+    oblivious: bool = False  # its errors do not depend on the data, so a dry run can state them
+    sparse: bool = False  # it takes only the cells that hold rows
 
-    @property
-    def summary(self) -> str:
-        return (self.run.__doc__ or "").partition("\n")[0]
+    def limit(self, axis_sets: list[tuple[int, ...]]) -> int:
+        return self.most_cells(axis_sets) if callable(self.most_cells) else self.most_cells
 
 
-def method(
-    *, most_cells: int | Limit = MOST_CELLS, oblivious: bool = False, sparse: bool = False
-) -> Callable[[Callable[[Task], Estimate]], Method]:
-    """Declare a method. The first line of its docstring describes it to users."""
-    limit = most_cells if callable(most_cells) else lambda _: most_cells
-    return lambda run: Method(run, limit, oblivious, sparse)
+HistogramMethod = Method[Callable[[Task], Estimate], Traits]

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from dprelease.releases.inference.linear import Matrix
+from dprelease.releases.common.trusted import Matrix
 from dprelease.releases.inference.trees import Haar, WeightedTree, regular_starts, to_children
 
 TICKS = 256  # the whole weights over any one cell add up to this
@@ -200,3 +201,11 @@ def _cells_and_extras(gram: Array) -> Dense:
     extras = found.x.reshape(-1, size)
     rows = (extras / (1 + extras.sum(axis=0)) * TICKS).astype(np.int64)
     return Dense(np.vstack([np.diag(TICKS - rows.sum(axis=0)), rows]))
+
+
+def identity(size: int) -> Matrix:
+    return sparse.eye_array(size, dtype=np.int64, format="csr")
+
+
+def summing(size: int) -> Matrix:
+    return np.ones((1, size), dtype=np.int64)

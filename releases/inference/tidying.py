@@ -1,7 +1,6 @@
 """Making noisy counts fit to print. It reads noisy values only, so it costs no privacy."""
 
 import dataclasses
-import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 
 MOST_SAMPLED = 10**7
-_LARGEST_OPTION = 10**15
 _NOT_STORED = "This table was tidied after its release. The ledger holds it as it was released."
 
 Array = NDArray[Any]
@@ -84,17 +83,6 @@ def untidied_notes(record: dict[str, Any]) -> list[str]:
     """The notes of a record that still hold for its counts as they were before any tidying."""
     stale = [*Tidying(**record.get("tidying") or {}).notes(), _NOT_STORED]
     return [note for note in record["notes"] if note not in stale]
-
-
-def whole_number(value: Any, name: str, least: int, most: int = _LARGEST_OPTION) -> int:
-    """`value` as an int, whether it came from Python or as text from a plan."""
-    try:
-        number = int(value) if isinstance(value, str) else operator.index(value)
-    except (TypeError, ValueError):
-        number = least - 1
-    if isinstance(value, bool) or not least <= number <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}.")
-    return number
 
 
 def non_negative(counts: Array, total: float | None = None) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from dprelease.releases.inference.linear import Matrix
+from dprelease.releases.common.trusted import Matrix
 
 Array = NDArray[Any]
 

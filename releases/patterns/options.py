@@ -3,8 +3,8 @@
 from numbers import Real
 from typing import Any
 
+from dprelease.arguments import whole_number
 from dprelease.errors import InputError
-from dprelease.releases.inference.tidying import whole_number
 from dprelease.schema import Column, Schema, fold
 
 

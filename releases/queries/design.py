@@ -15,10 +15,10 @@ from dprelease.errors import InputError
 from dprelease.mechanisms import ThresholdedKeys
 from dprelease.metering import Allowance, Keyed, Meter, Noisy, Rows
 from dprelease.metering.rows import sum_sensitivity
+from dprelease.releases.common.keys import key_limits
 from dprelease.releases.queries.blocks import Block, exact_sums
 from dprelease.releases.queries.estimates import CONFIDENCE, Estimate, Estimator
 from dprelease.releases.queries.groups import MOST_GROUPS, Groups
-from dprelease.releases.queries.keys import key_limits
 from dprelease.releases.queries.quantiles import (
     FEWEST_POINTS,
     grid_for,

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dprelease.arguments import whole_number
 from dprelease.engines.base import Amount, Limits, RowCount
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows, Sensitivity
 from dprelease.metering.rows import sum_sensitivity
 from dprelease.release import Output, choose
-from dprelease.releases.inference.tidying import whole_number
 from dprelease.releases.series.methods import METHODS
 from dprelease.releases.series.task import Band, Method, Task
 from dprelease.releases.series.timeline import Timeline, describe, make_timeline, seasons_of

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 from dprelease.formats import to_csv
 from dprelease.predicate import Predicate
-from dprelease.releases.inference.tidying import whole_number
 from dprelease.schema import Column, DatetimeColumn, IntegerColumn
 from dprelease.schema.axes import OUTSIDE, EdgeAxis, StepAxis, make_axis
 from dprelease.schema.columns import LARGEST_INTEGER

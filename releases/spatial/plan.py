@@ -6,12 +6,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from dprelease.arguments import whole_number
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.metering import Allowance, Meter, Rows, Sensitivity, transform
 from dprelease.release import Output, Procedure, Terms, choose
 from dprelease.releases.histogram.intervals import CONFIDENCE
-from dprelease.releases.inference.tidying import Tidying, whole_number
+from dprelease.releases.inference.tidying import Tidying
 from dprelease.releases.spatial.boxes import Array, Shape
 from dprelease.releases.spatial.grid import Grid
 from dprelease.releases.spatial.methods import METHODS

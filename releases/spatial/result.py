@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 from dprelease.release import Release
-from dprelease.releases.histogram.intervals import LAPLACE_REACH
-from dprelease.releases.histogram.questions import (
+from dprelease.releases.common.questions import (
     Question,
     Questions,
     read_question,
@@ -19,10 +19,11 @@ from dprelease.releases.histogram.questions import (
     read_rows,
     spelled_question,
 )
-from dprelease.releases.histogram.sampling import values_in
-from dprelease.releases.histogram.spans import Values, locate
+from dprelease.releases.common.sampling import values_in
+from dprelease.releases.common.spans import Values, locate
+from dprelease.releases.histogram.intervals import LAPLACE_REACH
 from dprelease.releases.inference.answers import Answer
-from dprelease.releases.inference.tidying import Tidying, sample_cells, whole_number
+from dprelease.releases.inference.tidying import Tidying, sample_cells
 from dprelease.releases.spatial.boxes import Array
 from dprelease.releases.spatial.geojson import to_geojson
 from dprelease.releases.spatial.tree import BoxTree

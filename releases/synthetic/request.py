@@ -5,11 +5,11 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, Unpack
 
+from dprelease.arguments import whole_number
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
 from dprelease.release import Output, Procedure, Terms, choose
-from dprelease.releases.inference.tidying import whole_number
 from dprelease.releases.synthetic.hints import Hints, read_hints
 from dprelease.releases.synthetic.methods import METHODS, Method
 from dprelease.releases.synthetic.result import Synthetic, most_rows

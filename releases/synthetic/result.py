@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 from dprelease.metering.meter import Progress
 from dprelease.release import Release
-from dprelease.releases.inference.tidying import whole_number
 from dprelease.releases.synthetic.synthesizer import Synthesizer
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from dprelease.metering import Meter, Records, Rows
-from dprelease.releases.queries.keys import key_limits
+from dprelease.releases.common.keys import key_limits
 from dprelease.releases.synthetic import statistics
 from dprelease.releases.synthetic.binning import STANDS_OUT, Counted, Counter
 from dprelease.releases.synthetic.bins import Bins

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dprelease import disclosure
+from dprelease import arguments, disclosure
 from dprelease.cli import exact
 from dprelease.cli.app import OUTSIDE, LedgerOption, PurposeOption, app
 from dprelease.cli.console import say
@@ -48,16 +48,16 @@ def anonymize(
     given.check_output(out, TABLE_FORMATS)
     result = disclosure.anonymize(
         given.data,
-        exact.names(quasi),
+        arguments.names(quasi),
         k=k,
         l=diversity,
         t=t,
-        sensitive=exact.names(sensitive),
-        keep=exact.names(keep),
+        sensitive=arguments.names(sensitive),
+        keep=arguments.names(keep),
         method=method,
-        hierarchies=exact.pairs(hierarchy, "--hierarchy", "COL=FILE"),
+        hierarchies=arguments.pairs(hierarchy, "--hierarchy", "COL=FILE"),
         suppress=suppress,
-        categorical=exact.names(categorical),
+        categorical=arguments.names(categorical),
         ledger=given.ledger,
         purpose=purpose,
     )

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from dprelease.arguments import named_files
 from dprelease.cli.app import OUTSIDE, JsonOption, LedgerOption, PurposeOption, app, open_ledger
 from dprelease.cli.console import print_json, printable, progress_bar, say
-from dprelease.cli.exact import named_files
 from dprelease.cli.spending import EntryArgument
 from dprelease.files import check_target
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dprelease import disclosure
+from dprelease import arguments, disclosure
 from dprelease.cli import exact
 from dprelease.cli.app import OUTSIDE, LedgerOption, PurposeOption, app
 from dprelease.cli.console import say
@@ -28,10 +28,10 @@ def risk(
     given.check_output(out, TABLE_FORMATS)
     found = disclosure.risk(
         given.data,
-        exact.names(quasi),
-        sensitive=exact.names(sensitive),
+        arguments.names(quasi),
+        sensitive=arguments.names(sensitive),
         threshold=threshold,
-        categorical=exact.names(categorical),
+        categorical=arguments.names(categorical),
         ledger=given.ledger,
         purpose=purpose,
     )

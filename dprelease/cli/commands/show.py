@@ -19,7 +19,9 @@ def show(
 ) -> None:
     """Get a stored release again, at no cost."""
     release = open_ledger(ledger).show(entry)
-    check_outputs(out, plot, tuple(release.formats))
+    check_outputs(None, plot, ())
+    if out:
+        release.check_output(out)
     if record:
         print_json(release.record)
     else:

@@ -8,6 +8,7 @@ import typer
 from dprelease.cli.app import SPEND, LedgerOption, app, open_ledger
 from dprelease.cli.commands import series as shared
 from dprelease.cli.console import say
+from dprelease.cli.groups import group
 from dprelease.cli.spending import (
     TABLE_FORMATS,
     OutOption,
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
     from dprelease.dataset import Dataset
     from dprelease.release import Release, Terms
 
-stream_app = typer.Typer(no_args_is_help=True, help="Pay once, then publish a period at a time.")
-app.add_typer(stream_app, name="stream", rich_help_panel=SPEND)
+stream_app = group("stream", "Pay once, then publish a period at a time.")
+app.add_typer(stream_app, rich_help_panel=SPEND)
 
 StreamName = Annotated[str, typer.Argument(metavar="STREAM", help="The --name it was opened with.")]
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dprelease.arguments import names
 from dprelease.cli.app import OUTSIDE, LedgerOption, app, open_ledger, release_app
 from dprelease.cli.console import progress_bar
-from dprelease.cli.exact import names
 from dprelease.cli.spending import (
     TABLE_FORMATS,
     OutOption,

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dprelease import disclosure
+from dprelease import arguments, disclosure
 from dprelease.cli import exact
 from dprelease.cli.app import OUTSIDE, LedgerOption, PurposeOption, app
 from dprelease.cli.console import progress_bar, say
@@ -70,16 +70,16 @@ def tradeoff(
     for path, formats in [(out, TABLE_FORMATS), (export, TABLE_FORMATS), (html, (".html", ".htm"))]:
         given.check_output(path, formats)
     beside = Path(f"{out}.checkpoint") if out and not checkpoint else None
-    options = exact.pairs(learner_option, "--learner-option", "NAME=VALUE")
+    options = arguments.pairs(learner_option, "--learner-option", "NAME=VALUE")
     with progress_bar("Scoring subsets") as progress:
         result = disclosure.tradeoff(
             given.data,
             target,
             size=size,
             balance=balance,
-            attributes=exact.names(attributes),
-            privacy_exceptions=[exact.names([group]) for group in privacy_exception or ()],
-            utility_exceptions=[exact.names([group]) for group in utility_exception or ()],
+            attributes=arguments.names(attributes),
+            privacy_exceptions=[arguments.names([group]) for group in privacy_exception or ()],
+            utility_exceptions=[arguments.names([group]) for group in utility_exception or ()],
             vertical_expense=vertical_expense,
             horizontal_expense=horizontal_expense,
             learner=learner,
@@ -89,7 +89,7 @@ def tradeoff(
             verify=verify,
             drop_incomplete=drop_incomplete,
             drop_duplicates=drop_duplicates,
-            categorical=exact.names(categorical),
+            categorical=arguments.names(categorical),
             seed=seed,
             jobs=(os.cpu_count() or 1) if jobs is None else jobs,
             checkpoint=checkpoint or beside,

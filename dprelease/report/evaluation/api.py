@@ -1,43 +1,21 @@
-"""`evaluate`, and the table of each family's measures."""
+"""`evaluate`: a release beside the real rows, by its family's own measures."""
 
-import importlib
+import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import pandas as pd
 
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
+from dprelease.evaluation.comparison import Comparison, Section, ratio
+from dprelease.evaluation.subject import Subject
 from dprelease.ledger.history import find_charge
+from dprelease.registry import FAMILIES
 from dprelease.release import Release
 from dprelease.release.wording import noun_of
-from dprelease.report.evaluation.comparison import Comparison, Section, ratio
 from dprelease.report.evaluation.result import Evaluation
-from dprelease.report.evaluation.subject import Subject
 from dprelease.runtime.results import fetch
-
-
-class Family(NamedTuple):
-    """A function of this package, named so that only the family in hand is imported."""
-
-    module: str
-    function: str = "compare"
-    options: tuple[str, ...] = ()
-
-
-FAMILIES = {
-    "synthetic": Family("synthetic", options=("target",)),
-    "histogram": Family("histogram"),
-    "spatial": Family("spatial"),
-    "series": Family("series"),
-    "series-stream": Family("series"),
-    "query": Family("query", options=("tables",)),
-    "query-bounds": Family("bounds"),
-    "graph": Family("graph"),
-    "graph-statistic": Family("graph", "compare_statistic"),
-    "patterns": Family("patterns"),
-    "valuation": Family("valuation", options=("validation",)),
-}
 
 
 def evaluate(
@@ -60,22 +38,31 @@ def evaluate(
     """
     release = _checked(data, release)
     record = release.record
-    family = FAMILIES.get(record["family"])
-    if family is None:
-        raise InputError(f"There are no measures for a {record['family']} release.")
+    compare = _comparison_of(record["family"])
     given = {"target": target, "tables": tables, "validation": validation}
     options = {key: value for key, value in given.items() if value is not None}
-    if unused := sorted(options.keys() - family.options):
+    if unused := sorted(options.keys() - inspect.signature(compare).parameters.keys()):
         raise InputError(f"Leave out `{unused[0]}`: this {noun_of(record['family'])} takes none.")
     whole = Dataset(data.snapshot)
     rows = whole.where(record["where"]) if record["where"] else whole
-    compare = getattr(importlib.import_module(f"{__package__}.{family.module}"), family.function)
-    found = compare(Subject(release, rows, options, progress or (lambda done, total: None)))
+    found = compare(Subject(release, rows, progress or (lambda done, total: None)), **options)
     comparison = Comparison(
         found.measures, [*found.sections, _cut_off(whole)], [*_drift(release, whole), *found.notes]
     )
     activity = f"Not differential privacy: entry {record['entry']} was compared with the real rows"
     return Evaluation(release, comparison, whole.note(activity, purpose=purpose))
+
+
+def _comparison_of(name: str) -> Callable[..., Comparison]:
+    family = FAMILIES.get(name)
+    try:
+        function = family and family.request.evaluation
+    except (AttributeError, ImportError):  # TRANSITION
+        other = {"graph-statistic": "compare_statistic", "query-bounds": "compare_bounds"}
+        function = other.get(name, None if name == "model" else "compare")
+    if family is None or function is None:
+        raise InputError(f"There are no measures for a {name} release.")
+    return cast(Callable[..., Comparison], getattr(family.module("evaluation"), function))
 
 
 def _checked(data: Dataset, release: Release | str | int) -> Release:

@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
+from dprelease.evaluation.comparison import Comparison, readable_column
 from dprelease.files import check_target, write_whole
 from dprelease.release import Release, pictures
 from dprelease.release.wording import noun_of
-from dprelease.report.evaluation.comparison import Comparison, readable_column
 from dprelease.report.pages import render_page
 from dprelease.runtime.order import plain
 

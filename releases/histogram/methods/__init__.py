@@ -16,9 +16,9 @@ from dprelease.releases.histogram.methods.php import php
 from dprelease.releases.histogram.methods.privelet import privelet
 from dprelease.releases.histogram.methods.sketch import sketch
 from dprelease.releases.histogram.methods.structurefirst import structurefirst
-from dprelease.releases.histogram.task import Method
+from dprelease.releases.histogram.task import HistogramMethod
 
-METHODS: dict[str, Method] = {
+METHODS: dict[str, HistogramMethod] = {
     "auto": auto,
     "flat": flat,
     "hierarchical": hierarchical,

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from dprelease.family import method
 from dprelease.releases.histogram.intervals import (
     LAPLACE_REACH,
     Errors,
@@ -18,7 +19,7 @@ from dprelease.releases.histogram.intervals import (
 )
 from dprelease.releases.histogram.methods.matrix import matrix
 from dprelease.releases.histogram.smoothing import evened, with_marginals
-from dprelease.releases.histogram.task import Array, Estimate, Task, method
+from dprelease.releases.histogram.task import Array, Estimate, Task, Traits
 from dprelease.releases.inference.adaptive import Posterior, denoise, survey
 
 FEW_BLOCKS = 200  # that the edges of a user's queries cut the domain into
@@ -38,7 +39,7 @@ class PosteriorErrors(Errors, kind="posterior"):
         return np.maximum(estimate - reach, 0), estimate + reach
 
 
-@method(most_cells=2**22)
+@method(Traits(most_cells=2**22))
 def auto(task: Task) -> Estimate:
     """Adapts to the workload and to how sparse the counts are: the best choice for most tables.
 

@@ -4,17 +4,18 @@ import math
 
 import numpy as np
 
+from dprelease.family import method
+from dprelease.releases.common.trusted import Matrix
 from dprelease.releases.histogram.line import Line
 from dprelease.releases.histogram.methods.sketch import project
-from dprelease.releases.histogram.task import Array, Estimate, Task, method
-from dprelease.releases.inference.linear import Matrix
+from dprelease.releases.histogram.task import Array, Estimate, Task, Traits
 
 _DEPTH = 4
 _MOST_SPARSITY = 4096
 _GROWTH = 4  # each step of the pursuit adds up to this part of the cells found so far
 
 
-@method(most_cells=2**20)
+@method(Traits(most_cells=2**20))
 def compressive(task: Task) -> Estimate:
     """A noisy random projection, from which the few large cells are recovered.
 

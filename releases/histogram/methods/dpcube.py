@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
+from dprelease.family import method
 from dprelease.metering.partition import group_sums
 from dprelease.releases.histogram.smoothing import evened
-from dprelease.releases.histogram.task import Array, Estimate, Task, method
+from dprelease.releases.histogram.task import Array, Estimate, Task, Traits
 
 _MOST_DEPTH = 40
 
 
-@method(most_cells=2**20)
+@method(Traits(most_cells=2**20))
 def dpcube(task: Task) -> Estimate:
     """Noisy cells, cut into even boxes by a kd-tree, and each box measured again.
 

@@ -1,47 +1,12 @@
 """The high-pass filter for sparse domains (Cormode, Procopiuc, Srivastava and Tran 2012)."""
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 
-import numpy as np
-
-from dprelease.mechanisms import Cost, Randomness
-from dprelease.mechanisms.filtering import MOST_CELLS, HighPassFilter
-from dprelease.metering import Keyed, Sensitivity, calibration, statistic
-from dprelease.releases.histogram.task import Array, Estimate, Task, method
-
-
-@statistic(Sensitivity(l1=1, monotone=True))
-def occupied(counts: Keyed, shape: tuple[int, ...]) -> Keyed:
-    """The same counts, by flat position in rising order. A record is in one cell."""
-    places = np.ravel_multi_index([part.astype(np.int64) for part in counts.keys], shape)
-    order = np.argsort(places)
-    return Keyed([np.asarray(places)[order]], counts.counts[order])
-
-
-@dataclass(frozen=True)
-class _KeyedFilter:
-    inner: HighPassFilter
-
-    @property
-    def cost(self) -> Cost:
-        return self.inner.cost
-
-    def describe(self) -> dict[str, str]:
-        return self.inner.describe()
-
-    def __call__(self, values: Keyed, randomness: Randomness | None = None) -> tuple[Array, Array]:
-        return self.inner((values.keys[0], values.counts), randomness)
-
-
-@calibration
-def high_pass(epsilon: Fraction, sensitivity: Sensitivity, size: int, least: int) -> _KeyedFilter:
-    """Laplace noise on every cell, at the unit's L1 sensitivity."""
-    bound = sensitivity.bound("l1")
-    return _KeyedFilter(
-        HighPassFilter(epsilon=epsilon, sensitivity=bound, cells=size, threshold=least)
-    )
+from dprelease.family import method
+from dprelease.mechanisms.filtering import MOST_CELLS
+from dprelease.releases.histogram.task import Estimate, Task, Traits
+from dprelease.releases.histogram.trusted import high_pass, occupied
 
 
 def threshold(scale: Fraction, size: int) -> int:
@@ -49,7 +14,7 @@ def threshold(scale: Fraction, size: int) -> int:
     return max(1, math.ceil(scale * math.log(size / (1 + math.exp(-1 / scale)))))
 
 
-@method(most_cells=MOST_CELLS, sparse=True)
+@method(Traits(most_cells=MOST_CELLS, sparse=True))
 def filtered(task: Task) -> Estimate:
     """Only the cells whose noisy count is large, from a domain that is never listed.
 

@@ -1,10 +1,11 @@
 """Independent noise on every cell (Dwork, McSherry, Nissim and Smith 2006)."""
 
+from dprelease.family import method
 from dprelease.releases.histogram.intervals import FlatErrors
-from dprelease.releases.histogram.task import Estimate, Task, method
+from dprelease.releases.histogram.task import Estimate, Task, Traits
 
 
-@method(oblivious=True)
+@method(Traits(oblivious=True))
 def flat(task: Task) -> Estimate:
     """Raw noisy counts: whole, unbiased and possibly negative.
 

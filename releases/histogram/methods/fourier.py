@@ -5,10 +5,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from dprelease.family import method
+from dprelease.releases.common.trusted import along, transformed
+from dprelease.releases.common.workload import closure
 from dprelease.releases.histogram.smoothing import fit_marginals
-from dprelease.releases.histogram.task import Estimate, Task, method
-from dprelease.releases.histogram.workload import closure
-from dprelease.releases.inference.linear import along, transformed
+from dprelease.releases.histogram.task import Estimate, Task, Traits
 from dprelease.releases.inference.trees import Haar
 
 _MOST_SUBSETS = 2048
@@ -21,7 +22,7 @@ def _most_cells(wanted: list[tuple[int, ...]]) -> int:
     return 0 if subsets > _MOST_SUBSETS else min(2**20, _MOST_WORK // subsets)
 
 
-@method(most_cells=_most_cells)
+@method(Traits(most_cells=_most_cells))
 def fourier(task: Task) -> Estimate:
     """Marginals that agree with each other, from one non-negative table.
 

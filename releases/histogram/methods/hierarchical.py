@@ -1,12 +1,13 @@
 """HB (Hay, Rastogi, Miklau and Suciu 2010; Qardaji, Yang and Li 2013)."""
 
+from dprelease.family import method
+from dprelease.releases.common.workload import Workload
 from dprelease.releases.histogram.products import demands, measure_product
-from dprelease.releases.histogram.task import Estimate, Task, method
-from dprelease.releases.histogram.workload import Workload
+from dprelease.releases.histogram.task import Estimate, Task, Traits
 from dprelease.releases.inference.strategies import even_tree
 
 
-@method(most_cells=2**22, oblivious=True)
+@method(Traits(most_cells=2**22, oblivious=True))
 def hierarchical(task: Task) -> Estimate:
     """A tree of range totals, reconciled by least squares.
 

@@ -7,12 +7,13 @@ from fractions import Fraction
 
 import numpy as np
 
+from dprelease.family import method
+from dprelease.releases.common.trusted import transformed
+from dprelease.releases.common.workload import closure
 from dprelease.releases.histogram.intervals import Selection, UnbiasedErrors
 from dprelease.releases.histogram.products import demands, measure_product
-from dprelease.releases.histogram.task import Array, Estimate, Task, method
-from dprelease.releases.histogram.workload import closure
-from dprelease.releases.inference.linear import identity, summing, transformed
-from dprelease.releases.inference.strategies import fitted_strategy
+from dprelease.releases.histogram.task import Array, Estimate, Task, Traits
+from dprelease.releases.inference.strategies import fitted_strategy, identity, summing
 
 _TICKS = 1000
 _FULL_TABLE = 0.02  # its least share, so that every cell has an unbiased estimate
@@ -22,7 +23,7 @@ _MOST_INTERACTIONS = 4096
 Axes = tuple[int, ...]
 
 
-@method(most_cells=2**20, oblivious=True)
+@method(Traits(most_cells=2**20, oblivious=True))
 def matrix(task: Task) -> Estimate:
     """Whatever linear measurements answer the workload best, then least squares.
 

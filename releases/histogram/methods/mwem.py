@@ -1,48 +1,16 @@
 """MWEM (Hardt, Ligett and McSherry 2012), from a noisy total: the real one is private."""
 
-import itertools
-
 import numpy as np
 
-from dprelease.metering import Sensitivity, statistic
-from dprelease.releases.histogram.task import Array, Estimate, Task, method
+from dprelease.family import method
+from dprelease.releases.histogram.task import Array, Estimate, Task, Traits
+from dprelease.releases.histogram.trusted import box_slices, box_sums, box_total, misses
 
 _ROUNDS = 5, 60
 _PASSES = 8  # over the measurements, after each round
-_MOST_CORNER_AXES = 6
 
 
-def box_sums(cells: Array, boxes: Array) -> Array:
-    """The total of each box. Sums of counts stay exact, even if a step on the way wraps round."""
-    if cells.ndim > _MOST_CORNER_AXES or len(boxes) == 1:
-        return np.array([cells[_slices(box)].sum() for box in boxes])
-    running = np.pad(cells, [(1, 0)] * cells.ndim)
-    for axis in range(cells.ndim):
-        running = running.cumsum(axis)
-    sums = np.zeros(len(boxes), dtype=cells.dtype)
-    for corner in itertools.product((0, 1), repeat=cells.ndim):
-        at = tuple(boxes[:, axis, end] for axis, end in enumerate(corner))
-        sums += (-1) ** corner.count(0) * running[at]
-    return sums
-
-
-def _slices(box: Array) -> tuple[slice, ...]:
-    return tuple(itertools.starmap(slice, box.tolist()))
-
-
-@statistic(Sensitivity(linf=1))
-def misses(counts: Array, boxes: Array, guesses: Array) -> Array:
-    """How far each box's total is from a public guess. A record moves each total by at most 1."""
-    return np.asarray(np.abs(box_sums(counts, boxes) - guesses))
-
-
-@statistic(Sensitivity(l1=1))
-def box_total(counts: Array, box: Array) -> Array:
-    """A record is in the box or not."""
-    return box_sums(counts, box[None])
-
-
-@method(most_cells=2**18)
+@method(Traits(most_cells=2**18))
 def mwem(task: Task) -> Estimate:
     """Round by round, measures the workload's worst-answered count and reweights the cells.
 
@@ -62,7 +30,7 @@ def mwem(task: Task) -> Estimate:
         worst = meter.select(misses(task.counts, boxes, guesses), share)
         noisy = meter.noise(box_total(task.counts, boxes[worst]), share)
         measured.setdefault(worst, []).append(float(noisy.values[0]))
-        targets = [(_slices(boxes[box]), np.mean(seen)) for box, seen in measured.items()]
+        targets = [(box_slices(boxes[box]), np.mean(seen)) for box, seen in measured.items()]
         for box, target in targets * _PASSES:
             _reweight(cells, box, float(target), total, floor)
         meter.progress(done + 1, rounds)

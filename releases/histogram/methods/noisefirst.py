@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from dprelease.family import method
 from dprelease.releases.histogram.intervals import FlatErrors, SmoothedErrors
 from dprelease.releases.histogram.line import Line
-from dprelease.releases.histogram.task import Array, Estimate, Task, method
+from dprelease.releases.histogram.task import Array, Estimate, Task, Traits
 
 
-@method(most_cells=2**18)
+@method(Traits(most_cells=2**18))
 def noisefirst(task: Task) -> Estimate:
     """Flat noise, then the mean of neighbours that differ by no more than noise would.
 

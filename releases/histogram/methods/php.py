@@ -1,40 +1,14 @@
 """P-HP (Ács, Castelluccia and Chen 2012)."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from dprelease.mechanisms.partitioning import unevenness
-from dprelease.metering import Sensitivity, statistic
+from dprelease.family import method
 from dprelease.releases.histogram.line import Line
-from dprelease.releases.histogram.task import Array, Estimate, Task, method
+from dprelease.releases.histogram.task import Estimate, Task, Traits
+from dprelease.releases.histogram.trusted import cut_scores, partition_scores
 
 
-@statistic(Sensitivity(spread=1))
-def cut_scores(counts: Array, edges: Array, chosen: Array, penalty: int) -> list[Array]:
-    """For each `chosen` bucket, the score of no cut and then of each cut inside it.
-
-    A record is in one bucket and on one side of each cut, whose unevenness moves by at most 1.
-    """
-    lengths = np.diff(edges)[chosen]
-    cuts = np.flatnonzero(np.repeat(chosen, np.diff(edges)))
-    starts, stops = (np.repeat(ends[chosen], lengths) for ends in (edges[:-1], edges[1:]))
-    costs, inside = unevenness(counts, cuts, stops), cuts > starts
-    costs[inside] += unevenness(counts, starts[inside], cuts[inside]) + penalty
-    return np.split(-costs, np.cumsum(lengths)[:-1])
-
-
-@statistic(Sensitivity(linf=1))
-def partition_scores(counts: Array, partitions: Sequence[Array], penalty: int) -> Array:
-    """Minus the cost of each partition. A record is in one bucket of each."""
-    costs = [
-        int(unevenness(counts, edges[:-1], edges[1:]).sum()) + penalty * len(edges)
-        for edges in partitions
-    ]
-    return -np.array(costs, dtype=object)
-
-
-@method(most_cells=2**18)
+@method(Traits(most_cells=2**18))
 def php(task: Task) -> Estimate:
     """Buckets from repeated private bisection.
 

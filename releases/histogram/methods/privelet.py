@@ -1,13 +1,14 @@
 """Privelet (Xiao, Wang and Gehrke 2010)."""
 
+from dprelease.family import method
 from dprelease.releases.histogram.products import measure_product
-from dprelease.releases.histogram.task import Estimate, Task, method
+from dprelease.releases.histogram.task import Estimate, Task, Traits
 from dprelease.releases.inference.trees import Haar, WeightedTree
 
 _WORTH_A_WAVELET = 512  # on shorter axes, plain cells answer ranges better
 
 
-@method(most_cells=2**20, oblivious=True)
+@method(Traits(most_cells=2**20, oblivious=True))
 def privelet(task: Task) -> Estimate:
     """Noise on Haar wavelet coefficients.
 

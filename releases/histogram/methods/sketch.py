@@ -9,9 +9,10 @@ import math
 import numpy as np
 from scipy import sparse
 
+from dprelease.family import method
+from dprelease.releases.common.trusted import Matrix, transformed
 from dprelease.releases.histogram.line import Line
-from dprelease.releases.histogram.task import Array, Estimate, Task, method
-from dprelease.releases.inference.linear import Matrix, transformed
+from dprelease.releases.histogram.task import Array, Estimate, Task, Traits
 
 _DEPTH = 3
 _LEAST_WIDTH = 256
@@ -31,7 +32,7 @@ def project(task: Task, width: int, depth: int) -> tuple[Matrix, Array]:
     return matrix, noisy.values.astype(float)
 
 
-@method(most_cells=2**20)
+@method(Traits(most_cells=2**20))
 def sketch(task: Task) -> Estimate:
     """A noisy random projection; each cell is the median of its three readings.
 

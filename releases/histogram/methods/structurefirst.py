@@ -1,32 +1,19 @@
 """StructureFirst (Xu et al. 2013), scored by absolute deviation: squared error has no bound."""
 
 import math
-from fractions import Fraction
 
-from dprelease.mechanisms.base import Mechanism
-from dprelease.mechanisms.partitioning import Boundaries
-from dprelease.metering import Sensitivity, calibration
-from dprelease.metering.meter import Integers, cells
+from dprelease.family import method
+from dprelease.metering.meter import cells
 from dprelease.releases.histogram.line import Line
-from dprelease.releases.histogram.task import Estimate, Task, method
+from dprelease.releases.histogram.task import Estimate, Task, Traits
+from dprelease.releases.histogram.trusted import boundaries
 
 _MOST_PLACES = 4096  # where a cut may fall
 _MOST_BUCKETS = 1024
 _STRETCH = 4  # the longest bucket, in mean lengths
 
 
-@calibration
-def boundaries(
-    epsilon: Fraction, sensitivity: Sensitivity, buckets: int, longest: int, step: int
-) -> Mechanism[Integers, Integers]:
-    """The mechanism is private for counts that a unit moves by this much in L1 norm."""
-    records = math.ceil(sensitivity.bound("l1"))
-    return Boundaries(
-        epsilon=epsilon, sensitivity=records, buckets=buckets, longest=longest, step=step
-    )
-
-
-@method(most_cells=2**20)
+@method(Traits(most_cells=2**20))
 def structurefirst(task: Task) -> Estimate:
     """A set number of buckets, whose boundaries are chosen privately one by one.
 

@@ -5,11 +5,11 @@ import pytest
 
 from dprelease.mechanisms import Cost, Randomness
 from dprelease.metering import Allowance, Keyed, Meter, Records
+from dprelease.releases.common.workload import Workload
 from dprelease.releases.histogram import METHODS
 from dprelease.releases.histogram.intervals import Errors, totals
 from dprelease.releases.histogram.line import line_order
 from dprelease.releases.histogram.task import Task
-from dprelease.releases.histogram.workload import Workload
 
 RANGES = Workload("ranges")
 NAMED = [name for name in METHODS if name != "auto"]
@@ -19,7 +19,7 @@ def run(name, cells, epsilon=1, workload=RANGES, seed=0, allowance=None):
     method, cells = METHODS[name], np.asarray(cells)
     allowance = allowance or Allowance.pure(Fraction(epsilon))
     meter = Meter(allowance, row_linear=True, randomness=Randomness(seed))
-    held = Keyed(list(np.nonzero(cells)), cells[cells > 0]) if method.sparse else cells
+    held = Keyed(list(np.nonzero(cells)), cells[cells > 0]) if method.traits.sparse else cells
     ordered = tuple(size != 3 for size in cells.shape)
     estimate = method.run(Task(meter, Records(held, (), True, 1), cells.shape, ordered, workload))
     assert meter.left == 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from dprelease.releases.inference.linear import exact_product
+from dprelease.releases.common.trusted import exact_product
 from dprelease.releases.inference.strategies import Demand, even_tree, fitted_strategy, fitted_tree
 from dprelease.releases.inference.trees import Haar, WeightedTree, regular_starts
 

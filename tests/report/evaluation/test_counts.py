@@ -6,7 +6,8 @@ import pytest
 
 import dprelease as dp
 from dprelease import releases
-from dprelease.report.evaluation import evaluate, ranges
+from dprelease.evaluation import ranges
+from dprelease.report.evaluation import evaluate
 
 EXACT = {"epsilon": 10_000, "seed": 0}
 

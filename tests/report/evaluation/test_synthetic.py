@@ -8,7 +8,8 @@ from scipy.stats.contingency import association as cramers_v
 
 import dprelease as dp
 from dprelease import releases
-from dprelease.report.evaluation import classifier, evaluate, marginals, relations
+from dprelease.releases.synthetic.evaluation import classifier, marginals, relations
+from dprelease.report.evaluation import evaluate
 
 
 def with_rows(data, table, **options):

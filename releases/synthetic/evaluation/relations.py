@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dprelease.report.evaluation import charts
-from dprelease.report.evaluation.comparison import Comparison, Measure, Section, mean, median, ratio
-from dprelease.report.evaluation.marginals import Coded, distance
-from dprelease.report.evaluation.subject import Array
+from dprelease.evaluation import charts
+from dprelease.evaluation.comparison import Comparison, Measure, Section, mean, median, ratio
+from dprelease.evaluation.subject import Array
+from dprelease.releases.synthetic.evaluation.marginals import Coded, distance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,7 +14,7 @@ import pandas as pd
 
 from dprelease.errors import InputError
 from dprelease.predicate.literals import day_around
-from dprelease.releases.histogram.workload import Pick
+from dprelease.releases.common.workload import Pick
 from dprelease.schema import CategoryColumn, Column, DatetimeColumn, FloatColumn, TextColumn, fold
 from dprelease.schema.axes import Axis, KeyAxis
 from dprelease.schema.times import span

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dprelease.releases.spatial.boxes import owners, spread
-from dprelease.report.evaluation import charts, ranges
-from dprelease.report.evaluation.comparison import (
+from dprelease.evaluation import charts, ranges
+from dprelease.evaluation.comparison import (
     Comparison,
     Section,
     coverage,
     coverage_measure,
     numbers,
 )
-from dprelease.report.evaluation.histogram import count_measures, uncounted
-from dprelease.report.evaluation.subject import Array, Subject
+from dprelease.evaluation.counts import count_measures, uncounted
+from dprelease.evaluation.subject import Array, Subject
+from dprelease.releases.spatial.boxes import owners, spread
 from dprelease.schema.axes import EdgeAxis
 
 if TYPE_CHECKING:

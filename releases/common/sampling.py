@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from dprelease.releases.histogram.spans import limits
-from dprelease.releases.histogram.tables import at_grain
-from dprelease.releases.histogram.task import Array
+from dprelease.releases.common.labels import at_grain
+from dprelease.releases.common.spans import limits
+from dprelease.releases.common.trusted import Array
 from dprelease.schema import DatetimeColumn, FloatColumn
 from dprelease.schema.axes import Axis
 from dprelease.schema.values import decode

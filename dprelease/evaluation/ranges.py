@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dprelease.report.evaluation import charts
-from dprelease.report.evaluation.comparison import Section, median
-from dprelease.report.evaluation.subject import Array
+from dprelease.evaluation import charts
+from dprelease.evaluation.comparison import Section, median
+from dprelease.evaluation.subject import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dprelease.report.evaluation import charts
-from dprelease.report.evaluation.comparison import (
+from dprelease.evaluation import charts
+from dprelease.evaluation.comparison import (
     Comparison,
     Measure,
     Section,
@@ -18,7 +18,7 @@ from dprelease.report.evaluation.comparison import (
     median,
     numbers,
 )
-from dprelease.report.evaluation.subject import Array
+from dprelease.evaluation.subject import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

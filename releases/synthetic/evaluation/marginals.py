@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dprelease.report.evaluation.comparison import mean, numbers, readable
-from dprelease.report.evaluation.subject import Array
+from dprelease.evaluation.comparison import mean, numbers, readable
+from dprelease.evaluation.subject import Array
 
 MOST_VALUES = 100  # a column with more is cut at quantiles, or loses its rarest labels
 QUANTILES = 20

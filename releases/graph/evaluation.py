@@ -8,13 +8,13 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from dprelease.evaluation import charts
+from dprelease.evaluation.answers import beside
+from dprelease.evaluation.comparison import Comparison, Measure, Section, ratio
+from dprelease.evaluation.subject import Subject
 from dprelease.releases.graph.results import end_names, node_labels
 from dprelease.releases.graph.spectrum import top_eigenvalues
 from dprelease.releases.graph.structure import Ints, at_least, count_triangles, degrees_of
-from dprelease.report.evaluation import charts
-from dprelease.report.evaluation.answers import beside
-from dprelease.report.evaluation.comparison import Comparison, Measure, Section, ratio
-from dprelease.report.evaluation.subject import Subject
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dprelease.errors import InputError
-from dprelease.releases.series.request import parse
-from dprelease.report.evaluation import charts, ranges
-from dprelease.report.evaluation.comparison import (
+from dprelease.evaluation import charts, ranges
+from dprelease.evaluation.comparison import (
     Comparison,
     Measure,
     Section,
@@ -18,7 +17,8 @@ from dprelease.report.evaluation.comparison import (
     numbers,
     ratio,
 )
-from dprelease.report.evaluation.subject import Array, Subject
+from dprelease.evaluation.subject import Array, Subject
+from dprelease.releases.series.request import parse
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

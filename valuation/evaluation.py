@@ -1,28 +1,29 @@
 """Values that were computed from a noisy summary, beside the exact ones."""
 
 from dataclasses import replace
+from typing import Any
 
 from dprelease import valuation
 from dprelease.errors import InputError
-from dprelease.report.evaluation.answers import beside
-from dprelease.report.evaluation.comparison import Comparison, Measure
-from dprelease.report.evaluation.subject import Subject
+from dprelease.evaluation.answers import beside
+from dprelease.evaluation.comparison import Comparison, Measure
+from dprelease.evaluation.subject import Subject
 from dprelease.valuation.study import Study
 
 
-def compare(subject: Subject) -> Comparison:
+def compare(subject: Subject, *, validation: Any = None) -> Comparison:
     release, asked = subject.release, subject.parameters
     if not asked["by"] or asked["settings"]["model"]:
         raise InputError(
             "Only the values of groups under the built-in models can be evaluated. For exact "
             "values to compare with, use `dprelease value --not-private`."
         )
-    if "validation" not in subject.options:
+    if validation is None:
         raise InputError("Give the valuation's rows again, with --validation or `validation`.")
     for name in (asked["target"], asked["by"], *asked["features"]):
         subject.column(name)
     request = {key: asked[key] for key in ("target", "by")} | {
-        "validation": subject.options["validation"],
+        "validation": validation,
         "method": release.record["method"],
     }
     study = Study(release.schema, options=asked["settings"], **request)

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dprelease.releases.histogram.grouping import restore_axis
-from dprelease.releases.histogram.tables import interval_names
-from dprelease.report.evaluation import charts, ranges
-from dprelease.report.evaluation.comparison import (
+from dprelease.evaluation import charts, ranges
+from dprelease.evaluation.comparison import (
     Comparison,
     Measure,
     Section,
     coverage,
     coverage_measure,
     numbers,
-    ratio,
 )
-from dprelease.report.evaluation.subject import Array, Subject, flat_places
+from dprelease.evaluation.counts import count_measures, uncounted
+from dprelease.evaluation.subject import Array, Subject, flat_places
+from dprelease.releases.common.labels import interval_names
+from dprelease.releases.histogram.grouping import restore_axis
 from dprelease.schema.axes import Axis
 
 if TYPE_CHECKING:
@@ -69,22 +69,6 @@ def compare(subject: Subject) -> Comparison:
         text = "The counts, summed over any other columns."
         sections.insert(0, Section("counts", "Counts", text, chart=partial(_draw, margins)))
     return Comparison(measures, sections, uncounted(everyone, real.sum(), "in no cell"))
-
-
-def count_measures(real: Array, released: Array, size: int, part: str) -> list[Measure]:
-    error = np.abs(released - real)
-    return [
-        Measure("real_total", "Real rows", float(real.sum())),
-        Measure("released_total", "Released total", float(released.sum())),
-        Measure("mean_error", f"Mean error of a {part}", float(error.sum() / size)),
-        Measure("largest_error", "Largest error", float(error.max(initial=0))),
-        Measure("relative_error", "All errors, of the total", ratio(error.sum(), real.sum()), True),
-    ]
-
-
-def uncounted(everyone: float, counted: float, why: str) -> list[str]:
-    left = round(everyone - counted)
-    return [f"{left:,} further real rows are {why}. They do not count as error."] if left else []
 
 
 def _margin(counts: Array, cells: Any, shape: list[int], axis: int) -> Array:

@@ -3,16 +3,27 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
+from pydantic import SkipValidation
 
-from dprelease.dataset import Dataset
 from dprelease.engines.base import UnitCount
 from dprelease.errors import InputError
+from dprelease.family import METHOD, Flag, option, release_function
 from dprelease.metering import Allowance, Meter, Records, Rows, Sensitivity
 from dprelease.metering.rows import sum_sensitivity
-from dprelease.release import Output, Procedure, Terms, choose
+from dprelease.release import Output, Procedure, choose
+from dprelease.releases.common.keys import key_limits
+from dprelease.releases.common.labels import printable
+from dprelease.releases.common.options import TidiedRequest
+from dprelease.releases.common.questions import (
+    LONG_AXIS,
+    Questions,
+    Wanted,
+    default_workload,
+    read_workload,
+)
 from dprelease.releases.histogram.counts import Counts
 from dprelease.releases.histogram.grouping import (
     DEPTH_SHARE,
@@ -26,17 +37,9 @@ from dprelease.releases.histogram.grouping import (
 from dprelease.releases.histogram.intervals import CONFIDENCE, FlatErrors
 from dprelease.releases.histogram.methods import METHODS
 from dprelease.releases.histogram.methods.filter import threshold
-from dprelease.releases.histogram.questions import (
-    Questions,
-    Wanted,
-    default_workload,
-    read_workload,
-)
 from dprelease.releases.histogram.result import Histogram
-from dprelease.releases.histogram.tables import printable
-from dprelease.releases.histogram.task import MOST_CELLS, Estimate, Method, Task
+from dprelease.releases.histogram.task import MOST_CELLS, Estimate, HistogramMethod, Task
 from dprelease.releases.inference.tidying import Tidying
-from dprelease.releases.queries.keys import key_limits
 from dprelease.schema import Schema
 from dprelease.schema.axes import Axis
 
@@ -44,61 +47,82 @@ NO_INTERVAL = "This method's bias depends on the data, so its counts and answers
 _FORESEEN_BOXES = 21
 
 
-def histogram(
-    data: Dataset,
-    by: By,
-    *,
-    method: str = "auto",
-    workload: Questions | None = None,
-    whole: bool = False,
-    round_to: int | None = None,
-    suppress_below: int | None = None,
-    **terms: Unpack[Terms],
-) -> Histogram:
+class HistogramRequest(TidiedRequest[Histogram]):
     """Noisy counts of rows, for every combination of the `by` columns' cells.
 
-    `by` lists `COL[:BINS]`, or maps columns to bins. Bins are a count (`age:10`), edges
-    (`age:0,18,65,100`), a period (`day:month`), or a number of equal-depth bins (`age:q4`).
-    `workload` is what the counts should answer best: "cells", "ranges", "marginals[:K]", or a file
-    or list of questions. `whole`, `round_to` and `suppress_below` tidy the counts at no cost.
+    Examples
+    --------
+    >>> ages = releases.histogram(people, ["age:10", "sex"], epsilon=0.2, name="ages")
+    >>> ages.count(age=(20, 59))
     """
-    method, chosen = choose(METHODS, method)
-    groupings = read_groupings(by, data.schema)
-    columns = [grouping.column for grouping in groupings]
-    shape = tuple(grouping.size for grouping in groupings)
-    if workload is None:
-        workload = default_workload(shape, [grouping.ordered for grouping in groupings], method)
-    wanted = read_workload(workload, columns)
-    tidying = Tidying(whole=whole, round_to=round_to, suppress_below=suppress_below)
-    sets = wanted.axis_sets(columns)
-    most_cells = chosen.limit(sets)
-    if math.prod(shape) > most_cells:
-        able = [name for name, other in METHODS.items() if math.prod(shape) <= other.limit(sets)]
+
+    result = Histogram
+    methods = METHODS
+
+    by: SkipValidation[By] = option(
+        "Columns, each as `COL[:BINS]`. Bins are a count (age:10), edges (age:0,18,65,100), a "
+        "period (day:month), or a number of equal-depth bins (age:q4). In Python, also a mapping "
+        "from columns to bins.",
+        kw_only=False,
+        flag=Flag("COL[:BINS]", type=list[str]),
+    )
+    method: str = option(METHOD, default="auto", flag=Flag("M"))
+    workload: SkipValidation[Questions | None] = option(
+        "What the counts should answer best: cells, ranges, marginals, marginals:K, or a file or "
+        f"list of questions. Default: ranges if a number or time has {LONG_AXIS} bins or more, "
+        "else cells.",
+        default=None,
+        flag=Flag("KIND|FILE"),
+        is_file=True,
+    )
+
+    def procedure(self) -> Procedure[Histogram]:
+        name, method = choose(METHODS, self.method)
+        schema = self.data.schema
+        groupings = read_groupings(self.by, schema)
+        columns = [grouping.column for grouping in groupings]
+        shape = tuple(grouping.size for grouping in groupings)
+        workload = self.workload
+        if workload is None:
+            workload = default_workload(shape, [grouping.ordered for grouping in groupings], name)
+        wanted = read_workload(workload, columns)
+        most_cells = _checked_size(math.prod(shape), wanted.axis_sets(columns), name)
+        design = _Design(schema, groupings, method, most_cells, wanted, self.tidying)
+        return Procedure(
+            result=Histogram,
+            method=name,
+            parameters=self.parameters(by=[g.label for g in groupings], workload=wanted.to_json()),
+            columns=[*(column.name for column in columns), "count"],
+            run=design.run,
+            gaussian=self.rho is not None,
+            keys=KEYS_SHARE if design.texts else Fraction(0),
+            expected_error=design.expected_error,
+        )
+
+
+histogram = release_function("histogram", HistogramRequest)
+
+
+def _checked_size(cells: int, axis_sets: list[tuple[int, ...]], method: str) -> int:
+    """The most cells that `method` takes, if that is enough."""
+    limits = {name: each.traits.limit(axis_sets) for name, each in METHODS.items()}
+    if cells > limits[method]:
+        able = [name for name, limit in limits.items() if cells <= limit]
         raise InputError(
-            f"This histogram would have {math.prod(shape):,} cells, and method {method} takes at "
-            f"most {most_cells:,} for this workload. Use fewer columns or bins"
+            f"This histogram would have {cells:,} cells, and method {method} takes at "
+            f"most {limits[method]:,} for this workload. Use fewer columns or bins"
             + (f", or one of these methods: {', '.join(able)}." if able else ".")
         )
-    request = _Request(data.schema, groupings, chosen, most_cells, wanted, tidying)
-    parameters = {"by": [grouping.label for grouping in groupings], "workload": wanted.to_json()}
-    plan = Procedure(
-        result=Histogram,
-        method=method,
-        parameters=parameters | tidying.to_json(),
-        columns=[*(column.name for column in columns), "count"],
-        run=request.run,
-        gaussian=terms.get("rho") is not None,
-        keys=KEYS_SHARE if request.texts else Fraction(0),
-        expected_error=request.expected_error,
-    )
-    return data.release(plan, **terms)
+    return limits[method]
 
 
 @dataclass(frozen=True)
-class _Request:
+class _Design:
+    """A request that has been checked against the schema."""
+
     schema: Schema
     groupings: list[Grouping]
-    method: Method
+    method: HistogramMethod
     most_cells: int
     wanted: Wanted
     tidying: Tidying
@@ -112,7 +136,7 @@ class _Request:
         if not all(axis.size for axis in axes):  # no text value was common enough
             estimate = Estimate(np.zeros(0, dtype=np.int64))
         else:
-            records = rows.sparse_counts(axes) if self.method.sparse else rows.counts(axes)
+            records = rows.sparse_counts(axes) if self.method.traits.sparse else rows.counts(axes)
             estimate = self._estimate(meter, records, axes)
         counts = Counts(axes, printable(estimate.cells), estimate.errors, estimate.places)
         table = self.tidying.apply(counts.table(), counts.interval_names)
@@ -156,13 +180,13 @@ class _Request:
         share = 1 - DEPTH_SHARE * any(grouping.depth for grouping in self.groupings)
         size = math.prod(grouping.size for grouping in self.groupings)
         reach = self.schema.max_rows
-        if self.method.oblivious and len(axes) == len(self.groupings):
+        if self.method.traits.oblivious and len(axes) == len(self.groupings):
             return self._rehearse(allowance, axes)
         flat = FlatErrors.of(allowance.noise(Sensitivity(l1=reach), share))
         figures: dict[str, Any] = {"error_per_cell_95%": flat.reach(1)}
         if not self.texts:
             figures["error_of_the_total_95%"] = flat.reach(size)
-        if self.method.sparse and not self.texts:
+        if self.method.traits.sparse and not self.texts:
             least = threshold(reach / allowance.epsilon(share), size)
             figures = {"error_per_cell_95%": flat.reach(1), "least_published_count": least}
         elif self.method is not METHODS["flat"]:

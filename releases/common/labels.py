@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dprelease.releases.histogram.spans import limits
-from dprelease.releases.histogram.task import Array
+from dprelease.releases.common.spans import limits
+from dprelease.releases.common.trusted import Array
 from dprelease.schema import Column, FloatColumn
 from dprelease.schema.axes import Axis, StepAxis
 from dprelease.schema.times import DAY, HOUR

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from dprelease.errors import InputError
-from dprelease.report.evaluation import charts, classifier, relations
-from dprelease.report.evaluation.comparison import Comparison, Measure, Section, mean
-from dprelease.report.evaluation.marginals import (
+from dprelease.evaluation import charts
+from dprelease.evaluation.comparison import Comparison, Measure, Section, mean
+from dprelease.evaluation.subject import Array, Subject
+from dprelease.releases.synthetic.evaluation import classifier, relations
+from dprelease.releases.synthetic.evaluation.marginals import (
     MOST_MARGINALS,
     MOST_VALUES,
     QUANTILES,
@@ -21,8 +23,7 @@ from dprelease.report.evaluation.marginals import (
     joint_counts,
     on_a_line,
 )
-from dprelease.report.evaluation.relations import Counts, Marginal
-from dprelease.report.evaluation.subject import Array, Subject
+from dprelease.releases.synthetic.evaluation.relations import Counts, Marginal
 from dprelease.schema import Column
 
 if TYPE_CHECKING:
@@ -42,8 +43,8 @@ class _Outline(NamedTuple):
     made: Array
 
 
-def compare(subject: Subject) -> Comparison:
-    made, target = subject.release.table, _target(subject)
+def compare(subject: Subject, *, target: str | None = None) -> Comparison:
+    made, target = subject.release.table, _target(subject, target)
     rows = subject.records([])
     order = np.argsort(rows.position)  # as `private_rows` gives them
     weights = rows.weight[order]
@@ -82,8 +83,8 @@ def compare(subject: Subject) -> Comparison:
     )
 
 
-def _target(subject: Subject) -> str | None:
-    given = subject.options.get("target", subject.parameters["target"])
+def _target(subject: Subject, given: str | None) -> str | None:
+    given = subject.parameters["target"] if given is None else given
     if given is None:
         return None
     name, names = subject.column(given).name, list(subject.release.table.columns)

@@ -9,10 +9,10 @@ import pandas as pd
 from dprelease import releases
 from dprelease.accounting.budget import MOST_EPSILON
 from dprelease.errors import PrivacyWarning
+from dprelease.evaluation.answers import beside
+from dprelease.evaluation.comparison import Comparison, Measure, Section, mean
+from dprelease.evaluation.subject import Array, Subject
 from dprelease.releases.patterns.api import MOST_TOP
-from dprelease.report.evaluation.answers import beside
-from dprelease.report.evaluation.comparison import Comparison, Measure, Section, mean
-from dprelease.report.evaluation.subject import Array, Subject
 from dprelease.runtime.spending import order_of
 
 _DEPTH = 3  # times `top`, since some released patterns lie below it

@@ -1,10 +1,11 @@
 """A query's noisy answers beside the exact ones."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from sqlglot import exp
 
 from dprelease.engines.base import Limits, Table
 from dprelease.errors import InputError
+from dprelease.evaluation.answers import beside
+from dprelease.evaluation.comparison import Comparison, Measure, Section, ratio
+from dprelease.evaluation.subject import Array, Subject, flat_places
 from dprelease.metering import Keyed
 from dprelease.releases.queries import output
 from dprelease.releases.queries.design import Answers
@@ -19,17 +23,14 @@ from dprelease.releases.queries.estimates import Estimate
 from dprelease.releases.queries.groups import MOST_GROUPS, Groups
 from dprelease.releases.queries.scope import Scope
 from dprelease.releases.queries.statement import Aggregate, Statement
-from dprelease.report.evaluation.answers import beside
-from dprelease.report.evaluation.comparison import Comparison, Measure, ratio
-from dprelease.report.evaluation.subject import Array, Subject, flat_places
 from dprelease.schema.axes import Axis
 
 _MOST_CELLS = 2**62  # so that a group's number fits in 64 bits
 
 
-def compare(subject: Subject) -> Comparison:
+def compare(subject: Subject, *, tables: Mapping[str, Any] | None = None) -> Comparison:
     asked, released = subject.parameters, subject.release.table
-    scope = Scope(subject.data, subject.options.get("tables", {}))
+    scope = Scope(subject.data, tables or {})
     if scope.digests() != asked["tables"]:
         raise InputError(
             "Give the public tables that the query had, unchanged, with --table or `tables`: "
@@ -150,3 +151,20 @@ def _matched(
         return released[keys].merge(exact, "left", keys), []
     notes = ["The query does not select every key, so rows are matched by their position."]
     return output.tabulate(statement, answers).reindex(released.index), notes * (len(exact) > 1)
+
+
+def compare_bounds(subject: Subject) -> Comparison:
+    """Bounds that were found privately, beside the values that they leave out."""
+    lines, measures = [], []
+    for name, low, high in subject.release.table[["column", "min", "max"]].to_numpy(object):
+        rows = subject.records([name])
+        known = ~rows.nulls.get(name, np.zeros(len(rows), dtype=bool))
+        values, weights = pd.Series(rows.columns[name][known], dtype=float), rows.weight[known]
+        outside = weights[~values.between(low, high).to_numpy()].sum()
+        lines.append((name, low, values.min(), high, values.max(), outside))
+        share = ratio(outside, weights.sum())
+        measures.append(Measure(f"outside:{name}", f"{name}: values outside", share, True))
+    names = ["column", "min", "real min", "max", "real max", "values outside"]
+    text = "In a schema, these bounds would clamp the values that lie outside them."
+    table = pd.DataFrame(lines, columns=names)
+    return Comparison(measures, [Section("bounds", "Bounds", text, table)])

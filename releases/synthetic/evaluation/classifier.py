@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dprelease.report.evaluation.comparison import Comparison, Measure, Section, mean
-from dprelease.report.evaluation.marginals import Coded
-from dprelease.report.evaluation.subject import Array
+from dprelease.evaluation.comparison import Comparison, Measure, Section, mean
+from dprelease.evaluation.subject import Array
+from dprelease.releases.synthetic.evaluation.marginals import Coded
 
 HELD_OUT = 0.25
 MOST_ROWS = 30_000  # to train on, and to test on

@@ -1,4 +1,4 @@
-"""Measuring a table of counts through public integer matrices, one for each axis."""
+"""Statistics that several families measure. Each docstring proves the bound that it declares."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -50,11 +50,3 @@ def transformed(counts: Array, matrices: Sequence[Matrix]) -> Array:
     for axis in shrinking_first.tolist():
         counts = along(counts, axis, partial(exact_product, matrices[axis]))
     return counts
-
-
-def identity(size: int) -> Matrix:
-    return sparse.eye_array(size, dtype=np.int64, format="csr")
-
-
-def summing(size: int) -> Matrix:
-    return np.ones((1, size), dtype=np.int64)

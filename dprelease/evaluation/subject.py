@@ -1,7 +1,7 @@
 """A release, with exact access to the rows that it was made from."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,6 @@ ROWS = RowCount()
 class Subject:
     release: Release
     data: Dataset  # under the release's own `where`
-    options: Mapping[str, Any]
     progress: Callable[[float, float], None]
     # Fixed, so that a release gets the same page each time. It draws samples, and no noise.
     random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))

@@ -12,8 +12,8 @@ import pandas as pd
 
 from dprelease.errors import InputError
 from dprelease.packing import digest
-from dprelease.releases.histogram.spans import EACH, NULL, Values, locate, read_condition
-from dprelease.releases.histogram.workload import Query, Workload
+from dprelease.releases.common.spans import EACH, NULL, Values, locate, read_condition
+from dprelease.releases.common.workload import Query, Workload
 from dprelease.schema import Column, fold
 from dprelease.schema.axes import Axis
 

@@ -1,68 +1,24 @@
-"""`release histogram`, and the free commands on a stored one: `answer` and `tidy`."""
+"""The free commands on a stored histogram or map: `answer` and `tidy`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dprelease.cli.app import OUTSIDE, LedgerOption, app, open_ledger, release_app
+from dprelease.cli.app import OUTSIDE, LedgerOption, app, open_ledger
 from dprelease.cli.spending import (
     TABLE_FORMATS,
     EntryArgument,
-    MethodOption,
     OutOption,
     PlotOption,
     check_outputs,
     deliver,
-    spending,
 )
 from dprelease.cli.tidying import RoundOption, SuppressOption, WholeOption
 from dprelease.errors import InputError
 
 if TYPE_CHECKING:
-    from dprelease.dataset import Dataset
-    from dprelease.release import Release, Terms
-
-
-@release_app.command()
-@spending()
-def histogram(
-    data: "Dataset",
-    terms: "Terms",
-    by: Annotated[
-        list[str],
-        typer.Option(
-            metavar="COL[:BINS]",
-            help="A column. It may repeat. Bins are a count (age:10), edges (age:0,18,65,100), "
-            "a period (day:month), or a number of equal-depth bins (age:q4).",
-        ),
-    ],
-    workload: Annotated[
-        str | None,
-        typer.Option(
-            metavar="KIND|FILE",
-            help="What it should answer best: cells, ranges, marginals, marginals:K, or a file of "
-            "questions. Default: ranges if a number or time has 256 bins or more, else cells.",
-        ),
-    ] = None,
-    method: MethodOption = "auto",
-    whole: WholeOption = False,
-    round_to: RoundOption = None,
-    suppress_below: SuppressOption = None,
-) -> "Release":
-    """Noisy counts over one or more columns."""
-    from dprelease import releases
-
-    return releases.histogram(
-        data,
-        by,
-        method=method,
-        workload=workload,
-        whole=whole,
-        round_to=round_to,
-        suppress_below=suppress_below,
-        **terms,
-    )
+    pass
 
 
 @app.command(rich_help_panel=OUTSIDE)

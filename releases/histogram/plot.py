@@ -10,8 +10,8 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from dprelease.releases.common.labels import bin_ends, is_binned
 from dprelease.releases.histogram.counts import Counts
-from dprelease.releases.histogram.tables import bin_ends, is_binned
 from dprelease.releases.histogram.task import Array
 from dprelease.schema.axes import Axis
 

@@ -1,0 +1,107 @@
+"""A family's command, made from its request."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from dprelease.cli.app import DatasetName, LedgerOption, open_ledger
+from dprelease.cli.console import progress_bar, say
+from dprelease.cli.spending import OutOption, PlotOption, deliver
+from dprelease.errors import InputError
+from dprelease.family import Flag, Request
+from dprelease.family.options import Option
+from dprelease.family.request import SPENDING
+from dprelease.files import PICTURE_FORMATS, check_target
+
+_TYPED_AS_THEY_ARE = (bool, int, float, Path)
+
+
+def _selection(text: str, *names: str, metavar: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=SPENDING)
+
+
+def command_of(request: type[Request[Any]]) -> Callable[..., None]:
+    """A function for typer, with a flag for each option. Paths are checked before the charge."""
+    fields = request.options() | Request.model_fields
+    flags = {key: flag for key, field in fields.items() if (flag := Option.of(field).flag)}
+
+    def command(
+        *,
+        dataset: DatasetName,
+        from_: Annotated[
+            str | None, _selection("A table or view of linked data.", "--from", metavar="TABLE")
+        ] = None,
+        where: Annotated[
+            str | None, _selection("Only these rows, in SQL.", metavar="PREDICATE")
+        ] = None,
+        out: OutOption = None,
+        plot: PlotOption = None,
+        ledger: LedgerOption = None,
+        **typed: Any,
+    ) -> None:
+        given = {
+            key: parse(value) if (parse := flags[key].parse) else value
+            for key, value in typed.items()
+            if value is not None
+        }
+        if plot and not request.result.has_picture():
+            raise InputError("This kind of release has no picture. Leave out --plot.")
+        if plot:
+            check_target(plot, PICTURE_FORMATS)
+        data: Any = open_ledger(ledger).dataset(dataset)
+        if out and out.resolve() == data.path:
+            raise InputError(f"{out} is the data set's own file. Write somewhere else.")
+        data = data if from_ is None else data.table(from_)
+        data = data if where is None else data.where(where)
+        with progress_bar("Releasing") as progress:
+            asked = request.of(given | {"data": data, "progress": progress})
+            if out:
+                asked.check_output(out)
+            release = asked.release()
+        for remark in asked.remarks(release):
+            say(remark)
+        deliver(release, out, plot)
+
+    first, *shared, _ = inspect.signature(command).parameters.values()
+    every = [first, *(_parameter(key, fields[key], flag) for key, flag in flags.items()), *shared]
+    command.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
+    command.__annotations__ = {part.name: part.annotation for part in every}
+    return command
+
+
+def _parameter(name: str, field: FieldInfo, flag: Flag) -> inspect.Parameter:
+    kind = flag.type or _shell_type(field.annotation)
+    settings: dict[str, Any] = {
+        "help": flag.help or field.description,
+        "metavar": flag.metavar,
+        "rich_help_panel": flag.panel,
+    }
+    if flag.positional:
+        info = typer.Argument(**settings)
+    else:
+        info = typer.Option(flag.name or f"--{name.replace('_', '-')}", **settings)
+    default: Any = inspect.Parameter.empty
+    if not field.is_required():
+        default = field.default if isinstance(field.default, str | int | float) else None
+        kind = kind | None if default is None else kind
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
+    )
+
+
+def _shell_type(annotation: Any) -> Any:
+    """The field's own type if typer knows it. Anything else arrives as text."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _shell_type(parts[0])
+    if origin in (Union, UnionType):
+        kinds = {_shell_type(part) for part in parts if part is not NoneType}
+        return kinds.pop() if len(kinds) == 1 else str
+    if origin in (list, Sequence):
+        return list[_shell_type(parts[0])]  # type: ignore[misc]
+    return annotation if annotation in _TYPED_AS_THEY_ARE else str

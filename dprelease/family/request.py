@@ -1,0 +1,149 @@
+"""The base of every family's request: the data, the terms of the spend, and the hooks."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar, cast, dataclass_transform
+
+from pydantic import BaseModel, ConfigDict, SkipValidation, ValidationError
+from pydantic.fields import FieldInfo
+
+from dprelease.dataset import Dataset
+from dprelease.errors import InputError
+from dprelease.family.method import Method
+from dprelease.family.options import Flag, Option, option
+from dprelease.mechanisms.cost import Number
+from dprelease.metering.meter import Progress
+from dprelease.release import Procedure, Release, Terms
+
+T = TypeVar("T")
+SPENDING = "Spending"  # the heading of the terms in --help
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(option,))
+class _Model(BaseModel):
+    """Tells type checkers to read `option` as they read pydantic's `Field`."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid", frozen=True)
+
+
+def _term(metavar: str | None = None, kind: type = str) -> Flag:
+    return Flag(metavar, panel=SPENDING, type=kind)
+
+
+class Request(_Model, Generic[T]):
+    """What a user asks for. A family subclasses it, adds its options, and writes `procedure`.
+
+    The subclass's docstring, which ends with an `Examples` section, becomes that of its function.
+    """
+
+    result: ClassVar[type[Release]] = Release
+    methods: ClassVar[Mapping[Any, Method[Any, Any]]] = {}
+    evaluation: ClassVar[str | None] = "compare"  # a function of the family's `evaluation` module
+
+    data: Dataset = option("The data set, or a selection from it.", kw_only=False, flag=None)
+    # The terms are checked where they are priced, since `Dataset.release` takes them too.
+    epsilon: SkipValidation[Number | None] = option(
+        "What this release may spend.", default=None, flag=_term("E")
+    )
+    delta: SkipValidation[Number | None] = option(
+        "For methods that need one. Default: this release's share of the budget's.",
+        default=None,
+        flag=_term("D"),
+    )
+    rho: SkipValidation[Number | None] = option(
+        "A zCDP cost, in place of epsilon.", default=None, flag=_term("R")
+    )
+    max_rows: SkipValidation[int | str | None] = option(
+        "Select first, then keep this many rows of each unit; `auto` pays to find the number. "
+        "Default: the schema's limit, or `auto` if it has none.",
+        default=None,
+        flag=_term("N|auto"),
+    )
+    name: SkipValidation[str | None] = option(
+        "Asking again under this name is free.", default=None, flag=_term("N")
+    )
+    purpose: SkipValidation[str | None] = option(
+        "Why, for the auditor.", default=None, flag=_term("TEXT")
+    )
+    allocation: SkipValidation[str | None] = option(
+        "The cap to spend under.", default=None, flag=_term("A")
+    )
+    dry_run: SkipValidation[bool] = option(
+        "Only give the cost and the expected error.", default=False, flag=_term(kind=bool)
+    )
+    seed: SkipValidation[int | None] = option(
+        "Repeatable noise, on public data only.", default=None, flag=_term("S", int)
+    )
+    progress: SkipValidation[Progress | None] = option(
+        "Called with the work done and its total.", default=None, flag=None
+    )
+
+    def procedure(self) -> Procedure[Any]:
+        """Check the options against the schema, and say what to run. Whatever can fail, fails
+        here: before the charge, which is never refunded.
+        """
+        raise NotImplementedError
+
+    def release(self) -> T:
+        """Pay for the procedure and run it, or price it in a dry run."""
+        return cast(T, self.data.release(self.procedure(), **self.terms))
+
+    def check_output(self, path: Path) -> None:
+        """Refuse, before the charge, a path to which the result could not be saved."""
+        self.result.check_output(path)
+
+    def remarks(self, release: Release) -> list[str]:
+        """What the command should tell the user besides the release's own notes."""
+        return []
+
+    @classmethod
+    def for_command(cls) -> type["Request[Any]"]:
+        """The request that the command makes: a subclass, if it has flags that Python lacks."""
+        return cls
+
+    @property
+    def terms(self) -> Terms:
+        given = {key: getattr(self, key) for key in Request.model_fields if key != "data"}
+        return cast(Terms, {key: value for key, value in given.items() if value is not None})
+
+    def parameters(self, **resolved: Any) -> dict[str, Any]:
+        """What the record says was asked, which is also the fingerprint that a name is held to.
+
+        It is `resolved`, the options in the schema's own spelling, and every other option that is
+        not at its default. So a new option leaves the fingerprints of stored releases alone.
+        """
+        changed = {
+            key: getattr(self, key)
+            for key, field in self.options().items()
+            if key not in resolved and key != "method" and Option.of(field).recorded
+            if field.is_required() or getattr(self, key) != field.default
+        }
+        return resolved | changed
+
+    @classmethod
+    def options(cls) -> dict[str, FieldInfo]:
+        """The family's own fields: a subclass's before those that it inherits."""
+        own = [key for base in cls.__mro__ for key in vars(base).get("__annotations__", ())]
+        fields = cls.model_fields
+        return {
+            key: fields[key] for key in own if key in fields and key not in Request.model_fields
+        }
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Request[T]":
+        """The request, or an `InputError` that names the first option at fault."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise _complaint(error.errors()[0]) from None
+
+
+def _complaint(problem: Any) -> InputError:
+    key = problem["loc"][0] if problem["loc"] else ""
+    if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+        return cause
+    if problem["type"] == "extra_forbidden":
+        return InputError(f"This release takes no option {key!r}.")
+    if key == "data":
+        return InputError("Give the data set first, as in ledger.dataset(NAME).")
+    return InputError(f"`{key}`: {problem['msg']}.")
