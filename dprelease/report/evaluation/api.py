@@ -56,7 +56,7 @@ def evaluate(
 def _comparison_of(name: str) -> Callable[..., Comparison]:
     family = FAMILIES.get(name)
     try:
-        function = family and family.request.evaluation
+        function = family.request.evaluation if family else None
     except (AttributeError, ImportError):  # TRANSITION
         other = {"graph-statistic": "compare_statistic", "query-bounds": "compare_bounds"}
         function = other.get(name, None if name == "model" else "compare")

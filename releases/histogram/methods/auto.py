@@ -88,7 +88,7 @@ def _asks_for_cells(task: Task) -> bool:
 
 def _suits_a_fixed_strategy(task: Task) -> bool:
     """Whether the queries need so little of the domain's detail that adapting would not pay."""
-    if task.size > matrix.limit(task.workload.axis_sets(task.shape)):
+    if task.size > matrix.traits.limit(task.workload.axis_sets(task.shape)):
         return False
     if task.workload.kind != "queries":
         return task.workload.kind == "marginals"
