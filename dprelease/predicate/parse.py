@@ -16,6 +16,28 @@ MOST_CHARACTERS = 100_000
 
 def parse_predicate(text: str | None, schema: Schema) -> Predicate:
     """Read a filter such as `age >= 40 AND sex = 'F'`. Empty text selects every row."""
+    return _parse(text, schema, rule=False)
+
+
+def parse_rule(text: str, schema: Schema) -> Predicate:
+    """Read an impossible combination: a predicate that may compare columns, as `leave < arrive`."""
+    return _parse(text, schema, rule=True)
+
+
+def impossible_rules(schema: Schema) -> list[Predicate]:
+    """The schema's `impossible`, parsed."""
+    rules = []
+    for text in schema.impossible:
+        try:
+            rules.append(parse_rule(text, schema))
+        except InputError as error:
+            raise InputError(f"impossible: {text!r:.80}: {error}") from None
+        if not rules[-1].text:
+            raise InputError(f"impossible: {text!r:.80} holds for every row that can occur.")
+    return rules
+
+
+def _parse(text: str | None, schema: Schema, *, rule: bool) -> Predicate:
     if not isinstance(text, str | None):
         raise InputError("A predicate is text, such as \"age >= 40 AND sex = 'F'\".")
     if text is None or not text.strip():
@@ -23,8 +45,9 @@ def parse_predicate(text: str | None, schema: Schema) -> Predicate:
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"A predicate can have at most {MOST_CHARACTERS:,} characters.")
     from dprelease.predicate.syntax import parse_condition
+    from dprelease.predicate.translate import translate
 
-    return from_expression(parse_condition(text, schema), schema)
+    return Predicate(translate(parse_condition(text, schema), schema, rule=rule))
 
 
 def from_expression(expression: exp.Expression | None, schema: Schema) -> Predicate:

@@ -15,7 +15,18 @@ from dprelease.accounting.region import Box, Region, intersection, simplified
 from dprelease.accounting.values import Ranges, Span, Texts
 from dprelease.mechanisms.errors import InputError
 from dprelease.predicate.literals import Constant, extent, whole_days
-from dprelease.predicate.tree import TRUE, Condition, Node, balanced, condition, junction
+from dprelease.predicate.tree import (
+    TESTS,
+    TRUE,
+    Comparison,
+    Condition,
+    Junction,
+    Node,
+    balanced,
+    complement,
+    condition,
+    junction,
+)
 from dprelease.schema import Column, DatetimeColumn, FloatColumn, TextColumn
 
 Mask = NDArray[np.bool_]
@@ -46,6 +57,10 @@ class Predicate:
     def __and__(self, other: Predicate) -> Predicate:
         return Predicate(junction("AND", [self._root, other._root]))
 
+    def __invert__(self) -> Predicate:
+        """All other rows. Unlike SQL's NOT, this takes in those that a null kept out."""
+        return Predicate(complement(self._root))
+
     def __repr__(self) -> str:
         return f"Predicate({self.text!r})"
 
@@ -57,7 +72,18 @@ class Predicate:
     @property
     def columns(self) -> frozenset[str]:
         """The columns on which the outcome depends, as the schema spells them."""
-        return frozenset(leaf.column.name for leaf in _conditions(self._root))
+        compared = [side for test in self.comparisons for side in (test.left, test.right)]
+        return frozenset(c.name for c in [*(test.column for test in self.conditions), *compared])
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """Its tests of one column."""
+        return [leaf for leaf in _leaves(self._root) if isinstance(leaf, Condition)]
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        """Its tests of one column against another, which only `parse_rule` allows."""
+        return [leaf for leaf in _leaves(self._root) if isinstance(leaf, Comparison)]
 
     def region(self) -> Region:
         """The cells that can match; more of them if the predicate is too complex to follow."""
@@ -92,17 +118,19 @@ def _extent(column: Column, value: float | str) -> Span:
     return math.ceil(value), math.floor(value)
 
 
-def _conditions(node: Node) -> Iterator[Condition]:
-    if isinstance(node, Condition):
-        yield node
-    else:
+def _leaves(node: Node) -> Iterator[Condition | Comparison]:
+    if isinstance(node, Junction):
         for part in node.parts:
-            yield from _conditions(part)
+            yield from _leaves(part)
+    else:
+        yield node
 
 
 def _boxes(node: Node) -> list[Box]:
     if isinstance(node, Condition):
         return [{node.column.name: node.values}]
+    if isinstance(node, Comparison):
+        return [{}]
     parts = [_boxes(part) for part in node.parts]
     if node.word == "OR":
         return simplified(box for boxes in parts for box in boxes)
@@ -116,7 +144,9 @@ def _size(boxes: list[Box]) -> int:
 
 
 def _sql(node: Node, quote: Callable[[str], str], text_literal: Callable[[str], str]) -> str:
-    if not isinstance(node, Condition):
+    if isinstance(node, Comparison):
+        return f"COALESCE({quote(node.left.name)} {node.sign} {quote(node.right.name)}, FALSE)"
+    if isinstance(node, Junction):
         return _joined(node.word, [_sql(part, quote, text_literal) for part in node.parts])
     name, values = quote(node.column.name), node.values
     if isinstance(values, Ranges):
@@ -156,7 +186,12 @@ def _joined(word: str, tests: list[str]) -> str:
 def _mask(
     node: Node, columns: Mapping[str, NDArray[Any]], nulls: Mapping[str, Mask], size: int
 ) -> Mask:
-    if not isinstance(node, Condition):
+    if isinstance(node, Comparison):
+        names = node.left.name, node.right.name
+        left, right = (np.asarray(columns[name]) for name in names)
+        null = np.logical_or(*(nulls.get(name, False) for name in names))
+        return np.asarray(TESTS[node.sign](left, right) & (left == left) & (right == right) & ~null)
+    if isinstance(node, Junction):
         join = np.logical_and if node.word == "AND" else np.logical_or
         masks = (_mask(part, columns, nulls, size) for part in node.parts)
         return reduce(join, masks, np.full(size, node.word == "AND"))

@@ -6,7 +6,6 @@ neither it nor its negation matches: SQL's three-valued logic, with no third val
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +15,16 @@ from dprelease.accounting.values import Values
 from dprelease.mechanisms.cost import exact
 from dprelease.mechanisms.errors import InputError
 from dprelease.predicate.literals import ORDERINGS, Constant, domain, equal_to, only_null, ordered
-from dprelease.predicate.tree import FALSE, TRUE, Node, condition, junction
+from dprelease.predicate.tree import (
+    FALSE,
+    OPPOSITE,
+    TESTS,
+    TRUE,
+    Node,
+    comparison,
+    condition,
+    junction,
+)
 from dprelease.schema import Column, Schema, fold, times
 
 MOST_DEPTH = 20
@@ -39,19 +47,19 @@ _SIGNS: dict[type, str] = {
     exp.GTE: ">=",
 }
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_TESTS = {"=": operator.eq, "<>": operator.ne, **ORDERINGS}
 _TIME_TYPES = ("DATE", "DATETIME", "TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMPNTZ", "TIMESTAMPLTZ")
 
 
-def translate(expression: exp.Expression, schema: Schema) -> Node:
-    """The normal form of a condition."""
+def translate(expression: exp.Expression, schema: Schema, *, rule: bool = False) -> Node:
+    """The normal form of a condition. A `rule` may also compare two columns."""
     root = expression.this if isinstance(expression, exp.Where) else expression
-    return _Translator(schema).node(root, negated=False, depth=0)
+    return _Translator(schema, rule).node(root, negated=False, depth=0)
 
 
 class _Translator:
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, rule: bool) -> None:
         self.schema = schema
+        self.rule = rule
         self.names = {fold(name) for name in schema.columns}
         self.comparisons = 0
         self.listed = 0
@@ -70,6 +78,11 @@ class _Translator:
             raise InputError(f"A predicate can have at most {MOST_COMPARISONS:,} tests. Use IN.")
         if (truth := _constant_truth(tree)) is not None:
             return TRUE if truth != negated else FALSE
+        if self.rule and (sign := _SIGNS.get(type(tree))):
+            names = [fold(_name(side) or "") for side in (tree.this, tree.expression)]
+            if self.names.issuperset(names):
+                left, right = map(self.schema.column, names)
+                return _compared(left, OPPOSITE[sign] if negated else sign, right)
         column, values = self.test(tree)
         if negated != (bool(tree.args.get("negate")) or isinstance(tree, exp.NEQ)):
             values = domain(column) - values - only_null(column)
@@ -114,6 +127,21 @@ class _Translator:
         return self.schema.column(name)
 
 
+def _compared(left: Column, sign: str, right: Column) -> Node:
+    kinds = {left.type, right.type}
+    same_list = kinds == {"category"} and getattr(left, "labels") == getattr(right, "labels")  # noqa: B009
+    if not (
+        kinds <= {"integer", "float"}
+        or kinds <= {"date", "datetime"}
+        or (same_list and sign not in ORDERINGS)
+    ):
+        raise InputError(
+            f"{left.name!r} and {right.name!r} cannot be compared with {sign}. Compare two numbers "
+            "or two times, or use = or <> on two categories with the same list of values."
+        )
+    return comparison(left, sign, right)
+
+
 def _bare(tree: Any) -> Any:
     while isinstance(tree, exp.Paren):
         tree = tree.this
@@ -147,7 +175,7 @@ def _constant_truth(tree: Any) -> bool | None:
     sides = [tree.this, tree.expression]
     if not all(isinstance(side, exp.Literal) and not side.is_string for side in sides):
         return None
-    return bool(_TESTS[_SIGNS[type(tree)]](*(exact(side.name) for side in sides)))
+    return bool(TESTS[_SIGNS[type(tree)]](*(exact(side.name) for side in sides)))
 
 
 def _constant(tree: Any) -> Constant:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import and_, or_
+from operator import and_, eq, ne, or_
 from typing import Literal, TypeAlias, TypeVar
 
 from dprelease.accounting.values import Values
-from dprelease.predicate.literals import domain
-from dprelease.predicate.wording import condition_text
+from dprelease.predicate.literals import ORDERINGS, domain, only_null
+from dprelease.predicate.wording import condition_text, quoted_name
 from dprelease.schema import Column
 
 Word: TypeAlias = Literal["AND", "OR"]
@@ -27,6 +27,16 @@ class Condition:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """Holds for the rows in which two columns, neither of them null, compare as `sign` says."""
+
+    left: Column = field(compare=False, repr=False)
+    sign: str
+    right: Column = field(compare=False, repr=False)
+    text: str
+
+
+@dataclass(frozen=True)
 class Junction:
     """Holds if all of the parts do (AND), or any (OR)."""
 
@@ -35,10 +45,12 @@ class Junction:
     text: str
 
 
-Node: TypeAlias = Condition | Junction
+Node: TypeAlias = Condition | Comparison | Junction
 
 TRUE = Junction("AND", (), "")
 FALSE = Junction("OR", (), "FALSE")
+TESTS = {"=": eq, "<>": ne, **ORDERINGS}
+OPPOSITE = {"=": "<>", "<>": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 
 def condition(column: Column, values: Values) -> Node:
@@ -48,6 +60,22 @@ def condition(column: Column, values: Values) -> Node:
     if not values or values == possible:
         return TRUE if values else FALSE
     return Condition(column, values, condition_text(column, values))
+
+
+def comparison(left: Column, sign: str, right: Column) -> Comparison:
+    return Comparison(
+        left, sign, right, f"{quoted_name(left.name)} {sign} {quoted_name(right.name)}"
+    )
+
+
+def complement(node: Node) -> Node:
+    """The node for all other rows, those with nulls included."""
+    if isinstance(node, Condition):
+        return condition(node.column, domain(node.column) - node.values)
+    if isinstance(node, Comparison):
+        nulls = [condition(column, only_null(column)) for column in (node.left, node.right)]
+        return junction("OR", [comparison(node.left, OPPOSITE[node.sign], node.right), *nulls])
+    return junction("OR" if node.word == "AND" else "AND", map(complement, node.parts))
 
 
 def junction(word: Word, nodes: Iterable[Node]) -> Node:

@@ -19,7 +19,7 @@ GRAMMAR_WORDS = frozenset(
 
 def condition_text(column: Column, values: Values) -> str:
     """The text for a set that is neither empty nor the column's whole domain."""
-    name = _name(column.name)
+    name = quoted_name(column.name)
     inside, outside = values - only_null(column), domain(column) - values - only_null(column)
     if not inside or not outside:
         return f"{name} IS NULL" if values.null else f"{name} IS NOT NULL"
@@ -27,7 +27,7 @@ def condition_text(column: Column, values: Values) -> str:
     return terms[0] if len(terms) == 1 else f"({' OR '.join(terms)})"
 
 
-def _name(name: str) -> str:
+def quoted_name(name: str) -> str:
     plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and name.lower() not in GRAMMAR_WORDS
     return name if plain else _quoted(name, '"')
 
