@@ -87,7 +87,7 @@ def eigenvalues(edges: Ints, nodes: int, top: int) -> Ints:
 
     An edge adds a matrix with eigenvalues 1 and −1, so by Lidskii's theorem the sorted eigenvalues
     move by at most 2 in all. The solver and the rounding each add under half a step to every value,
-    on either neighbour.
+    on either neighbour; `spectrum` proves the solver's part.
     """
     return np.rint(top_eigenvalues(edges, nodes, top) * EIGENVALUE_STEPS).astype(np.int64)
 

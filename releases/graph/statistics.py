@@ -14,10 +14,14 @@ from dprelease.release import Output
 from dprelease.releases.graph import measures
 from dprelease.releases.graph.degrees import falling, measure_edges, measure_profile
 from dprelease.releases.graph.network import Network
-from dprelease.releases.graph.spectrum import EIGENVALUE_STEPS
+from dprelease.releases.graph.spectrum import DIRECT_NODES, EIGENVALUE_STEPS
 from dprelease.releases.graph.structure import Ints, at_least, pairs_among
 
 _WHOLE = Fraction(1)
+_SOLVER_NOTE = (
+    "The guarantee rests on a random check of the eigenvalue solver, which misses an error with "
+    "probability below 1e-31."
+)
 _WIDTH_SHARE = Fraction(1, 10)
 _LADDER_NODES = 15  # over epsilon: with fewer nodes, noise at the global sensitivity is smaller
 
@@ -85,7 +89,8 @@ def eigenvalues(meter: Meter, network: Network, options: Options) -> Output:
     columns = {"eigenvalue": values, "low": values - bound, "high": values + bound}
     table = pd.DataFrame(columns).clip(1 - network.nodes, network.nodes - 1)
     table.insert(0, "rank", np.arange(1, options.top + 1))
-    return Output(table, {"error": {"bound": bound}})
+    notes = [_SOLVER_NOTE] if network.nodes > DIRECT_NODES else []
+    return Output(table, {"error": {"bound": bound}, "notes": notes})
 
 
 def _edge_bound(allowance: Allowance, reach: int, options: Options) -> float:

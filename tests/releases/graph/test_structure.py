@@ -8,7 +8,11 @@ import pytest
 
 from dprelease.releases.graph import measures, structure
 from dprelease.releases.graph.dendrogram import Dendrogram
-from dprelease.releases.graph.spectrum import EIGENVALUE_STEPS, top_eigenvalues
+from dprelease.releases.graph.spectrum import (
+    EIGENVALUE_STEPS,
+    adjacency_matrix,
+    certified_eigenvalues,
+)
 
 
 def edges_of(graph):
@@ -80,7 +84,8 @@ def test_one_node_reaches_but_never_passes_the_capped_bounds(cap):
 )
 def test_sparse_eigenvalues_are_well_within_half_a_step(graph):
     expected = np.linalg.eigvalsh(nx.to_numpy_array(graph))[::-1][:8]
-    found = top_eigenvalues(edges_of(graph), len(graph), 8)
+    matrix = adjacency_matrix(edges_of(graph), len(graph)).astype(float)
+    found = certified_eigenvalues(matrix, 8, np.random.default_rng(0))
     assert found == pytest.approx(expected, abs=0.1 / EIGENVALUE_STEPS)
 
 
