@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from dprelease.mechanisms import Exponential, Gaussian, Laplace, PermuteAndFlip, ThresholdedKeys
 from dprelease.mechanisms.cost import Cost, round_down
@@ -12,9 +12,16 @@ from dprelease.metering.secret import Sensitivity
 WHOLE = Fraction(1)
 
 
-@dataclass(frozen=True)
+class Shares(NamedTuple):
+    """A share of each of an allowance's sub-budgets."""
+
+    main: Fraction = Fraction(0)
+    keys: Fraction = Fraction(0)
+
+
+@dataclass(frozen=True, slots=True)
 class Allowance:
-    """Two purses, either of which may be empty. Everything here is public.
+    """Two sub-budgets, either of which may be empty. Everything here is public.
 
     `main` pays for noise and selection: shares of it add as epsilon, or as rho if `gaussian`.
     `keys` pays for thresholded keys: shares of it add as epsilon and as delta.
@@ -44,8 +51,19 @@ class Allowance:
     def cost(self) -> Cost:
         return self.main + self.keys
 
+    def part(self, shares: Shares) -> "Allowance":
+        """A smaller allowance, all of which costs what `shares` of this one do."""
+        main, keys = Cost(), Cost()
+        if shares.main and self.gaussian:
+            main = Cost.concentrated(self.main.rho * shares.main, self.main.delta)
+        elif shares.main and self.main.epsilon:
+            main = Cost.pure(self.main.epsilon * shares.main)
+        if shares.keys and self.keys.epsilon:
+            keys = Cost.approximate(self.keys.epsilon * shares.keys, self.keys.delta * shares.keys)
+        return Allowance(main, keys, self.gaussian)
+
     def epsilon(self, share: Fraction = WHOLE) -> Fraction:
-        """The epsilon of a pure mechanism that costs `share` of the main purse."""
+        """The epsilon of a pure mechanism that costs `share` of the main sub-budget."""
         if self.gaussian:
             return _root(2 * self.main.rho * share)
         return (self.main.epsilon or 0) * share

@@ -30,12 +30,13 @@ def derived(
 
         @functools.wraps(function)
         def guarded(of: Statistic[T], /, *args: Any, **kwargs: Any) -> Statistic[U]:
-            values = Records(reveal(of), of.origin, of.row_linear, reach=1)
+            values = Records(reveal(of), of.origin, of.row_linear, 1)
             return Statistic(
                 _evaluate(function, values, args, kwargs),
                 (*of.origin, (step, args, kwargs)),
                 of.row_linear,
                 sensitivity(of.sensitivity, *args, **kwargs),
+                meter=of._meter,
             )
 
         return guarded

@@ -1,10 +1,11 @@
 """The journal stands between every draw of noise and the method that asked for it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
+from dprelease.metering.allowance import Shares
 from dprelease.metering.secret import Statistic
 from dprelease.packing import digest
 
@@ -18,6 +19,7 @@ class Question:
     kind: str
     mechanism: dict[str, str]
     statistic: Statistic[Any] | None = None
+    drawn: Shares = field(default=Shares())  # by the meter so far, this answer included
 
     @cached_property
     def signature(self) -> str:

@@ -1,9 +1,10 @@
 """The metered handle: the only way from a private statistic to a value that a method can read."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -13,9 +14,9 @@ from dprelease.errors import MeterError, ReleaseLost
 from dprelease.mechanisms import Exponential, Gaussian, Laplace, Randomness, SparseVector
 from dprelease.mechanisms.base import Mechanism
 from dprelease.mechanisms.cost import exact
-from dprelease.metering.allowance import WHOLE, Allowance
+from dprelease.metering.allowance import WHOLE, Allowance, Shares
 from dprelease.metering.journal import Journal, Question
-from dprelease.metering.secret import Keyed, Records, Secret, Sensitivity, Statistic, reveal
+from dprelease.metering.secret import Keyed, Records, Sealed, Secret, Sensitivity, Statistic, reveal
 from dprelease.metering.trusted import Calibration, statistic
 
 if TYPE_CHECKING:
@@ -48,13 +49,18 @@ def cells(counts: Integers) -> Integers:
     return counts
 
 
-class Meter:
+class Meter(Sealed):
     """Spends an `Allowance` share by share, and refuses to go past it.
 
-    Shares may be chosen from earlier answers: both purses are filters (sums of epsilon and delta,
-    or of rho). Each measurement is paid for before its noise is drawn, and journalled before it is
-    returned. If the charge claimed to be `row_linear`, only such statistics are measured.
+    Shares may be chosen from earlier answers: both sub-budgets are filters (sums of epsilon and
+    delta, or of rho). Each measurement is paid for before its noise is drawn, and journalled before
+    it is returned. If the charge claimed to be `row_linear`, only such statistics are measured.
     """
+
+    __slots__ = (
+        "_allowance", "_journal", "_left", "_partitions", "_progress", "_random", "_randomness",
+        "_row_linear", "_shown", "_used",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -65,9 +71,12 @@ class Meter:
         randomness: Randomness | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self.allowance = allowance
-        self.progress: Progress = progress or (lambda done, total: None)
-        self.used: list[dict[str, str]] = []
+        self._shown = allowance
+        self._allowance = replace(allowance, main=copy(allowance.main), keys=copy(allowance.keys))
+        self._progress: Progress = progress or (lambda done, total: None)
+        self._used: list[dict[str, str]] = []
+        self._partitions: list[tuple[Fraction, Partition]] = []
+        self._random: np.random.Generator | None = None
         self._row_linear = row_linear
         self._journal = journal or Journal()
         self._randomness = randomness or Randomness()
@@ -77,27 +86,44 @@ class Meter:
         }
 
     @property
+    def allowance(self) -> Allowance:
+        """For tuning. Noise is scaled by a copy of it that no method holds."""
+        return self._shown
+
+    @property
+    def progress(self) -> Progress:
+        return self._progress
+
+    @property
+    def used(self) -> list[dict[str, str]]:
+        """A description of each mechanism that has run."""
+        return [dict(mechanism) for mechanism in self._used]
+
+    @property
     def left(self) -> Fraction:
-        """The share of the main purse that is unspent."""
+        """The share of the main sub-budget that is unspent."""
         return self._left["main"]
 
-    @cached_property
+    @property
     def random(self) -> np.random.Generator:
         """Public randomness, for inference and sampling. A retry gets the same. Never for noise."""
-        seed = self._journal.answer(Question("public seed", {}), lambda: self._randomness.words(2))
-        return np.random.default_rng(seed)
+        if self._random is None:
+            question = self._question("public seed", {})
+            seed = self._journal.answer(question, partial(self._randomness.words, 2))
+            self._random = np.random.default_rng(seed)
+        return self._random
 
     def noise(self, of: Statistic[Integers] | Records[Integers], share: Share) -> Noisy:
         """Add Laplace noise, or Gaussian under zCDP, to a statistic or an array of counts."""
         measured = cells(of) if isinstance(of, Records) else of
-        mechanism = self.allowance.noise(measured.sensitivity, self._pay(share, measured))
+        mechanism = self._allowance.noise(measured.sensitivity, self._pay(share, measured))
         return Noisy(self._draw("noise", mechanism, measured), mechanism)
 
     def select(self, scores: Statistic[Integers], share: Share) -> int:
         """The index of a high score."""
         bound = scores.sensitivity
         part = self._pay(share, scores)
-        selector = self.allowance.selector(bound.bound("linf"), bound.monotone, part)
+        selector = self._allowance.selector(bound.bound("linf"), bound.monotone, part)
         return int(self._draw("select", selector, scores))
 
     def select_each(self, scores: Statistic[Any], share: Share) -> NDArray[np.int64]:
@@ -108,29 +134,29 @@ class Meter:
         """
         bound = scores.sensitivity
         part = self._pay(share, scores)
-        selector = self.allowance.selector(bound.bound("spread"), bound.monotone, part)
+        selector = self._allowance.selector(bound.bound("spread"), bound.monotone, part)
 
         def draw() -> NDArray[np.int64]:
             return np.array([selector(row, self._randomness) for row in reveal(scores)], np.int64)
 
-        return self._ask(Question("select each", selector.describe(), scores), draw)
+        return self._ask(self._question("select each", selector.describe(), scores), draw)
 
     def select_in_runs(
         self, scores: Statistic[Integers], lengths: Sequence[int], share: Share
     ) -> int:
         """The exponential mechanism where `lengths[i]` candidates in a row share `scores[i]`."""
         bound = scores.sensitivity
-        epsilon = self.allowance.selector(WHOLE, False, self._pay(share, scores)).epsilon
+        epsilon = self._allowance.selector(WHOLE, False, self._pay(share, scores)).epsilon
         selector = Exponential(
             epsilon=epsilon, sensitivity=bound.bound("linf"), monotone=bound.monotone
         )
-        question = Question("select", selector.describe(), scores)
+        question = self._question("select", selector.describe(), scores)
         runs = reveal(scores), np.array(lengths, dtype=object)
         return self._ask(question, lambda: int(selector(runs, self._randomness)))
 
     def keys(self, counts: Statistic[Keyed], share: Share) -> Keyed:
-        """The keys whose noisy count passes a threshold, sorted. Paid from the keys purse."""
-        mechanism = self.allowance.threshold(counts.sensitivity, self._pay(share, counts, "keys"))
+        """The keys whose noisy count passes a threshold, sorted. Paid from the keys sub-budget."""
+        mechanism = self._allowance.threshold(counts.sensitivity, self._pay(share, counts, "keys"))
 
         def draw() -> tuple[list[NDArray[Any]], Integers]:
             keys, values = reveal(counts)
@@ -141,7 +167,7 @@ class Meter:
             order = np.array(sorted(range(len(rows)), key=rows.__getitem__), dtype=np.int64)
             return [part[order] for part in kept], noisy[order]
 
-        return Keyed(*self._ask(Question("keys", mechanism.describe(), counts), draw))
+        return Keyed(*self._ask(self._question("keys", mechanism.describe(), counts), draw))
 
     def first_above(self, values: Statistic[Integers], share: Share) -> int | None:
         """The index of the first value that reaches 0, by one whole run of the sparse vector.
@@ -150,7 +176,7 @@ class Meter:
         """
         bound = values.sensitivity
         mechanism = SparseVector(
-            epsilon=self.allowance.epsilon(self._pay(share, values)),
+            epsilon=self._allowance.epsilon(self._pay(share, values)),
             sensitivity=bound.bound("linf"),
             monotone=bound.monotone,
         )
@@ -164,7 +190,7 @@ class Meter:
         Its noisy threshold is secret and never stored, so a retry can replay but not continue it.
         With `counts` it has less noise and takes only `Records`, whose counts rise with any unit.
         """
-        epsilon = self.allowance.epsilon(self._pay(share))
+        epsilon = self._allowance.epsilon(self._pay(share))
         mechanism = SparseVector(
             epsilon=epsilon, sensitivity=sensitivity, max_above=max_above, monotone=counts
         )
@@ -187,9 +213,9 @@ class Meter:
                 return bool(opened[0].above(int(reveal(value)), threshold))
 
             described = mechanism.describe() | {"threshold": str(threshold)}
-            return self._journal.answer(Question("above", described, value), draw)
+            return self._journal.answer(self._question("above", described, value), draw)
 
-        self._ask(Question("open", mechanism.describe()), open_here)
+        self._ask(self._question("open", mechanism.describe()), open_here)
         return above
 
     def measure(
@@ -202,47 +228,59 @@ class Meter:
         **kwargs: P.kwargs,
     ) -> U:
         """Run any other pure mechanism. Its output must be plain values and arrays."""
-        epsilon = self.allowance.epsilon(self._pay(share, of))
-        mechanism = calibrated.build(epsilon, of.sensitivity, *args, **kwargs)
+        epsilon = self._allowance.epsilon(self._pay(share, of))
+        mechanism = calibrated._build(epsilon, of.sensitivity, *args, **kwargs)
         cost = mechanism.cost
         if cost.epsilon is None or cost.epsilon > epsilon or cost.delta:
             raise MeterError(f"{calibrated.name} built a mechanism that costs more than its share.")
         return self._draw(calibrated.name, mechanism, of)
 
     def external(self, library: str, run: Callable[[float], U]) -> U:
-        """Spend all of a pure purse on `run(epsilon)`, whose privacy is another library's claim."""
-        epsilon = self.allowance.epsilon(self._pay(WHOLE))
-        question = Question("external", {"name": library, "epsilon": str(epsilon)})
+        """Spend everything on `run(epsilon)`, whose privacy is another library's claim."""
+        epsilon = self._allowance.epsilon(self._pay(WHOLE))
+        question = self._question("external", {"name": library, "epsilon": str(epsilon)})
         return self._ask(question, lambda: run(float(epsilon)))
 
     def partition(self, counts: Records[Integers], share: Share) -> "Partition":
-        """Give every cell of `counts` a purse of its own, each worth `share`."""
+        """Give every cell of `counts` a sub-budget of its own, each worth `share`."""
         from dprelease.metering.partition import Partition
 
         part = self._pay(share, counts)
-        return Partition(
-            counts, lambda bound, of: self.allowance.noise(bound, part * of), self._draw
+        partition = Partition(
+            counts, lambda bound, of: self._allowance.noise(bound, part * of), self._draw
         )
+        self._partitions.append((part, partition))
+        return partition
 
-    def _pay(self, share: Share, of: Secret[Any] | None = None, purse: str = "main") -> Fraction:
+    def _question(
+        self, kind: str, mechanism: dict[str, str], of: Statistic[Any] | None = None
+    ) -> Question:
+        """A partition is paid for at once, but has drawn only what its most measured cell has."""
+        undrawn = sum(part * partition.least_left for part, partition in self._partitions)
+        drawn = Shares(1 - self._left["main"] - undrawn, 1 - self._left["keys"])
+        return Question(kind, mechanism, of, drawn)
+
+    def _pay(self, share: Share, of: Secret[Any] | None = None, source: str = "main") -> Fraction:
         if of is not None:
             self._check_kind(of)
         part = exact(share)
-        if not 0 < part <= self._left[purse]:
+        if not 0 < part <= self._left[source]:
             raise MeterError(
-                f"A method asked for {part} of its charge, with {self._left[purse]} left."
+                f"A method asked for {part} of its charge, with {self._left[source]} left."
             )
-        self._left[purse] -= part
+        self._left[source] -= part
         return part
 
     def _check_kind(self, secret: Secret[Any]) -> None:
+        if secret._meter not in (None, self):
+            raise MeterError("Only the meter of a release's own charge can measure its rows.")
         if self._row_linear and not secret.row_linear:
             raise MeterError("A method was charged as row-linear, and this statistic is not.")
 
     def _draw(self, kind: str, mechanism: Mechanism[Any, U], of: Statistic[Any]) -> U:
-        question = Question(kind, mechanism.describe(), of)
+        question = self._question(kind, mechanism.describe(), of)
         return self._ask(question, lambda: mechanism(reveal(of), self._randomness))
 
     def _ask(self, question: Question, draw: Callable[[], U]) -> U:
-        self.used.append(question.mechanism)
+        self._used.append(question.mechanism)
         return self._journal.answer(question, draw)

@@ -88,6 +88,7 @@ def joint_sums(
                 (("joint sums", axes, what, limits),),
                 all(part.row_linear for part in found),
                 sensitivity_of(rows.schema, what, axes, limits),
+                meter=rows._meter,
             )
         )
     return statistics

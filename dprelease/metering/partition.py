@@ -1,4 +1,4 @@
-"""Parallel composition inside one release: a purse for every cell of a histogram."""
+"""Parallel composition inside one release: a sub-budget for every cell of a histogram."""
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from dprelease.errors import MeterError
 from dprelease.mechanisms import Gaussian, Laplace
 from dprelease.metering.meter import Integers, Noisy, Share
-from dprelease.metering.secret import Records, Sensitivity, Statistic, reveal
+from dprelease.metering.secret import Records, Sealed, Sensitivity, Statistic, reveal
 from dprelease.metering.trusted import statistic
 
-TICKS = 2**24  # purses are whole numbers of ticks, so that floats hold their shares exactly
+TICKS = 2**24  # sub-budgets are whole numbers of ticks, so that floats hold their shares exactly
 
 
 @statistic(Sensitivity(l1=1, monotone=True))
@@ -24,13 +24,15 @@ def group_sums(counts: Integers, groups: NDArray[Any], size: int) -> Integers:
     return sums[:size]
 
 
-class Partition:
-    """Measures sums of disjoint groups of cells, again and again, until each cell's purse is spent.
+class Partition(Sealed):
+    """Measures sums of disjoint groups of cells, repeatedly, until each cell's sub-budget is spent.
 
     A record's loss is the sum of the shares at which its own cell was measured, whichever groups
     and shares were chosen from earlier answers (the individual filter of Feldman and Zrnic, 2021).
-    Noise is scaled to the m records of a unit, so each of them pays at most 1/m of one purse.
+    Noise is scaled to the m records of a unit, so each pays at most 1/m of one sub-budget.
     """
+
+    __slots__ = ("_counts", "_draw", "_left", "_noise")
 
     def __init__(
         self,
@@ -45,13 +47,17 @@ class Partition:
 
     @property
     def left(self) -> NDArray[np.float64]:
-        """The share of its purse that each cell has left. These floats are exact."""
+        """The share of its sub-budget that each cell has left. These floats are exact."""
         return self._left / TICKS
+
+    @property
+    def least_left(self) -> Fraction:
+        return Fraction(int(self._left.min(initial=TICKS)), TICKS)
 
     def noise(self, groups: NDArray[Any], share: Share) -> Noisy:
         """The noisy total of groups 0, 1, ... up to the largest in `groups`; −1 skips a cell.
 
-        Each measured cell pays `share` of its purse, rounded down to a multiple of 2^−24.
+        Each measured cell pays `share` of its sub-budget, rounded down to a multiple of 2^−24.
         """
         groups = np.asarray(groups)
         if groups.shape != self._left.shape or groups.dtype.kind != "i" or (groups < -1).any():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from dprelease.engines.base import (
     UnitCount,
 )
 from dprelease.errors import MeterError
-from dprelease.metering.secret import Keyed, Records, Sensitivity, Statistic
+from dprelease.metering.secret import Keyed, Records, Sealed, Sensitivity, Statistic
 from dprelease.predicate import Predicate
 from dprelease.schema import Column, Schema
 from dprelease.schema.axes import Axis
@@ -26,13 +26,27 @@ from dprelease.schema.axes import Axis
 Integers = NDArray[Any]
 
 
-class Rows:
+class Rows(Sealed):
     """The rows that match the predicate which the accountant priced, and no others."""
 
+    __slots__ = ("_engine", "_meter", "_schema", "_where")
+
     def __init__(self, engine: Engine, schema: Schema, where: Predicate) -> None:
-        self.schema = schema
+        self._schema = schema
         self._engine = engine
         self._where = where
+        self._meter: object = None
+
+    @property
+    def schema(self) -> Schema:
+        return self._schema
+
+    def bind(self, meter: object) -> Self:
+        """Let only `meter` measure these rows, so that a method cannot bring one of its own."""
+        if self._meter is not None:
+            raise MeterError("These rows already have a meter.")
+        self._meter = meter
+        return self
 
     def counts(self, axes: Sequence[Axis]) -> Records[Integers]:
         """The number of rows in every cell of `axes`, as an array with one dimension for each."""
@@ -45,10 +59,10 @@ class Rows:
         return self._by_row(Keyed(sums.cells, sums.sums[0]), "sparse counts", axes)
 
     def limited_counts(self, axes: Sequence[Axis], limits: Limits) -> Records[Integers]:
-        """`counts` after a further cut, so that a unit may reach fewer records."""
+        """`counts` after a further cut, so that a unit may contribute fewer records."""
         sums = self._engine.sums(self._where, axes, [RowCount()], limits)
-        reach = sum_sensitivity(self.schema, RowCount(), axes, limits).bound("l1")
-        return Records(_dense(sums, axes)[0], (("counts", axes, limits),), False, int(reach))
+        most = int(sum_sensitivity(self.schema, RowCount(), axes, limits).bound("l1"))
+        return self._by_unit(_dense(sums, axes)[0], most, "counts", axes, limits)
 
     def sums(
         self, axes: Sequence[Axis], quantities: Sequence[Quantity], limits: Limits | None = None
@@ -61,6 +75,7 @@ class Rows:
                 (("sums", axes, quantity, limits),),
                 is_row_linear(self.schema, [quantity], limits),
                 sum_sensitivity(self.schema, quantity, axes, limits),
+                meter=self._meter,
             )
             for quantity, values in zip(quantities, sums, strict=True)
         ]
@@ -73,7 +88,8 @@ class Rows:
         quantity = UnitCount() if self.schema.unit.column else RowCount()
         sums = self._engine.sums(self._where, axes, [quantity], limits)
         bound = sum_sensitivity(self.schema, quantity, axes, limits)
-        return Statistic(Keyed(sums.cells, sums.sums[0]), (("keys", axes, limits),), False, bound)
+        counts = Keyed(sums.cells, sums.sums[0])
+        return Statistic(counts, (("keys", axes, limits),), False, bound, meter=self._meter)
 
     def table(self, columns: Sequence[str]) -> Records[Table]:
         """The rows themselves. A record is one row, or one of the rows that a weight stands for."""
@@ -86,7 +102,7 @@ class Rows:
         """
         if self.schema.unit.column is None:
             return self.table(columns)
-        return Records(self._engine.records(self._where, columns), (("units", columns),), False, 1)
+        return self._by_unit(self._engine.records(self._where, columns), 1, "units", columns)
 
     def edges(self) -> Records[NDArray[np.int64]]:
         """A graph as sorted pairs (a, b), a < b, of nodes numbered from 0. A record is an edge."""
@@ -96,7 +112,7 @@ class Rows:
         """The same pairs, where a record is all the edges of one node. Needs a node unit."""
         if self.schema.unit.node is None:
             raise MeterError("Only a node unit bounds how many nodes' edges differ.")
-        return Records(self._pairs(), (("nodes",),), False, 1)
+        return self._by_unit(self._pairs(), 1, "nodes")
 
     def _pairs(self) -> NDArray[np.int64]:
         ends: list[Any] = [self.schema.column(name) for name in self.schema.unit.ends or ()]
@@ -107,7 +123,10 @@ class Rows:
         return pairs[np.lexsort(pairs.T[::-1])]
 
     def _by_row(self, value: Any, *origin: Any) -> Records[Any]:
-        return Records(value, (origin,), True, self.schema.max_rows)
+        return Records(value, (origin,), True, self.schema.max_rows, meter=self._meter)
+
+    def _by_unit(self, value: Any, max_contribution: int, *origin: Any) -> Records[Any]:
+        return Records(value, (origin,), False, max_contribution, meter=self._meter)
 
 
 def is_row_linear(schema: Schema, quantities: Sequence[Quantity], limits: Limits | None) -> bool:

@@ -19,7 +19,7 @@ import numpy as np
 from dprelease import format_one
 from dprelease.errors import MeterError
 from dprelease.mechanisms.base import Mechanism
-from dprelease.metering.secret import Records, Sensitivity, Statistic, reveal
+from dprelease.metering.secret import Records, Sealed, Sensitivity, Statistic, reveal
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -60,7 +60,8 @@ def statistic(
                 _evaluate(function, records, args, kwargs),
                 (*records.origin, (step, args, kwargs)),
                 records.row_linear,
-                bound.times(records.reach),
+                bound.times(records.max_contribution),
+                meter=records._meter,
             )
 
         return guarded
@@ -87,7 +88,8 @@ def transform(
                 _evaluate(function, records, args, kwargs),
                 (*records.origin, (step, args, kwargs)),
                 records.row_linear,
-                records.reach * factor,
+                records.max_contribution * factor,
+                meter=records._meter,
             )
 
         return guarded
@@ -95,12 +97,28 @@ def transform(
     return decorate
 
 
-@dataclass(frozen=True)
-class Calibration(Generic[P, T, U]):
-    """How to build an epsilon-DP mechanism for a statistic. `Meter.measure` runs it."""
+class Calibration(Sealed, Generic[P, T, U]):
+    """How to build an epsilon-DP mechanism for a statistic. `Meter.measure` runs it.
 
-    name: str
-    build: Callable[Concatenate[Fraction, Sensitivity, P], Mechanism[T, U]]
+    The mechanism sees exact values, so making one of these always adds it to `TRUSTED`.
+    """
+
+    __slots__ = ("_build", "_name")
+
+    def __init__(
+        self,
+        name: str | None,
+        build: Callable[Concatenate[Fraction, Sensitivity, P], Mechanism[T, U]],
+    ) -> None:
+        self._name, self._build = _register("calibration", build, name), build
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def build(self) -> Callable[Concatenate[Fraction, Sensitivity, P], Mechanism[T, U]]:
+        return self._build
 
 
 def calibration(
@@ -109,7 +127,7 @@ def calibration(
     name: str | None = None,
 ) -> Calibration[P, T, U]:
     """Register `build(epsilon, sensitivity, *public)`; the sensitivity is the whole unit's."""
-    return Calibration(_register("calibration", build, name), build)
+    return Calibration(name, build)
 
 
 def _register(kind: Kind, function: Callable[..., Any], name: str | None, bound: Any = None) -> str:

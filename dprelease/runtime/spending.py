@@ -159,7 +159,7 @@ def _run(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> None:
     allowance, row_linear = Allowance.from_json(charge["allowance"]), charge["spend"]["row_linear"]
     meter = order.meter(allowance, journal, row_linear=row_linear)
     try:
-        output = order.plan.run(meter, rows)
+        output = order.plan.run(meter, rows.bind(meter))
     except ReleaseLost as error:
         with store.writing() as connection:
             facts = {"charge": charge["number"], "reason": str(error)}

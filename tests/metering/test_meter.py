@@ -71,7 +71,7 @@ def test_shares_cannot_pass_the_charge(rows, share):
     assert meter.left == HALF
 
 
-def test_each_purse_pays_only_for_its_own(rows):
+def test_each_sub_budget_pays_only_for_its_own(rows):
     with pytest.raises(MeterError):
         meter_for().keys(rows.keys([SCHEMA.column("town")]), 1)
     with pytest.raises(MeterError):
@@ -97,15 +97,15 @@ def test_a_row_linear_charge_refuses_statistics_that_are_not(rows):
             meter_for(row_linear=True).noise(secret, 1)
 
 
-def test_each_cell_of_a_partition_has_its_own_purse(rows):
+def test_each_cell_of_a_partition_has_its_own_sub_budget(rows):
     meter = meter_for()
-    purses = meter.partition(rows.counts(AXES), HALF)
-    assert purses.noise(np.array([0, 0, 1, -1]), HALF).noise.scale == 20
-    purses.noise(np.array([-1, -1, -1, 0]), 1)
-    assert (purses.left.tolist(), meter.left) == ([0.5, 0.5, 0.5, 0], HALF)
+    sub_budgets = meter.partition(rows.counts(AXES), HALF)
+    assert sub_budgets.noise(np.array([0, 0, 1, -1]), HALF).noise.scale == 20
+    sub_budgets.noise(np.array([-1, -1, -1, 0]), 1)
+    assert (sub_budgets.left.tolist(), meter.left) == ([0.5, 0.5, 0.5, 0], HALF)
     for groups in ([0, 0, 0, 0], [-2, -1, -1, -1], [0, 0]):
         with pytest.raises(MeterError):
-            purses.noise(np.array(groups), HALF)
+            sub_budgets.noise(np.array(groups), HALF)
 
 
 def test_keys_come_sorted_and_a_lone_unit_is_not_among_them():

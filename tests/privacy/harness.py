@@ -42,6 +42,7 @@ class Recorder(Journal):
         self._earlier = earlier
 
     def answer(self, question, draw):
+        assert not question.statistic or question.statistic._meter, "any meter could measure this"
         answer = draw() if self._earlier is None else self._replay(question)
         self.measurements.append(Measurement(question, answer))
         return copy.deepcopy(answer)
@@ -130,7 +131,7 @@ def run(order, engine, randomness=None, earlier=None):
         progress=lambda *step: progress.append(step),
     )
     try:
-        output = order.plan.run(meter, Rows(engine, order.snapshot.schema, order.where))
+        output = order.plan.run(meter, Rows(engine, order.snapshot.schema, order.where).bind(meter))
     except Exception as error:
         return Run(error, recorder.measurements)
     return Run(vars(output) | {"progress": progress}, recorder.measurements)
