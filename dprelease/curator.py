@@ -47,8 +47,9 @@ class Ledger:
     ) -> "Dataset":
         """Put `data` (a path, a DataFrame or a graph) under `budget`.
 
-        The same name, schema and budget reopen the data set with its spend intact; other rows act
-        as `update`. `public` data needs no protection, and accepts a noise seed.
+        The same name, schema and budget reopen the data set with its spend intact, and leave no
+        entry. Other rows replace the old ones, unless that needs an `update`, which the error then
+        says. `public` data needs no protection, and accepts a noise seed.
         """
         from dprelease.dataset import Dataset
         from dprelease.runtime.registration import register
@@ -63,12 +64,18 @@ class Ledger:
         *,
         schema: "Schema | None" = None,
         budget: Budget | None = None,
+        corrected: bool = False,
     ) -> "Dataset":
-        """Move to newer rows, a newer schema or another limit. What was spent stays spent."""
+        """Move to newer rows, a newer schema or another limit. What was spent stays spent.
+
+        Unless only `budget` is given, this makes a new version, whether or not any row differs.
+        `corrected` says that `append_only` data has late, corrected or removed rows, so that later
+        spends add to earlier ones.
+        """
         from dprelease.dataset import Dataset
         from dprelease.runtime.registration import update
 
-        return Dataset(update(self._store, name, data, schema, budget))
+        return Dataset(update(self._store, name, data, schema, budget, corrected=bool(corrected)))
 
     def dataset(self, name: str) -> "Dataset":
         """A registered data set. Its file is read when a release first needs it."""

@@ -8,34 +8,33 @@ earlier answers (Feldman and Zrnic, 2021). That sum must stay within the unit's 
 1. Each step is measured once. A feed holds the stream's name, and commits its answer only if it
    begins where the last ended. Nobody sees an answer before that, so one that a crash loses can be
    drawn again. A step that was fed returns its stored answer, and the rows are not even read.
-2. If the limit does not span steps (single rows, a unit per period, or a cap per step that binds
-   alone), the cut within each feed is enough. It is assumed that a row keeps its time.
+2. If a unit's limit does not span steps (a unit per period, or a cap per step that binds alone),
+   bounding contributions within each feed is enough. Without a unit column, a row must also keep
+   its time, which `runtime.published_steps` checks.
 3. Otherwise the stream needs `history`: the schema is `append_only`, so units keep their first
    rows, and each feed brings all earlier rows again. If it only appends, every row that was kept is
    still kept, so all that was ever counted of a unit is among its kept rows now. The data set's
    epoch shows whether that is so, and any other feed is refused.
-4. Late rows look to that check like any other change, so the curator must vouch that no row was
+4. Late rows look to those checks like any other change, so the curator must vouch that no row was
    removed or altered, which the entry records. That is enough where units keep their first rows by
    the stream's own time: a unit is counted in a step only as far as its earlier rows leave room,
    and those are at least as many as were ever counted. Under any other order it is refused.
 
-A feed's rows become the data set's next version, under all the checks of `update`: rows that have
-another budget are refused, and these cannot get one later. Since they change, the charge covers the
-whole domain, whatever `where` selects. The same rows make a new version too, or the ledger would
-show which periods were empty. With `append_only`, whether a feed only appended is public.
+A feed's rows become the data set's next version, as by `update`, whether or not they differ. Since
+they change, the charge covers the whole domain, whatever `where` selects.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from dprelease.accounting import Spend
+from dprelease.accounting import Budget, Spend
 from dprelease.curator import Ledger
+from dprelease.engines.base import Engine
 from dprelease.errors import DataChanged, InputError, LedgerError, NameTaken
-from dprelease.ledger import chain
-from dprelease.ledger.accounts import read_account
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import STREAM, find_charge
 from dprelease.ledger.store import Store
@@ -44,10 +43,13 @@ from dprelease.mechanisms import Randomness
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.packing import unpack
 from dprelease.predicate import parse_predicate
+from dprelease.reading.formats import as_path, is_path
 from dprelease.release import Output, Procedure, Release, Terms
-from dprelease.runtime import feeds, registration, results, spending
+from dprelease.runtime import feeds, published_steps, registration, results, spending
 from dprelease.runtime.order import Order
-from dprelease.runtime.snapshot import Snapshot, schema_at, stored_schema
+from dprelease.runtime.published_steps import Cells
+from dprelease.runtime.registration import Reading
+from dprelease.runtime.snapshot import Snapshot, schema_at
 from dprelease.schema import Schema
 
 if TYPE_CHECKING:
@@ -118,7 +120,9 @@ class PaidStream:
         with self.store.reading() as connection:
             return feeds.fetch_all(connection, self.charge, replayed=self.reopened)
 
-    def feed(self, step: int, data: Any, advance: Advance, *, late_rows: bool) -> Release:
+    def feed(
+        self, step: int, data: Any, advance: Advance, cells: Cells, *, late_rows: bool
+    ) -> Release:
         """Publish every step up to `step` that is still open, or return its first answer."""
         with self.store.holding(self.charge["name"]):
             with self.store.reading() as connection:
@@ -128,72 +132,114 @@ class PaidStream:
                     return feeds.fetch_one(connection, self.charge, first, replayed=True)
                 state = unpack(stored_output(connection, last)[1]) if last else {}
             steps = range(_stop(last), step + 1)
-            snapshot = self._take(data, lambda profile: self._admit(profile, last, late_rows))
-            where = parse_predicate(self.charge["where"], snapshot.schema)
+            current = Snapshot.open(self.store, self.charge["dataset"])
+            if not self._reads_the_same(current.schema):
+                raise DataChanged(
+                    f"The schema has changed in what stream {self.charge['name']!r} reads. Restore "
+                    "that with `update`, or open another stream. Nothing was published."
+                )
+            where = parse_predicate(self.charge["where"], current.schema)
+            reading = self._read(current, data)
+            engine = reading.engine if reading else self._held(current).engine()
+            digests = {}
+            if not self.charge["history"] and current.schema.unit.column is None:
+                time = current.schema.column(self.charge["time"])
+                digests = published_steps.digests(
+                    self.charge, engine, where, cells, time, steps.stop
+                )
+            if last is not None:
+                self._check_rows(current, engine, digests, last, data is None, late_rows)
+            snapshot = self.snapshot = self._take(current, reading, late_rows)
             meter = Meter(
                 Allowance.from_json(self.charge["allowance"]),
                 row_linear=False,
                 randomness=Randomness(None if self.seed is None else int(self.seed) << 32 | step),
             )
-            output = advance(meter, Rows(snapshot.engine(), snapshot.schema, where), steps, state)
+            output = advance(meter, Rows(engine, snapshot.schema, where), steps, state)
             facts = {"start": steps.start, "stop": steps.stop, "late_rows": bool(late_rows)}
             facts |= {key: snapshot.profile[key] for key in ("version", "epoch")}
             packed = results.pack_output(self.charge, output, meter.used, **facts)
             with self.store.writing() as connection:
                 self._check_next(connection, steps)
+                published_steps.keep(connection, self.charge, digests)
                 entry = results.append(connection, snapshot.name, "feed", packed)
         with self.store.reading() as connection:
             return feeds.fetch_one(connection, self.charge, entry, replayed=False)
 
-    def _take(self, data: Any, admit: Callable[[Entry], None]) -> Snapshot:
-        """Make `data`, or else the registered file as it is now, the data set's current version."""
-        name = self.charge["dataset"]
-        with self.store.reading() as connection:
-            version = read_account(connection, name).profile["version"]
-        current = registration.update(self.store, name, data, None, None, admit)
-        unchanged = current.profile["version"] == version
-        if data is None and current.path is None:  # nothing was brought
-            held = self.snapshot
-            return held if held and held.profile["version"] == version else current
-        self.snapshot = self._renewed(current) if unchanged else current
-        return self.snapshot
+    def _read(self, current: Snapshot, data: Any) -> Reading | None:
+        """`data`, or else the registered file as it is now. None if the rows are in memory."""
+        data = current.path if data is None else data
+        if data is None:
+            return None
+        if is_path(data) and not as_path(data).exists():
+            raise InputError(f"There is no file {data}. Nothing was published.")
+        with suppress(InputError):  # it may quote a cell, and a feed's output goes to a job's log
+            return Reading(self.store, current.name, data, current.schema, feed=True)
+        raise InputError(
+            f"These rows cannot be read by the schema of {current.name!r}. Nothing was published. "
+            f"To see why, which may show private values: dprelease update {current.name} FILE"
+        )
 
-    def _renewed(self, snapshot: Snapshot) -> Snapshot:
-        """Write the entry that one more row would have caused."""
-        appends = snapshot.schema.append_only is not None
-        with self.store.writing() as connection:
-            profile = snapshot.account(connection).profile
-            facts = profile | {
-                "version": profile["version"] + 1,
-                "epoch": profile["epoch"] + (not appends),
-                "changed": ["rows"],
-                "appended": appends,
-            }
-            profile = chain.append(connection, snapshot.name, "update", facts)
-        return replace(snapshot, profile=profile)
+    def _held(self, current: Snapshot) -> Snapshot:
+        """`current`, with its rows if this process has them."""
+        with self.store.reading() as connection, suppress(DataChanged):
+            if self.snapshot is not None:
+                self.snapshot.account(connection)
+                return replace(self.snapshot, profile=current.profile)
+        return current
 
-    def _admit(self, profile: Entry, last: Entry | None, late_rows: bool) -> None:
+    def _check_rows(
+        self,
+        current: Snapshot,
+        engine: Engine,
+        digests: dict[int, str],
+        last: Entry,
+        reread: bool,
+        late_rows: bool,
+    ) -> None:
+        """Refuse rows of which a unit might be counted beyond its limit."""
+        if late_rows and self._takes_late_rows(current.schema):
+            return
         name, time = self.charge["name"], self.charge["time"]
-        schema = stored_schema(profile)
-        if not self._reads_the_same(schema):
+        vouch = (
+            f"If rows came late, at a {time!r} that an earlier feed had reached, but none was "
+            "removed or altered, say so with --late-rows (late_rows=True). Nothing was published."
+        )
+        if not self.charge["history"]:
+            whole = reread and current.profile["version"] == last["version"]
+            with self.store.reading() as connection:
+                if published_steps.unchanged(connection, self.charge, digests, whole=whole):
+                    return
             raise DataChanged(
-                f"The schema has changed in what stream {name!r} reads. Restore that with "
-                "`update`, or open another stream. Nothing was published."
+                f"The steps that {name!r} has published no longer have the same rows, and a row "
+                f"whose {time!r} was corrected would be counted twice. Restore those rows, or open "
+                "another stream from this period, which pays again. A file that holds only new "
+                f"rows must be named in the feed. {vouch}"
             )
-        if not self.charge["history"] or last is None or profile["epoch"] == last["epoch"]:
+        if current.profile["epoch"] == last["epoch"] and current.is_extended_by(engine):
             return
         problem = f"These rows are not those of the last feed of {name!r} followed by newer ones"
-        if schema.column(schema.append_only or "").name != time:
-            raise DataChanged(
-                f"{problem}, by {schema.append_only!r}. Bring the whole history, unchanged. "
-                "Nothing was published."
-            )
-        if not late_rows:
-            raise DataChanged(
-                f"{problem}. Each feed must bring the whole history so far. If it does, and has "
-                f"gained rows at a {time!r} that the last feed had reached, but none was removed "
-                "or altered, say so with --late-rows (late_rows=True). Nothing was published."
-            )
+        if self._takes_late_rows(current.schema):
+            raise DataChanged(f"{problem}. Each feed must bring the whole history so far. {vouch}")
+        raise DataChanged(
+            f"{problem}, by {current.schema.append_only!r}. Bring the whole history, unchanged. "
+            "Nothing was published."
+        )
+
+    def _takes_late_rows(self, schema: Schema) -> bool:
+        if not self.charge["history"]:
+            return True
+        return bool(schema.column(schema.append_only or "").name == self.charge["time"])
+
+    def _take(self, current: Snapshot, reading: Reading | None, late_rows: bool) -> Snapshot:
+        """Make the rows the data set's next version, unless they have only ever been in memory."""
+        held = self._held(current)
+        if reading is None and not current.had_file:
+            return held
+        budget = Budget.from_json(current.profile["budget"])
+        corrected = late_rows and self._takes_late_rows(current.schema)
+        added = registration.add_version(current, reading, budget, corrected=corrected)
+        return added if reading else replace(held, profile=added.profile)
 
     def _reads_the_same(self, schema: Schema) -> bool:
         """The time column may end later, and columns that the stream does not read may differ."""

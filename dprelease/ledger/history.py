@@ -1,4 +1,4 @@
-"""Reading the chain as a story: each charge together with what came of it."""
+"""Finding charges in the chain, each with its outcome."""
 
 from typing import Any
 
@@ -40,6 +40,14 @@ def find_charge(connection: sa.Connection, entry: str | int) -> Entry:
 def outcome_of(connection: sa.Connection, charge: Entry) -> Entry | None:
     following = chain.select(connection, entries.c.charge == charge["number"])
     return next((entry for entry in following if entry["kind"] in OUTCOMES), None)
+
+
+def open_charges(connection: sa.Connection, dataset: str) -> list[Entry]:
+    """The named charges that have no outcome: streams, and releases that a retry could finish."""
+    here = entries.c.dataset == dataset
+    settled = sa.select(entries.c.charge).where(here, entries.c.kind.in_(OUTCOMES))
+    named = entries.c.kind == "charge", entries.c.name.is_not(None)
+    return chain.select(connection, here, *named, entries.c.number.not_in(settled))
 
 
 def record_of(charge: Entry, result: Entry | None = None) -> dict[str, Any]:

@@ -9,18 +9,27 @@ import sqlalchemy as sa
 from dprelease import formats
 from dprelease.ledger import chain
 from dprelease.ledger.chain import Entry
-from dprelease.ledger.history import record_of
+from dprelease.ledger.history import open_charges, record_of
 from dprelease.ledger.tables import entries
 from dprelease.ledger.verify import stored_output
 from dprelease.release import Release
 from dprelease.release.result import class_of
 from dprelease.runtime.snapshot import schema_at
 
-VOUCHED = "A unit's limit rests on the curator's word that the history only gained rows."
+VOUCHED = "A unit's limit rests on the curator's word that no row was removed or altered."
 
 
 def latest(connection: sa.Connection, charge: Entry) -> Entry | None:
     return chain.latest(connection, entries.c.charge == charge["number"])
+
+
+def rely_on_history(connection: sa.Connection, profile: Entry) -> bool:
+    """Whether a stream that is under way needs this epoch's rows to stay as they are."""
+    return any(
+        last["epoch"] == profile["epoch"] and last["stop"] < charge["horizon"]
+        for charge in open_charges(connection, profile["dataset"])
+        if charge.get("history") and (last := latest(connection, charge))
+    )
 
 
 def covering(connection: sa.Connection, charge: Entry, step: int) -> Entry:
@@ -64,7 +73,7 @@ def _release(
     record: dict[str, Any],
     replayed: bool,
 ) -> Release:
-    if charge["history"] and any(feed["late_rows"] for feed in fed):
+    if any(feed["late_rows"] for feed in fed):
         record["notes"].append(VOUCHED)
     kind, schema = class_of(charge["family"]), schema_at(connection, charge)
     return kind(table, record | {"horizon": charge["horizon"]}, schema, replayed=replayed)

@@ -1,7 +1,19 @@
-"""Registering a data set, and moving it to newer rows, a newer schema or another limit."""
+"""Registering a data set, and moving it to newer rows, a newer schema or another limit.
+
+The history is published, so each entry follows from the command and from earlier entries alone:
+
+- `update` with rows or a schema is always a new `version`, even if no row differs.
+- Spends of different `epoch`s add up. A version starts one, unless the schema is `append_only` and
+  the curator has not said `corrected`.
+- `register` on a known name writes nothing, even if rows differ.
+
+Rows are compared only where something paid for would otherwise be unsound, and the comparison can
+only refuse the command. A refusal goes to the curator, is not recorded, and names an `update` that
+needs no comparison.
+"""
 
 import warnings
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,16 +21,19 @@ from typing import Any
 import sqlalchemy as sa
 
 from dprelease import engines
-from dprelease.accounting import Budget
+from dprelease.accounting import Budget, Periods, Region
+from dprelease.accounting.spend import read_group
 from dprelease.engines.base import Engine
 from dprelease.errors import DataChanged, InputError, PrivacyWarning, SchemaError
 from dprelease.ledger import chain
-from dprelease.ledger.accounts import find_profile, read_account
+from dprelease.ledger.accounts import AccountState, find_profile, read_account
 from dprelease.ledger.chain import Entry
+from dprelease.ledger.history import STREAM, open_charges
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import claimed, sources
 from dprelease.reading.formats import as_path, is_path
 from dprelease.release.terms import warn_if_large
+from dprelease.runtime import feeds
 from dprelease.runtime.recognition import claimants, fingerprints
 from dprelease.runtime.snapshot import Snapshot, read_steadily, stored_schema
 from dprelease.schema import DatetimeColumn, Schema, fold
@@ -29,7 +44,7 @@ def register(
     store: Store, name: str, data: Any, schema: Schema, budget: Budget, public: bool
 ) -> Snapshot:
     _check_terms(schema, budget)
-    reading = _Reading(store, name, data, schema)
+    reading = Reading(store, name, data, schema)
     with store.writing() as connection:
         profile = find_profile(connection, name)
         if profile is None:
@@ -38,7 +53,7 @@ def register(
             reading.claim(connection, profile)
         else:
             _check_same_terms(profile, schema, budget, public)
-            profile = _revise(connection, profile, schema, budget, reading)
+            _reopen(connection, profile, reading)
     return reading.snapshot(store, profile)
 
 
@@ -48,10 +63,12 @@ def update(
     data: Any,
     schema: Schema | None,
     budget: Budget | None,
-    admit: Callable[[Entry], None] = lambda profile: None,
+    *,
+    corrected: bool = False,
 ) -> Snapshot:
-    """`admit` sees the new profile before it is committed, and may refuse it by raising."""
+    """A new version, unless a limit is all that is given."""
     before = Snapshot.open(store, name)
+    new_version = corrected or budget is None or data is not None or schema is not None
     schema = schema or before.schema
     budget = budget or Budget.from_json(before.profile["budget"])
     _check_terms(schema, budget)
@@ -60,21 +77,52 @@ def update(
         raise InputError(
             f"{name!r} was registered from memory, so a new schema needs the data too."
         )
-    reading = None if data is None else _Reading(store, name, data, schema)
+    reading = None if data is None else Reading(store, name, data, schema)
+    if new_version:
+        return add_version(before, reading, budget, corrected=corrected)
     with store.writing() as connection:
-        if find_profile(connection, name) != before.profile:
-            raise DataChanged(f"{name!r} was updated by someone else meanwhile. Try again.")
-        profile = _revise(connection, before.profile, schema, budget, reading)
-        admit(profile)
-    return reading.snapshot(store, profile) if reading else Snapshot.open(store, name)
+        profile = _current(connection, before)
+        if budget.to_json() != profile["budget"]:
+            profile = _record(connection, profile, schema, budget, rows=False, appended=False)
+        if reading is not None:
+            with suppress(DataChanged):  # the limit changes anyway; a release will ask for `update`
+                _reopen(connection, profile, reading)
+                return reading.snapshot(store, profile)
+    return Snapshot.open(store, name)
 
 
-class _Reading:
+def add_version(
+    before: Snapshot,
+    reading: "Reading | None",
+    budget: Budget,
+    *,
+    corrected: bool,
+) -> Snapshot:
+    """Record the version after `before`. Without a `reading`, the rows stay as they are."""
+    store, schema = before.store, reading.schema if reading else before.schema
+    appended = not corrected and _extends(before.schema, schema)
+    with store.writing() as connection:
+        profile = _current(connection, before)
+        if reading is not None:
+            source, state = _source(connection, before.name), read_account(connection, before.name)
+            same_file = reading.file_digest and reading.file_digest == source.file_digest
+            _check_same_unit(before.schema, schema, reinterpreted=bool(same_file and state.sums))
+            if appended:
+                _check_epoch_can_continue(connection, state, reading, source.row_digest)
+            reading.claim(connection, profile)
+        profile = _record(connection, profile, schema, budget, rows=True, appended=appended)
+    return reading.snapshot(store, profile) if reading else Snapshot.open(store, before.name)
+
+
+class Reading:
     """A source, read and fingerprinted before the ledger is locked."""
 
-    def __init__(self, store: Store, name: str, data: Any, schema: Schema) -> None:
+    def __init__(
+        self, store: Store, name: str, data: Any, schema: Schema, *, feed: bool = False
+    ) -> None:
         self.schema = schema
         self.path = _lasting_path(data) if is_path(data) else None
+        self._feed = feed
         with read_steadily(self.path):
             self.engine: Engine = engines.load(data, schema)
             self.file_digest = engines.source_digest(data)
@@ -83,13 +131,15 @@ class _Reading:
             own = {self.file_digest, self.row_digest} if self.engine.findings().rows else set()
             self._digests = set(filter(None, own))
             with store.reading() as connection:
-                seen = bool(claimants(connection, [self.row_digest]))
+                seen = feed or bool(claimants(connection, [self.row_digest]))
             self._aliases = set() if seen else fingerprints(store, data, besides=name, known=schema)
 
-    def claim(self, connection: sa.Connection, profile: Entry, *, moved: bool = True) -> None:
+    def claim(self, connection: sa.Connection, profile: Entry) -> None:
         """Note where the data is, and refuse it if it already has a budget under another name."""
         name = profile["dataset"]
-        for owner in sorted(claimants(connection, self._digests | self._aliases) - {name}):
+        source = connection.execute(sources.select().filter_by(dataset=name)).first()
+        same_rows = source is not None and source.row_digest == self.row_digest
+        for owner in () if same_rows else sorted(self._owners(connection) - {name}):
             raise InputError(
                 f"This data is already registered as {owner!r}. A second name would give the "
                 f"same people a second budget. Use {owner!r}, or `update` its schema."
@@ -98,16 +148,32 @@ class _Reading:
             if not claimants(connection, [digest]):
                 _warn_if_public(connection, digest)
                 connection.execute(claimed.insert().values(digest=digest, dataset=name))
-        if moved or self.path:  # the same rows, given in memory, are still in their file
-            place = {"path": self.path and str(self.path), "file_digest": self.file_digest}
+        if self.path or not same_rows:  # the same rows, given in memory, are still in their file
+            # An empty path stands for a file that rows from memory have replaced.
+            path = str(self.path) if self.path else source and source.path and ""
+            digests = {"file_digest": self.file_digest, "row_digest": self.row_digest}
             connection.execute(sources.delete().filter_by(dataset=name))
-            connection.execute(
-                sources.insert().values(dataset=name, row_digest=self.row_digest, **place)
-            )
+            connection.execute(sources.insert().values(dataset=name, path=path, **digests))
 
     def snapshot(self, store: Store, profile: Entry) -> Snapshot:
         digests = self.file_digest, self.row_digest
         return Snapshot(store, profile, self.schema, self.path, *digests, self.engine)
+
+    def _owners(self, connection: sa.Connection) -> set[str]:
+        """The private data sets whose rows these are.
+
+        One period of two streams can read alike by chance, as when both hold only a date. So a
+        feed must be the other's very source: the same bytes or cells and, if that other is
+        streamed too, the same path.
+        """
+        if not self._feed:
+            return claimants(connection, self._digests | self._aliases)
+        return {
+            owner
+            for owner in claimants(connection, [self.file_digest or self.row_digest])
+            if (self.path and _source(connection, owner).path == str(self.path))
+            or not any(c.get("status") == STREAM for c in open_charges(connection, owner))
+        }
 
 
 def _lasting_path(data: Any) -> Path:
@@ -128,55 +194,105 @@ def _warn_if_public(connection: sa.Connection, digest: str) -> None:
         )
 
 
-def _revise(
+def _source(connection: sa.Connection, name: str) -> sa.Row[Any]:
+    return connection.execute(sources.select().filter_by(dataset=name)).one()
+
+
+def _current(connection: sa.Connection, snapshot: Snapshot) -> Entry:
+    if snapshot.account(connection).profile != snapshot.profile:
+        raise DataChanged(f"{snapshot.name!r} was updated by someone else meanwhile. Try again.")
+    return snapshot.profile
+
+
+def _reopen(connection: sa.Connection, profile: Entry, reading: Reading) -> None:
+    """Take these rows as the current version's, with no entry, if all that was paid still holds."""
+    name = profile["dataset"]
+    old_rows = _source(connection, name).row_digest
+    if reading.row_digest != old_rows:
+        for charge in open_charges(connection, name):
+            if "status" not in charge and charge["version"] == profile["version"]:
+                raise DataChanged(
+                    f"These rows are not those on which release {charge['name']!r} was begun. "
+                    "Nothing was changed. Finish it on the earlier rows, or give up the rest of it "
+                    "with `update`."
+                )
+        _check_epoch_can_continue(connection, read_account(connection, name), reading, old_rows)
+    reading.claim(connection, profile)
+
+
+def _check_epoch_can_continue(
+    connection: sa.Connection, state: AccountState, reading: Reading, old_rows: str
+) -> None:
+    """Parallel composition, and a stream's limit across steps, need old rows to stay in place."""
+    relied_on = _has_selections(state) or feeds.rely_on_history(connection, state.profile)
+    if not relied_on or reading.engine.extends(old_rows):
+        return
+    if order := reading.schema.append_only:
+        raise DataChanged(
+            f"These rows are not those that {state.name!r} had, followed by rows with a later "
+            f"{order!r}. Nothing was changed. If rows came late, or were corrected or removed, run "
+            "`update` with --corrected (corrected=True). Later spends then add to earlier ones."
+        )
+    raise DataChanged(
+        f"These rows are not those that {state.name!r} had, and a row may have moved between the "
+        "selections that were released. Nothing was changed. Bring newer rows with `update`, after "
+        "which spends add to earlier ones."
+    )
+
+
+def _has_selections(state: AccountState) -> bool:
+    """Whether a spend of this epoch read only some of the rows that a unit could have.
+
+    Any other spend adds to all that follow it, wherever rows move. So does one on whole periods of
+    a per-period unit, since a row that leaves its period becomes part of another unit.
+    """
+    unit, epoch = state.profile["unit"], state.profile["epoch"]
+    groups = (read_group(group) for _, group in state.sums)
+    regions = {group.region for group in groups if group.version == epoch}
+    if unit["periods"]:
+        periods = Periods(**unit["periods"])
+        regions = {
+            periods.within(region, max(run.start, 0))
+            for region in regions
+            for run, _ in periods.split({}, region)
+            if run.stop > 0 and run.start < len(periods)
+        }
+    return unit["parallel"] and any(region and region != Region.EVERYTHING for region in regions)
+
+
+def _record(
     connection: sa.Connection,
     profile: Entry,
     schema: Schema,
     budget: Budget,
-    reading: _Reading | None,
+    *,
+    rows: bool,
+    appended: bool,
 ) -> Entry:
-    """Record what differs from `profile`.
-
-    A new version starts a new epoch, whose spends add to all earlier ones, unless it only appends.
-    """
-    name, old_schema = profile["dataset"], stored_schema(profile)
-    source = connection.execute(sources.select().filter_by(dataset=name)).one()
-    old_rows, state = source.row_digest, read_account(connection, name)
-    same_file = reading and reading.file_digest and reading.file_digest == source.file_digest
-    _check_same_unit(old_schema, schema, reinterpreted=bool(same_file and state.sums))
-    changes = {
-        "rows": reading is not None and reading.row_digest != old_rows,
-        "schema": not _same(schema, old_schema),
-        "budget": budget.to_json() != profile["budget"],
-    }
-    moved = changes["rows"] or changes["schema"]
-    if reading is not None:
-        reading.claim(connection, profile, moved=moved)
-    if not any(changes.values()):
-        return profile
-    appended = (
-        moved
-        and reading is not None
-        and _extends(old_schema, schema)
-        and reading.engine.extends(old_rows)
-    )
-    facts = _profile(
-        schema,
-        budget,
-        public=profile["public"],
-        version=profile["version"] + moved,
-        epoch=profile["epoch"] + (moved and not appended),
-    )
+    """Append an `update`. It is given no row and no digest, so it can tell of none."""
+    name = profile["dataset"]
     if budget.mode != profile["budget"]["mode"]:
         raise InputError(
             f"The mode of {name!r} was fixed at registration: {profile['budget']['mode']}."
         )
-    if replace(state, profile=profile | facts).overspent():
-        raise InputError(f"{name!r} has already spent more than that limit. Nothing was changed.")
-    changed = [what for what, differs in changes.items() if differs]
-    return chain.append(
-        connection, name, "update", facts | {"changed": changed, "appended": appended}
+    facts = _profile(
+        schema,
+        budget,
+        public=profile["public"],
+        version=profile["version"] + rows,
+        epoch=profile["epoch"] + (rows and not appended),
     )
+    if replace(read_account(connection, name), profile=profile | facts).overspent():
+        raise InputError(f"{name!r} has already spent more than that limit. Nothing was changed.")
+    changes = {
+        "rows": rows,
+        "schema": not _same(schema, stored_schema(profile)),
+        "budget": budget.to_json() != profile["budget"],
+    }
+    changed = [what for what, given in changes.items() if given]
+    # `declared` sets this apart from older entries, which say what a comparison of rows found.
+    facts |= {"changed": changed, "appended": appended, "declared": True}
+    return chain.append(connection, name, "update", facts)
 
 
 def _profile(schema: Schema, budget: Budget, **rest: Any) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class Snapshot:
     _file_digest: str | None
     _row_digest: str
     _engine: Engine | None = None
+    had_file: bool = False  # unlike `path`, this follows from the commands alone
 
     @classmethod
     def open(cls, store: Store, name: str) -> "Snapshot":
@@ -35,9 +36,8 @@ class Snapshot:
             profile = read_account(connection, name).profile
             source = connection.execute(sources.select().filter_by(dataset=name)).one()
         path = Path(source.path) if source.path else None
-        return cls(
-            store, profile, stored_schema(profile), path, source.file_digest, source.row_digest
-        )
+        digests, had_file = (source.file_digest, source.row_digest), source.path is not None
+        return cls(store, profile, stored_schema(profile), path, *digests, had_file=had_file)
 
     @property
     def name(self) -> str:
@@ -49,10 +49,15 @@ class Snapshot:
             self._engine = self._load()
         return self._engine
 
+    def is_extended_by(self, engine: Engine) -> bool:
+        """PRIVATE: whether `engine` has these rows, and others only at a later `append_only`."""
+        return engine.extends(self._row_digest)
+
     def account(self, connection: sa.Connection) -> AccountState:
-        """The account as it stands now, which must still be about this version."""
+        """The account as it stands now, which must still be about this version and these rows."""
         state = read_account(connection, self.name)
-        if state.profile["version"] != self.profile["version"]:
+        rows = connection.scalar(sa.select(sources.c.row_digest).filter_by(dataset=self.name))
+        if (state.profile["version"], rows) != (self.profile["version"], self._row_digest):
             raise DataChanged(
                 f"{self.name!r} was updated after it was opened here. Nothing was spent. "
                 "Open it again."
@@ -68,7 +73,8 @@ class Snapshot:
         if not os.path.exists(self.path):
             raise DataChanged(
                 f"The data of {self.name!r} is no longer at {self.path}. Nothing was spent. "
-                f"Say where it is: dprelease update {self.name} FILE"
+                "If it has only moved, run `init` again with its new path. For newer rows: "
+                f"dprelease update {self.name} FILE"
             )
         # The same bytes can give other rows, under newer time zone rules or a newer reader. An
         # error in reading them could quote a private value.

@@ -14,6 +14,7 @@ from dprelease.releases.series.request import Request, parse
 from dprelease.releases.series.result import Series
 from dprelease.releases.series.timeline import describe, step_of
 from dprelease.runtime import spending
+from dprelease.runtime.published_steps import Cells
 from dprelease.streams import PaidStream, order_for
 
 
@@ -54,7 +55,7 @@ class Stream:
 
         `data` becomes the data set's current version; by default its file is read again.
         `catch_up` also publishes, from `data`, any steps that were skipped. `late_rows` vouches
-        that a history differs from the last only by added rows, though some are not the newest.
+        that no earlier row was removed or altered, though some of the new ones are not the newest.
         """
         time = self._request.time
         step, fed = step_of(time, period), self._paid.fed()
@@ -64,7 +65,11 @@ class Stream:
                 "that first, or bring its rows too and say --catch-up (catch_up=True). "
                 "Nothing was published."
             )
-        return cast(Series, self._paid.feed(step, data, self._request.advance, late_rows=late_rows))
+        request = self._request
+        cells = Cells(time, request.by, request.quantity)
+        return cast(
+            Series, self._paid.feed(step, data, request.advance, cells, late_rows=late_rows)
+        )
 
     def so_far(self) -> Series:
         """All that has been published, at no cost."""

@@ -65,7 +65,7 @@ def test_moving_rows_to_another_period_gives_them_no_second_budget(ledger, field
         schema(MONTHLY, {"day": DAY}, **fields),
     )
     ledger.register("people", rows, monthly, dp.Budget(1)).where(JANUARY).release(PLAN, epsilon=0.7)
-    moved = ledger.update("people", rows.assign(day="2024-02-05")).where(FEBRUARY)
+    moved = ledger.update("people", rows.assign(day="2024-02-05"), corrected=True).where(FEBRUARY)
     assert moved.remaining().epsilon == 0.3
     with pytest.raises(dp.BudgetExceeded):
         moved.release(PLAN, epsilon=0.4)

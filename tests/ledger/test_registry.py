@@ -85,6 +85,10 @@ def test_append_only_keeps_parallel_composition_only_for_later_rows(ledger, new_
         PLAN, epsilon=0.3
     )
     rows.loc[2] = new_age, "M"
+    if new_age <= 79:
+        with pytest.raises(dp.DataChanged, match="--corrected"):
+            ledger.register("people", rows, growing, dp.Budget(1))
+        ledger.update("people", rows, corrected=True)
     ledger.register("people", rows, growing, dp.Budget(1)).where("age >= 40").release(
         PLAN, epsilon=0.5
     )

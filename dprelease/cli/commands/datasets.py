@@ -46,6 +46,9 @@ def update(
     schema: Annotated[Path | None, typer.Option(help="A newer schema, with the same unit.")] = None,
     epsilon: Annotated[str | None, typer.Option(metavar="E", help="A new limit.")] = None,
     delta: Annotated[str | None, typer.Option(metavar="D", help="A new limit on delta.")] = None,
+    corrected: Annotated[
+        bool, typer.Option("--corrected", help="Append-only rows came late, or were changed.")
+    ] = False,
     confirm_public: ConfirmOption = False,
     ledger: LedgerOption = None,
 ) -> None:
@@ -56,9 +59,9 @@ def update(
         old.epsilon if epsilon is None else epsilon, old.delta if delta is None else delta, old.mode
     )
     newer = _load_schema(schema, confirm_public) if schema else None
-    _announce(
-        opened.update(name, data, schema=newer, budget=budget), with_findings=bool(data or schema)
-    )
+    limit = None if epsilon is None and delta is None else budget
+    dataset = opened.update(name, data, schema=newer, budget=limit, corrected=corrected)
+    _announce(dataset, with_findings=bool(data or schema))
 
 
 @app.command(rich_help_panel=DATA)
