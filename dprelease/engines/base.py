@@ -1,18 +1,20 @@
-"""What an engine must do: hold typed, clamped rows, cut to each unit's limit, and sum over them.
+"""What an engine must do: hold typed, clamped rows, bound each unit's share, and sum over them.
 
 Everything that an engine returns is private. Only `dprelease.metering` calls `sums` and `records`
 on behalf of a release. An engine holds its own copy: later changes to the source do not reach it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from dprelease.predicate import Predicate
-from dprelease.schema import Column
+from dprelease.schema import Column, Schema
 from dprelease.schema.axes import Axis
 
 
@@ -51,7 +53,7 @@ Quantity = RowCount | UnitCount | Amount
 
 @dataclass(frozen=True)
 class Limits:
-    """A further cut for one request, after the filter, by a rule that sees one unit at a time.
+    """A further bound for one request, after the filter, by a rule that sees one unit at a time.
 
     A unit keeps at most `groups` groups and `rows_per_group` rows in each. Groups are cells of the
     first `axes` axes (by default, of all). Engines apply limits only where there is a unit column.
@@ -102,7 +104,36 @@ class Findings:
     remarks: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    divide: str  # the operator for whole division
+    wide: str  # an integer type of at least 126 bits
+    text: Callable[[str], str]  # a literal, from the text's UTF-8 bytes in hexadecimal
+    sums_widen: bool  # whether a sum of BIGINTs is wide by itself
+    hash: Callable[[str], str]  # a BIGINT, from a list of expressions
+
+
+class Session(Protocol):
+    """SQL over the tables that `schema.relations` names. What it makes is gone when it ends."""
+
+    dialect: Dialect
+
+    def give(self, table: pa.Table) -> str:
+        """Add a small public table, and return its name."""
+
+    def keep(self, sql: str) -> str:
+        """Hold a SELECT's rows inside the engine, and return their name."""
+
+    def fetch(self, sql: str) -> pa.Table:
+        """A SELECT's rows, in any order. They reach this process, so should be aggregates."""
+
+
 class Engine(Protocol):
+    """`sums` and `records` need one table, and see the rows that the schema's `max_rows` keeps."""
+
+    schema: Schema
+    dialect: Dialect
     has_records: bool  # whether `records` works; on a cluster, only aggregates reach this process
 
     def sums(
@@ -117,8 +148,19 @@ class Engine(Protocol):
     def records(self, where: Predicate, columns: Sequence[str]) -> Table:
         """The matching rows."""
 
+    def session(self) -> AbstractContextManager[Session]: ...
+
+    def aggregate(self, sql: str) -> pa.Table:
+        """`fetch`, in a session of its own."""
+
+    def derive(self, sql: Callable[[Session], str], schema: Schema) -> "Engine":
+        """An engine over a unit-local SELECT, whose rows already keep to `schema`."""
+
+    def table_fingerprints(self) -> dict[str, str]:
+        """Of linked tables: the fingerprint that each private one would have alone."""
+
     def fingerprint(self) -> str:
-        """A digest of the typed rows before the cut, whatever their order and file format."""
+        """A digest of all the typed rows, whatever their order and file format."""
 
     def extends(self, fingerprint: str) -> bool:
         """Whether these rows are those of `fingerprint`, plus rows later by `append_only`."""

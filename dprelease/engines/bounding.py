@@ -1,14 +1,14 @@
-"""Cutting each unit to its limit. Every engine runs this same code, on buckets of whole units.
+"""Contribution bounding. Every engine runs this same code, on buckets of whole units.
 
-A unit's rows are laid end to end in the order of their hashes, each as long as its weight. A comb
-with as many evenly spaced teeth as the limit is laid over them, at an offset that is also a hash,
-and each tooth keeps one row. So:
+A unit's rows are laid end to end in the order of their hashes, each as long as its weight. A
+systematic sample takes as many evenly spaced points as the limit, from an offset that is also a
+hash, and each point keeps one row. So:
 
 - exactly min(limit, rows) are kept, chosen by that unit's own rows, in whatever order they came;
 - every row has the same chance, even where a unit repeats one value many times;
 - a row of weight w fares exactly as w identical rows would.
 
-With `first_by` or `append_only`, earlier rows come first and only the tie at the limit is combed.
+With `first_by` or `append_only`, earlier rows come first and only the tie at the limit is sampled.
 An edge list is deduplicated in the same way: each edge is a unit with a limit of one.
 """
 
@@ -38,10 +38,13 @@ from dprelease.errors import InputError
 Numbers = NDArray[np.int64]
 
 
-def cut(
+def bound_contributions(
     rows: pa.RecordBatch, layout: Layout, bucket: int, tally: Tally, place: Place
-) -> pa.RecordBatch:
-    """The rows that are kept, unit by unit, with a `UNIT` number that no other bucket uses."""
+) -> tuple[pa.RecordBatch, pa.RecordBatch]:
+    """The rows that are kept, unit by unit, and those that are over their unit's limit.
+
+    Both have a `UNIT` number that no other bucket uses.
+    """
     schema = layout.schema
     keys = [layout.names[name] for name in layout.ends] or [IDENTIFIER, PERIOD]
     parts, first_by = [rows[key] for key in keys if key in rows.schema.names], layout.first_by
@@ -61,20 +64,26 @@ def cut(
         tie = np.repeat(np.arange(len(sizes)), sizes)
     unit = unit.take(order) if first_by else tie
     weight = rows[WEIGHT].to_numpy().take(order) if schema.weight else None
-    limit = 1 if layout.ends else schema.max_rows
-    kept, sizes = _comb(unit, tie, rank, weight, limit)
-    chosen = np.flatnonzero(kept > 0)
+    limit = 1 if layout.ends else layout.max_rows
+    kept, sizes = _systematic_sample(unit, tie, rank, weight, limit)
+    excess = (1 if weight is None else weight) - kept
     if layout.ends:
-        tally["repeats", ""] += len(rows) - len(chosen)
-        count_rows(tally, rank[chosen], None)
+        tally["repeats", ""] += int(excess.sum())
+        count_rows(tally, rank[kept > 0], None)
+        excess = excess[:0]
     else:
         tally["units", ""] += len(sizes)
         tally["units_cut", ""] += int(np.count_nonzero(sizes > limit))
         tally["rows_cut", ""] += int(np.maximum(sizes - limit, 0).sum())
     names = [n for n in rows.schema.names if n not in (IDENTIFIER, PERIOD, WEIGHT)]
-    result = pc.take(rows.select(names), order.take(chosen), boundscheck=False)
-    result = result.append_column(UNIT, pa.array(unit.take(chosen) + (bucket << 40)))
-    return result.append_column(WEIGHT, pa.array(kept[chosen])) if schema.weight else result
+
+    def take(weights: Numbers) -> pa.RecordBatch:
+        chosen = np.flatnonzero(weights > 0)
+        result = pc.take(rows.select(names), order.take(chosen), boundscheck=False)
+        result = result.append_column(UNIT, pa.array(unit.take(chosen) + (bucket << 40)))
+        return result.append_column(WEIGHT, pa.array(weights[chosen])) if schema.weight else result
+
+    return take(kept), take(excess)
 
 
 def _number(keys: list[pa.Array]) -> Numbers:
@@ -128,31 +137,34 @@ def _sort(tie: Numbers, rank: Hashes) -> tuple[Numbers, Numbers, Hashes]:
     return order, tie, rank
 
 
-def _comb(
+def _systematic_sample(
     unit: Numbers, tie: Numbers, rank: Hashes, weight: Numbers | None, limit: int
 ) -> tuple[Numbers, Numbers]:
     """How much of each sorted row's weight is kept, and the total weight of each unit."""
     edges = np.arange(len(tie) + 1) if weight is None else np.append(0, np.cumsum(weight))
     tie_bounds = _run_bounds(tie)
     unit_bounds = tie_bounds if unit is tie else _run_bounds(unit)
+    sizes = np.diff(edges[unit_bounds])
+    if sizes.max(initial=0) <= limit:
+        return np.diff(edges), sizes
     first, counts = tie_bounds[:-1], np.diff(tie_bounds)
     start, size = edges[first], np.diff(edges[tie_bounds])
     earlier = start - edges[unit_bounds[unit[first]]]
-    teeth = np.clip(limit - earlier, 0, size)
+    points = np.clip(limit - earlier, 0, size)
     offset = (mix(rank[first]) % size.view(np.uint64)).view(np.int64)
-    # The teeth passed by each row's end: (distance along the tie × teeth + offset) // size.
+    # The points passed by each row's end: (distance along the tie × points + offset) // size.
     passed: Any = np.repeat(-start, counts)
     passed += edges[1:]
     if int(size.max(initial=0)) * (limit + 1) >= 2**63:
         passed = passed.astype(object)
-    passed *= np.repeat(teeth, counts)
+    passed *= np.repeat(points, counts)
     passed += np.repeat(offset, counts)
     passed //= np.repeat(size, counts)
     passed = passed.astype(np.int64, copy=False)
     kept = np.empty_like(passed)
     np.subtract(passed[1:], passed[:-1], out=kept[1:])
     kept[first] = passed[first]
-    return kept, np.diff(edges[unit_bounds])
+    return kept, sizes
 
 
 def _run_bounds(values: Numbers) -> Numbers:

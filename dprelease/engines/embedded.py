@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from itertools import chain, islice
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import chain, count, islice
 from typing import Any
 
 import duckdb
@@ -11,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dprelease.engines.base import Table
-from dprelease.engines.bounding import cut
-from dprelease.engines.shared import SqlEngine
+from dprelease.engines.base import Dialect, Engine, Session, Table
+from dprelease.engines.bounding import bound_contributions
+from dprelease.engines.shared import FAILED, Relational, SqlEngine
 from dprelease.engines.spill import PrivateFolder, SpillBuffer
-from dprelease.engines.sql import Dialect, Query, SumsQuery, extends_sql
+from dprelease.engines.sql import Query, SumsQuery, extends_sql
 from dprelease.engines.stored import (
     IDENTIFIER,
     POSITION,
@@ -27,6 +28,7 @@ from dprelease.engines.stored import (
     to_numpy,
     with_identifiers_as,
 )
+from dprelease.errors import InputError
 from dprelease.predicate import Predicate
 from dprelease.reading.cells import flags
 from dprelease.reading.data import open_data
@@ -34,37 +36,92 @@ from dprelease.reading.formats import explaining_failures
 from dprelease.reading.rows import RowReader, source_columns
 from dprelease.reading.source import Batch
 from dprelease.schema import Schema
+from dprelease.schema.relations import relations
 
 BUCKETS = 128  # a power of two, at most 256
 QUERY_MEMORY = "900MB"
 
 
-class DuckDBEngine(SqlEngine):
-    has_records = True
-    dialect = Dialect("//", "HUGEINT", "decode(from_hex('{}'))".format, sums_widen=True)
+DIALECT = Dialect(
+    "duckdb",
+    "//",
+    "HUGEINT",
+    "decode(from_hex('{}'))".format,
+    sums_widen=True,
+    hash="CAST(hash({}) >> 1 AS BIGINT)".format,
+)
 
-    def __init__(self, source: Any, schema: Schema) -> None:
+
+class DuckDBSession:
+    dialect = DIALECT
+
+    def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        self.cursor = cursor
+        self._names = (f"made{number}" for number in count())
+
+    def give(self, table: pa.Table) -> str:
+        self.cursor.register("given", Stream(table.to_reader))
+        return self.keep("SELECT * FROM given")
+
+    def keep(self, sql: str) -> str:
+        name = next(self._names)
+        self.cursor.execute(f"CREATE TEMPORARY TABLE {name} AS {sql}")
+        return name
+
+    def fetch(self, sql: str) -> pa.Table:
+        return self.cursor.sql(sql).to_arrow_table()
+
+
+@contextmanager
+def open_session(database: duckdb.DuckDBPyConnection) -> Iterator[DuckDBSession]:
+    with database.cursor() as cursor:
+        cursor.execute("SET enable_progress_bar = false")  # it would show how many rows there are
+        try:
+            yield DuckDBSession(cursor)
+        except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException):
+            raise  # before any row is read
+        except duckdb.Error:
+            raise InputError(FAILED) from None
+
+
+class OnDuckDB(Relational):
+    has_records = True
+    dialect = DIALECT
+
+    def derive(self, sql: Callable[[Session], str], schema: Schema) -> Engine:
+        engine = HeldRows(schema)
+        first_by = [engine._layout.name(name) for name in [engine._layout.first_by] if name]
+        with self.session() as session:
+            assert isinstance(session, DuckDBSession)
+            numbered = f"* REPLACE (DENSE_RANK() OVER (ORDER BY {UNIT}) AS {UNIT})"
+            order = ", ".join([UNIT, *first_by, RANK])
+            rows = f"SELECT * FROM (SELECT {numbered} FROM ({sql(session)})) ORDER BY {order}"
+            reader = session.cursor.sql(rows).to_arrow_reader(2**18)
+            engine._rows.add(pa.RecordBatch.from_pylist([], reader.schema))
+            for batch in reader:
+                engine._rows.add(batch)
+        return engine
+
+
+class HeldRows(OnDuckDB, SqlEngine):
+    """One table, as Arrow batches."""
+
+    def __init__(self, schema: Schema) -> None:
         super().__init__(schema)
         self._rows = SpillBuffer()
+        self._excess = SpillBuffer()  # rows over a unit's limit
         self._history = SpillBuffer()  # with `append_only`: every row's time and hash
-        with explaining_failures(source):
-            table = open_data(source, schema)
 
-            def place(position: int) -> str:
-                return f"{table.label}, {table.locate(position)}"
-
-            columns = table.find(source_columns(schema))
-            reader = RowReader(schema, place, table.separator)
-            batches = table.batches(columns)
-            # At least one batch, so that even an empty table has its columns.
-            batches = chain([next(batches, Batch.empty(len(columns)))], batches)
-            stored: Iterator[pa.RecordBatch] = (
-                self._layout.store(reader.read(batch), self._tally) for batch in batches
-            )
-            if self._layout.is_cut:
-                stored = _in_buckets(stored, self._layout)
-            for bucket, rows in enumerate(stored):
-                self._keep(rows, bucket, place)
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        relation = relations(self.schema)[""]
+        rows = "*" if self._layout.is_grouped else f"*, CAST({POSITION} AS BIGINT) AS {UNIT}"
+        held = {relation.sql: [self._rows, self._excess], relation.cut: [self._rows]}
+        with open_session(_database(os.getpid())[0]) as session:
+            for name, buffers in held.items():
+                session.cursor.register(f"{name}_held", Stream(partial(_reader, buffers)))
+                session.cursor.execute(f"CREATE TEMP VIEW {name} AS SELECT {rows} FROM {name}_held")
+            yield session
 
     def records(self, where: Predicate, columns: Sequence[str]) -> Table:
         layout, query = self._layout, Query(self._layout, self.dialect)
@@ -85,14 +142,6 @@ class DuckDBEngine(SqlEngine):
             position=to_numpy(found[POSITION]),
         )
 
-    def _keep(self, rows: pa.RecordBatch, bucket: int, place: Place) -> None:
-        layout = self._layout
-        rows = layout.ranked(rows, self._tally)
-        if time := layout.schema.append_only:
-            names = [layout.name(time), RANK] + [WEIGHT] * bool(layout.schema.weight)
-            self._history.add(rows.select(names))
-        self._rows.add(cut(rows, layout, bucket, self._tally, place) if layout.is_cut else rows)
-
     def _aggregate(self, query: SumsQuery) -> pa.Table:
         return _run(query.sql("stored"), self._rows, query.prepare)
 
@@ -101,8 +150,42 @@ class DuckDBEngine(SqlEngine):
         return bool(_run(sql, self._history, lambda batch: batch)[0][0].as_py())
 
 
+class DuckDBEngine(HeldRows):
+    def __init__(self, source: Any, schema: Schema) -> None:
+        super().__init__(schema)
+        with explaining_failures(source):
+            table = open_data(source, schema)
+
+            def place(position: int) -> str:
+                return f"{table.label}, {table.locate(position)}"
+
+            columns = table.find(source_columns(schema))
+            reader = RowReader(schema, place, table.separator)
+            batches = table.batches(columns)
+            # At least one batch, so that even an empty table has its columns.
+            batches = chain([next(batches, Batch.empty(len(columns)))], batches)
+            stored: Iterator[pa.RecordBatch] = (
+                self._layout.store(reader.read(batch), self._tally) for batch in batches
+            )
+            if self._layout.is_grouped:
+                stored = _in_buckets(stored, self._layout)
+            for bucket, rows in enumerate(stored):
+                self._keep(rows, bucket, place)
+
+    def _keep(self, rows: pa.RecordBatch, bucket: int, place: Place) -> None:
+        layout = self._layout
+        rows = layout.ranked(rows, self._tally)
+        if time := layout.schema.append_only:
+            names = [layout.name(time), RANK] + [WEIGHT] * bool(layout.schema.weight)
+            self._history.add(rows.select(names))
+        if layout.is_grouped:
+            rows, excess = bound_contributions(rows, layout, bucket, self._tally, place)
+            self._excess.add(excess)
+        self._rows.add(rows)
+
+
 def _in_buckets(batches: Iterator[pa.RecordBatch], layout: Layout) -> Iterator[pa.RecordBatch]:
-    """The same rows, in batches that hold whole units and are small enough to cut in memory."""
+    """The same rows, in batches that hold whole units and are small enough to sort in memory."""
     first = list(islice(batches, 2))
     if len(first) == 1:
         yield first[0]
@@ -126,7 +209,7 @@ def _in_buckets(batches: Iterator[pa.RecordBatch], layout: Layout) -> Iterator[p
         yield pa.concat_batches(parts)
 
 
-class _Stream:
+class Stream:
     """Shows DuckDB only the Arrow C interface, so that it does all the filtering itself."""
 
     def __init__(self, open_reader: Callable[[], pa.RecordBatchReader]) -> None:
@@ -134,6 +217,11 @@ class _Stream:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._open_reader().__arrow_c_stream__(requested_schema)
+
+
+def _reader(buffers: list[SpillBuffer]) -> pa.RecordBatchReader:
+    batches = chain.from_iterable(buffer.read() for buffer in buffers)
+    return pa.RecordBatchReader.from_batches(next(buffers[0].read()).schema, batches)
 
 
 def _run(
@@ -147,21 +235,24 @@ def _run(
         schema = prepare(next(buffer.read()).slice(0, 0)).schema
         return pa.RecordBatchReader.from_batches(schema, map(prepare, buffer.read()))
 
-    with _database(os.getpid())[0].cursor() as cursor:
-        cursor.execute("SET enable_progress_bar = false")  # it would show how many rows there are
-        cursor.register("stored", _Stream(open_reader))
-        return pa.table(cursor.sql(sql))
+    with open_session(_database(os.getpid())[0]) as session:
+        session.cursor.register("stored", Stream(open_reader))
+        return pa.table(session.cursor.sql(sql))
 
 
 @cache
 def _database(process: int) -> tuple[duckdb.DuckDBPyConnection, PrivateFolder]:
     """One for each process, since opening it takes longer than a small query."""
     folder = PrivateFolder()
+    return connect(":memory:", folder, QUERY_MEMORY), folder
+
+
+def connect(database: str, folder: PrivateFolder, memory: str) -> duckdb.DuckDBPyConnection:
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
-        "memory_limit": QUERY_MEMORY,
+        "memory_limit": memory,
         "temp_directory": str(folder.path),
     }
-    return duckdb.connect(config=settings), folder
+    return duckdb.connect(database, config=settings)

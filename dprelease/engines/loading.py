@@ -15,8 +15,18 @@ from dprelease.schema import Schema
 
 
 def load(source: Any, schema: Schema) -> Engine:
-    """Read, type, clamp and cut `source`. Later changes to it do not reach the engine."""
-    if _is_spark(source):
+    """Read, type, clamp and bound `source`. Later changes to it do not reach the engine."""
+    if schema.tables:
+        from dprelease.engines import linked_embedded
+        from dprelease.reading.linked import table_sources
+
+        sources = table_sources(source, schema)
+        if any(map(is_spark, sources.values())):
+            from dprelease.engines.linked_spark import LinkedSpark
+
+            return LinkedSpark(sources, schema)
+        return linked_embedded.LinkedDuckDB(sources, schema)
+    if is_spark(source):
         from dprelease.engines.spark import SparkEngine
 
         return SparkEngine(source, schema)
@@ -30,7 +40,7 @@ def source_digest(source: Any) -> str | None:
 
     It is None for a Spark DataFrame, which only its engine's fingerprint identifies.
     """
-    if _is_spark(source):
+    if is_spark(source):
         return None
     with explaining_failures(source):
         if not is_path(source) and (frame := as_frame(source)) is not None:
@@ -45,7 +55,7 @@ def source_digest(source: Any) -> str | None:
     return hashlib.sha256(repr(digests).encode()).hexdigest() if path.is_dir() else digests[0]
 
 
-def _is_spark(source: Any) -> bool:
+def is_spark(source: Any) -> bool:
     return hasattr(source, "sparkSession") and not isinstance(source, pd.DataFrame)
 
 

@@ -1,22 +1,44 @@
 """What the engines have in common, given a way to run SQL over their stored rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 import pyarrow as pa
 
-from dprelease.engines.base import CellSums, Findings, Limits, Quantity
-from dprelease.engines.sql import Dialect, SumsQuery
+from dprelease.engines.base import CellSums, Dialect, Engine, Findings, Limits, Quantity, Session
+from dprelease.engines.sql import SumsQuery
 from dprelease.engines.stored import Layout, Tally
 from dprelease.predicate import Predicate
 from dprelease.schema import Column, Schema
 from dprelease.schema.axes import Axis
 
+# An engine's own words could quote a cell.
+FAILED = "The engine could not finish this query. It may be short of memory or of disk space."
 
-class SqlEngine(ABC):
+
+class Relational(ABC):
+    """Any engine, of one table or of several."""
+
+    schema: Schema
     dialect: Dialect
 
+    @abstractmethod
+    def session(self) -> AbstractContextManager[Session]: ...
+
+    @abstractmethod
+    def derive(self, sql: Callable[[Session], str], schema: Schema) -> Engine: ...
+
+    def aggregate(self, sql: str) -> pa.Table:
+        with self.session() as session:
+            return session.fetch(sql)
+
+
+class SqlEngine(Relational):
+    """An engine of one table."""
+
     def __init__(self, schema: Schema) -> None:
+        self.schema = schema
         self._layout = Layout(schema)
         self._tally = Tally()
 
@@ -32,6 +54,9 @@ class SqlEngine(ABC):
 
     def fingerprint(self) -> str:
         return f"{self._tally['checksum', ''] % 2**64:016x}"
+
+    def table_fingerprints(self) -> dict[str, str]:
+        return {}
 
     def extends(self, fingerprint: str) -> bool:
         if fingerprint == self.fingerprint():
@@ -49,4 +74,4 @@ class SqlEngine(ABC):
 
     @abstractmethod
     def _had_checksum(self, checksum: int) -> bool:
-        """Whether the rows up to some value of `append_only`, before the cut, have `checksum`."""
+        """Whether the rows up to some value of `append_only`, kept or not, have `checksum`."""

@@ -1,78 +1,113 @@
 """The Spark engine. Rows stay on the cluster, and only sums and tallies reach the driver.
 
-Executors type and cut rows with the same code as the default engine, so they need dprelease.
+Executors type and bound rows with the same code as the default engine, so they need dprelease.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from dprelease.engines.base import Table
-from dprelease.engines.bounding import cut
-from dprelease.engines.shared import SqlEngine
-from dprelease.engines.sql import Dialect, SumsQuery, extends_sql
-from dprelease.engines.stored import Layout, Tally, check_total, with_identifiers_as
+from dprelease.engines.base import Dialect, Engine, Session, Table
+from dprelease.engines.bounding import bound_contributions
+from dprelease.engines.shared import FAILED, Relational, SqlEngine
+from dprelease.engines.sql import SumsQuery, extends_sql
+from dprelease.engines.stored import UNIT, Layout, Tally, check_total, with_identifiers_as
 from dprelease.errors import InputError
 from dprelease.predicate import Predicate
 from dprelease.reading.rows import RowReader, source_columns
 from dprelease.reading.source import Batch, find_columns
 from dprelease.schema import Schema
+from dprelease.schema.relations import relations
 
 ROWS_PER_BUCKET = 250_000
 MAX_BUCKETS = 2**15
 LABEL = "The Spark DataFrame"
 BUCKET = "bucket"
 NOTE = "note"  # a task's tally or error, in a row of its own
+EXCESS = "excess"  # whether a row is over its unit's limit
+
+DIALECT = Dialect(
+    "spark",
+    "div",
+    "DECIMAL(38, 0)",
+    "CAST(X'{}' AS STRING)".format,
+    sums_widen=False,
+    hash="xxhash64({})".format,
+)
+
+TypeBatch = Callable[[Batch, Tally], pa.RecordBatch]
 
 
-class SparkEngine(SqlEngine):
+class SparkSession:
+    dialect = DIALECT
+
+    def __init__(self, spark: Any, frames: dict[str, Any]) -> None:
+        self._spark = spark
+        self._frames = dict(frames)
+
+    def give(self, table: pa.Table) -> str:
+        return self._add(self._spark.createDataFrame(table))
+
+    def keep(self, sql: str) -> str:
+        return self._add(self.frame(sql).localCheckpoint())
+
+    def fetch(self, sql: str) -> pa.Table:
+        return self.frame(sql).toArrow()
+
+    def frame(self, sql: str) -> Any:
+        tables = ", ".join(f"{name} AS (SELECT * FROM {{{name}}})" for name in self._frames)
+        text = sql.replace("{", "{{").replace("}", "}}")
+        return self._spark.sql(f"WITH {tables} SELECT * FROM ({text}) AS result", **self._frames)
+
+    def _add(self, frame: Any) -> str:
+        name = f"made{len(self._frames)}"
+        self._frames[name] = frame
+        return name
+
+
+class OnSpark(Relational):
     has_records = False
-    dialect = Dialect("div", "DECIMAL(38, 0)", "CAST(X'{}' AS STRING)".format, sums_widen=False)
+    dialect = DIALECT
+    _session: Any
+    _relations: dict[str, Any]
 
-    def __init__(self, frame: Any, schema: Schema) -> None:
+    @contextmanager
+    def session(self) -> Iterator[SparkSession]:
+        try:
+            yield SparkSession(self._session, self._relations)
+        except AnalysisException:
+            raise  # before any row is read
+        except (PySparkException, Py4JJavaError):
+            raise InputError(FAILED) from None
+
+    def derive(self, sql: Callable[[Session], str], schema: Schema) -> Engine:
+        with self.session() as session:
+            rows = session.frame(sql(session)).localCheckpoint()
+        return HeldFrame(schema, rows, rows)
+
+
+class HeldFrame(OnSpark, SqlEngine):
+    """One table: all its rows, and those that the schema keeps."""
+
+    def __init__(self, schema: Schema, everything: Any, kept: Any) -> None:
         super().__init__(schema)
-        if frame.isStreaming:
-            raise InputError("A streaming DataFrame has no fixed rows. Load each batch instead.")
-        layout = self._layout
-        self._session = frame.sparkSession
-        numbers = find_columns(LABEL, frame.columns, source_columns(schema))
-        renamed = frame.toDF(*(f"s{number}" for number in range(len(frame.columns))))
-        cells = renamed.select(*(f"s{number}" for number in numbers))
-        nothing = _type(layout, RowReader(schema, _place), Batch.empty(len(numbers)), Tally())
-        typed = cells.mapInArrow(partial(_type_partition, schema, nothing), _with_note(nothing))
-        self._typed = self._rows = self._settle(typed)
-        if layout.is_cut:
-            buckets = min(MAX_BUCKETS, 1 + self._typed.count() // ROWS_PER_BUCKET)
-            bucketed = self._typed.withColumn(BUCKET, self._typed[BUCKET] % buckets)
-            shape = cut(nothing.drop_columns([BUCKET]), layout, 0, Tally(), _place)
-
-            def cut_bucket(rows: pa.Table) -> pa.Table:
-                return _cut_bucket(schema, shape, rows)
-
-            kept = bucketed.groupBy(BUCKET).applyInArrow(cut_bucket, _with_note(shape))
-            self._rows = self._settle(kept)
+        relation = relations(schema)[""]
+        self._session, self._rows, self._everything = kept.sparkSession, kept, everything
+        self._relations = {relation.sql: everything, relation.cut: kept}
 
     def records(self, where: Predicate, columns: Sequence[str]) -> Table:
         raise InputError(
             "This method needs single rows, and on Spark only sums leave the cluster. Use one that "
             "is built on counts, or register the data as a Parquet file."
         )
-
-    def _settle(self, frame: Any) -> Any:
-        """Freeze `frame`, so that Spark cannot read a changed source again, and take its notes."""
-        frame = frame.localCheckpoint()
-        for (text,) in frame.where(f"{NOTE} IS NOT NULL").select(NOTE).collect():
-            note = json.loads(text)
-            if isinstance(note, str):
-                raise InputError(note)
-            self._tally.update({(kind, name): count for kind, name, count in note})
-        check_total(self._tally)
-        return frame.where(f"{NOTE} IS NULL").drop(NOTE)
 
     def _aggregate(self, query: SumsQuery) -> pa.Table:
         rows = self._rows
@@ -86,42 +121,99 @@ class SparkEngine(SqlEngine):
 
     def _had_checksum(self, checksum: int) -> bool:
         sql = extends_sql(self._layout, self.dialect, "{rows}", checksum)
-        return bool(self._session.sql(sql, rows=self._typed).first()[0])
+        return bool(self._session.sql(sql, rows=self._everything).first()[0])
+
+
+class SparkEngine(HeldFrame):
+    def __init__(self, frame: Any, schema: Schema) -> None:
+        layout, tally = Layout(schema), Tally()
+        everything, shape = typed(frame, source_columns(schema), partial(_typer, schema), tally)
+        if layout.is_grouped:
+            buckets = min(MAX_BUCKETS, 1 + everything.count() // ROWS_PER_BUCKET)
+            bucketed = everything.withColumn(BUCKET, everything[BUCKET] % buckets)
+            shape = _bounded(layout, shape, 0, Tally())
+
+            def bound_bucket(rows: pa.Table) -> pa.Table:
+                return _bound_bucket(schema, shape, rows)
+
+            marked = bucketed.groupBy(BUCKET).applyInArrow(bound_bucket, _with_note(shape))
+            everything = _settle(marked, tally)
+            kept = everything.where(f"NOT {EXCESS}")
+        else:
+            numbered = everything.selectExpr("*", f"monotonically_increasing_id() AS {UNIT}")
+            everything = kept = numbered
+        super().__init__(schema, everything, kept)
+        self._tally = tally
+
+
+def typed(
+    frame: Any, names: list[str], typer: Callable[[], TypeBatch], tally: Tally, label: str = LABEL
+) -> tuple[Any, pa.RecordBatch]:
+    """The columns `names` as stored rows, and an empty batch of them. Executors call `typer`."""
+    if frame.isStreaming:
+        raise InputError("A streaming DataFrame has no fixed rows. Load each batch instead.")
+    numbers = find_columns(label, frame.columns, names)
+    renamed = frame.toDF(*(f"s{number}" for number in range(len(frame.columns))))
+    cells = renamed.select(*(f"s{number}" for number in numbers))
+    shape = typer()(Batch.empty(len(numbers)), Tally())
+    rows = cells.mapInArrow(partial(_type_partition, typer, shape), _with_note(shape))
+    return _settle(rows, tally), shape
+
+
+def _settle(frame: Any, tally: Tally) -> Any:
+    """Freeze `frame`, so that Spark cannot read a changed source again, and take its notes."""
+    frame = frame.localCheckpoint()
+    for (text,) in frame.where(f"{NOTE} IS NOT NULL").select(NOTE).collect():
+        note = json.loads(text)
+        if isinstance(note, str):
+            raise InputError(note)
+        tally.update({(kind, name): count for kind, name, count in note})
+    check_total(tally)
+    return frame.where(f"{NOTE} IS NULL").drop(NOTE)
 
 
 def _place(position: int) -> str:
     return LABEL
 
 
-def _type(layout: Layout, reader: RowReader, batch: Batch, tally: Tally) -> pa.RecordBatch:
-    rows = layout.ranked(layout.store(reader.read(batch), tally), tally)
-    if layout.is_cut:
-        rows = rows.append_column(BUCKET, pa.array(layout.buckets(rows)))
-    return with_identifiers_as(rows, pa.string())
+def _typer(schema: Schema) -> TypeBatch:
+    layout, reader = Layout(schema), RowReader(schema, _place)
+
+    def type_batch(batch: Batch, tally: Tally) -> pa.RecordBatch:
+        rows = layout.ranked(layout.store(reader.read(batch), tally), tally)
+        if layout.is_grouped:
+            rows = rows.append_column(BUCKET, pa.array(layout.buckets(rows)))
+        return with_identifiers_as(rows, pa.string())
+
+    return type_batch
 
 
 def _type_partition(
-    schema: Schema, shape: pa.RecordBatch, blocks: Iterator[pa.RecordBatch]
+    typer: Callable[[], TypeBatch], shape: pa.RecordBatch, blocks: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    layout, reader, tally = Layout(schema), RowReader(schema, _place), Tally()
+    type_batch, tally = typer(), Tally()
     try:
         for block in blocks:
             batch = Batch(block.columns, np.zeros(len(block), dtype=np.int64))
-            yield _unnoted(_type(layout, reader, batch, tally))
+            yield _unnoted(type_batch(batch, tally))
         yield _note(shape, tally)
     except InputError as error:
         yield _note(shape, error)
 
 
-def _cut_bucket(schema: Schema, shape: pa.RecordBatch, table: pa.Table) -> pa.Table:
+def _bounded(layout: Layout, rows: pa.RecordBatch, bucket: int, tally: Tally) -> pa.RecordBatch:
+    kept, excess = bound_contributions(rows.drop_columns([BUCKET]), layout, bucket, tally, _place)
+    both = pa.concat_batches([kept, excess])
+    return both.append_column(EXCESS, pa.array(np.arange(len(both)) >= len(kept)))
+
+
+def _bound_bucket(schema: Schema, shape: pa.RecordBatch, table: pa.Table) -> pa.Table:
     rows, tally = pa.concat_batches(table.to_batches()), Tally()
     try:
-        kept = cut(
-            rows.drop_columns([BUCKET]), Layout(schema), rows[BUCKET][0].as_py(), tally, _place
-        )
+        marked = _bounded(Layout(schema), rows, rows[BUCKET][0].as_py(), tally)
     except InputError as error:
         return pa.Table.from_batches([_note(shape, error)])
-    return pa.Table.from_batches([_unnoted(kept.cast(shape.schema)), _note(shape, tally)])
+    return pa.Table.from_batches([_unnoted(marked.cast(shape.schema)), _note(shape, tally)])
 
 
 def _with_note(shape: pa.RecordBatch) -> Any:

@@ -1,31 +1,22 @@
 """The SQL that both engines run. No name or text from a user or the data is written into it."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dprelease.engines.base import Amount, CellSums, Limits, Quantity, UnitCount
+from dprelease.engines.base import Amount, CellSums, Dialect, Limits, Quantity, UnitCount
 from dprelease.engines.stored import POSITION, RANK, UNIT, WEIGHT, Layout, to_numpy
 from dprelease.errors import InputError
 from dprelease.predicate import Predicate
 from dprelease.reading.cells import flags
-from dprelease.schema import Column, FloatColumn
+from dprelease.schema import Column
 from dprelease.schema.axes import OUTSIDE, Axis, StepAxis
 
 _PRIME = 2_147_483_647
-
-
-@dataclass(frozen=True)
-class Dialect:
-    divide: str  # the operator for whole division
-    wide: str  # an integer type of at least 126 bits
-    text: Callable[[str], str]  # a literal, from the text's UTF-8 bytes in hexadecimal
-    sums_widen: bool  # whether a sum of BIGINTs is wide by itself
 
 
 class Query:
@@ -120,7 +111,7 @@ class SumsQuery(Query):
         if not isinstance(axis, Axis):
             return self.value(axis.name)
         value = self.value(axis.column.name)
-        if not isinstance(axis, StepAxis) or isinstance(axis.column, FloatColumn):
+        if not isinstance(axis, StepAxis) or axis.column.continuous:
             self.searched[f"{key}_found"] = axis
             return f"{key}_found"
         code = f"({value} - ({axis.start}))" if axis.start else value
@@ -136,9 +127,9 @@ class SumsQuery(Query):
         """Steps that apply `limits`. Each window holds one unit, so sees no other.
 
         A group's lot is the low bits of its least hash, which say nothing of its size or values.
-        Rows within a group are combed as in `cut`.
+        Rows within a group are a systematic sample, as in `bounding`.
         """
-        most = self.layout.schema.max_rows
+        most = self.layout.max_rows
         keys = self._keys[: limits.axes]
         groups = limits.groups if limits.groups is not None and limits.groups < most else None
         rows = limits.rows_per_group
@@ -158,10 +149,7 @@ class SumsQuery(Query):
             kind = "BIGINT" if most < 2**31 else self.dialect.wide
             along = f"SUM(w) OVER ({group} ORDER BY {RANK} ROWS UNBOUNDED PRECEDING)"
             steps.append(f"SELECT *, CAST({along} AS {kind}) AS along FROM $ROWS")
-            size = "CAST(size AS BIGINT)"
-            teeth = f"* LEAST({size}, {int(rows)}) + draw % {size}) {self.dialect.divide} {size}"
-            kept = f"CAST((along {teeth} - ((along - w) {teeth} AS BIGINT)"
-            steps.append(f"SELECT *, {kept} AS kept FROM $ROWS")
+            steps.append(f"SELECT *, {sampled_sql(self.dialect, 'w', rows)} AS kept FROM $ROWS")
             steps.append("SELECT * FROM $ROWS WHERE kept > 0")
             self._weight = "kept"
         return steps
@@ -190,7 +178,7 @@ class SumsQuery(Query):
         heaviest = 1
         if self._weight:
             factors = [*factors, self._weight]
-            heaviest = self.layout.schema.max_rows if self.layout.has_units else 2**62
+            heaviest = self.layout.max_rows if self.layout.has_units else 2**62
         if largest * heaviest >= 2**63 or not self.dialect.sums_widen:
             factors = [f"CAST({factors[0]} AS {self.dialect.wide})", *factors[1:]]
         return f"SUM({' * '.join(factors)})"
@@ -207,7 +195,7 @@ class SumsQuery(Query):
             raise InputError(f"The bounds of {amount.column!r} are too wide to sum exactly.")
         if amount.power == 0:
             return f"CASE WHEN {value} IS NOT NULL THEN 0 END"
-        if isinstance(column, FloatColumn) or step < 1:
+        if column.continuous or step < 1:
             # Clamped first, so that no value can overflow the division or the cast.
             held = _clamp(value, _double(low * step), _double(high * step))
             value = f"CAST(FLOOR({held} / {_double(step)} + {_double(0.5)}) AS BIGINT)"
@@ -216,6 +204,16 @@ class SumsQuery(Query):
         elif step > 1:
             value = f"(({value} + {int(step) // 2}) >> {int(math.log2(step))})"
         return f"({_clamp(value, str(low), str(high))} - ({amount.centre}))"
+
+
+def sampled_sql(dialect: Dialect, weight: str, most: int) -> str:
+    """How much of a row a systematic sample of `most` keeps.
+
+    The row ends at `along` in a group of `size`, and the group's `draw` gives the offset.
+    """
+    size = "CAST(size AS BIGINT)"
+    points = f"* LEAST({size}, {int(most)}) + draw % {size}) {dialect.divide} {size}"
+    return f"CAST((along {points} - ((along - {weight}) {points} AS BIGINT)"
 
 
 def extends_sql(layout: Layout, dialect: Dialect, table: str, checksum: int) -> str:

@@ -14,14 +14,14 @@ from dprelease.engines.hashing import Hashes, hash_column, hash_identifiers, mix
 from dprelease.errors import InputError
 from dprelease.reading.cells import flags, is_text
 from dprelease.reading.rows import TypedRows
-from dprelease.schema import Column, FloatColumn, Schema, TextColumn, fold
+from dprelease.schema import Schema, fold
 from dprelease.schema.columns import LARGEST_INTEGER
+from dprelease.schema.relations import RANK as RANK
+from dprelease.schema.relations import UNIT as UNIT
+from dprelease.schema.relations import WEIGHT as WEIGHT
 
 POSITION = "place"
-WEIGHT = "weight"  # only where the schema has one
-RANK = "lot"  # a hash of the row's unit and values; only where rows are cut
-UNIT = "unit"  # after the cut, a number for each unit
-# Only before the cut: who, and in which period.
+# Only until units are numbered: who, and in which period.
 IDENTIFIER = "identifier"
 PERIOD = "period"
 
@@ -39,7 +39,8 @@ class Layout:
         self.names = {name: f"c{number}" for number, name in enumerate(schema.columns)}
         self.has_units = schema.unit.column is not None
         self.ends = [schema.column(name).name for name in schema.unit.ends or ()]
-        self.is_cut = self.has_units or bool(self.ends)
+        self.is_grouped = self.has_units or bool(self.ends)
+        self.max_rows = schema.max_rows if schema.unit.bounded else LARGEST_INTEGER
         self.first_by = (schema.unit.first_by or schema.append_only) if self.has_units else None
 
     def name(self, column: str) -> str:
@@ -87,7 +88,7 @@ class Layout:
     def ranked(self, rows: pa.RecordBatch, tally: Tally) -> pa.RecordBatch:
         """Hash and count stored rows, and add their `RANK` if anything will need it.
 
-        All that decides the cut is hashed, so that one fingerprint means one set of kept rows.
+        All that decides which rows are kept is hashed, so one fingerprint means one such set.
         """
         rank = hash_identifiers(rows[IDENTIFIER]) if self.has_units else np.zeros(len(rows), "u8")
         for name in self.names:
@@ -99,7 +100,7 @@ class Layout:
         mix(rank)
         if not self.ends:  # edges are counted once they are deduplicated
             count_rows(tally, rank, to_numpy(rows[WEIGHT]) if self.schema.weight else None)
-        if self.is_cut or self.schema.append_only:
+        if self.is_grouped or self.schema.append_only:
             return rows.append_column(RANK, pa.array(rank.view(np.int64)))
         return rows
 
@@ -160,10 +161,10 @@ def with_identifiers_as(rows: pa.RecordBatch, kind: pa.DataType) -> pa.RecordBat
     return rows if number < 0 else rows.set_column(number, IDENTIFIER, rows[number].cast(kind))
 
 
-def _to_arrow(column: Column, values: Any, null: NDArray[np.bool_] | None) -> pa.Array:
-    if isinstance(column, TextColumn):
+def _to_arrow(column: Any, values: Any, null: NDArray[np.bool_] | None) -> pa.Array:
+    if column.textual:
         return values if null is None else values.take(pa.array(np.arange(len(null)), mask=null))
-    if not isinstance(column, FloatColumn):
+    if not column.continuous:
         largest = max(abs(column.low), abs(column.high))
         values = values.astype("i2" if largest < 2**15 else "i4" if largest < 2**31 else "i8")
     return pa.array(values, mask=null if null is not None and null.any() else None)

@@ -20,6 +20,7 @@ from dprelease.schema.columns import (
     fold,
 )
 from dprelease.schema.links import UNIT_DOMAIN, Link, inherited, lineage, resolve
+from dprelease.schema.lookups import read_lookup
 from dprelease.schema.tables import TYPES, Described, LinkedTable, check_distinct
 from dprelease.schema.tables import FileOptions as FileOptions
 from dprelease.schema.times import Period
@@ -174,6 +175,18 @@ class Schema(Described):
             impossible=[p for t in line if t not in renamed for p in self.tables[t].impossible],
         )
 
+    def alone(self, name: str) -> "Schema":
+        """How one of `tables` is read. Its unit is whatever ties a row to its parent."""
+        table, link = self.tables[name], self.links.get(name)
+        own = table.file.model_dump(exclude_defaults=True)
+        file = {"sheet": name, "table": name} | self.file.model_dump(exclude_defaults=True) | own
+        # Not validated, since a table may have nothing but keys.
+        return Schema.model_construct(
+            unit=Unit(column=link.by.column) if link else Unit(max_rows=1),
+            columns=table.columns,
+            file=FileOptions(**file),
+        )
+
     def with_max_rows(self, max_rows: int | None) -> Self:
         """This schema with another limit on a unit's rows, or with none."""
         return self.model_copy(update={"unit": Unit(**dict(self.unit) | {"max_rows": max_rows})})
@@ -323,7 +336,5 @@ def _with_files_read(spec: Any, folder: Path) -> Any:
         lines = read_text(folder / str(spec.pop("values_file"))).splitlines()
         spec["values"] = [line for line in lines if line.strip()]
     if "lookup_file" in spec:
-        from dprelease.reading import read_lookup
-
         spec["lookup"] = read_lookup(folder / str(spec.pop("lookup_file")))
     return spec

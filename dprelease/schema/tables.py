@@ -17,6 +17,7 @@ class FileOptions(Model):
     separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
     header: tuple[Text, ...] = ()  # the column names, for a file that has none
     layout: Literal["fimi", "spmf", "items"] | None = None  # one basket or sequence to a line
+    quotes: Literal["strict", "none"] | None = None  # how " is read in CSV and its kin
     decimal: Literal[".", ","] | None = None
     sheet: Text | None = None
     table: Text | None = None  # in a database
