@@ -18,10 +18,10 @@ from dprelease.metering.trusted import statistic
 
 Integers = NDArray[Any]
 
-SEARCH_SHARE = Fraction(1, 4)  # of the epsilon for a bound and the sums that it serves
+SEARCH_SHARE = Fraction(3, 10)  # of the epsilon for a bound and the sums that it serves
 _STEPS_PER_DOUBLING = 16
 _DOUBLINGS = 84
-_PRIOR_POWER = 4  # above 2, so that the bound's square has a finite mean
+_PRIOR_POWER = 5  # above 2, so that the bound's square has a finite mean
 _MOST_SUMS = 200  # more sums than this are mostly empty ones, which should not lower the bound
 _WINDOW = 8  # sizes within this factor are of one magnitude
 _UNIT_SCORE = 2**40  # scores are whole numbers, and a prior needs fractions of a unit
