@@ -155,7 +155,7 @@ class PaidStream:
                 row_linear=False,
                 randomness=Randomness(None if self.seed is None else int(self.seed) << 32 | step),
             )
-            output = advance(meter, Rows(engine, snapshot.schema, where), steps, state)
+            output = advance(meter, Rows(engine, snapshot.schema, where).bind(meter), steps, state)
             facts = {"start": steps.start, "stop": steps.stop, "late_rows": bool(late_rows)}
             facts |= {key: snapshot.profile[key] for key in ("version", "epoch")}
             packed = results.pack_output(self.charge, output, meter.used, **facts)

@@ -68,6 +68,7 @@ sources = Table(
     Column("row_digest", Text, nullable=False),
 )
 
+# Of every version so far, and of the steps that streams have published.
 claimed = Table(
     "dprelease_claimed_digests",
     metadata,

@@ -20,6 +20,7 @@ from dprelease.cli.console import print_bytes, print_json, print_table, printabl
 from dprelease.errors import BudgetExceeded, InputError, VerificationFailed
 from dprelease.files import check_target, write_whole
 from dprelease.ledger.evidence import Evidence
+from dprelease.report.audit.updates import WHY_REVEALING, all_numbers, revealing_updates
 from dprelease.report.audit.wording import listed, what
 
 if TYPE_CHECKING:
@@ -55,12 +56,15 @@ def audit(
         source, name = Path(name), None
     listing = not (html or csv or verify or export or match)
     if listing and source is None and head is None:
-        _print_history(open_ledger(ledger).audit(name), as_json)
+        history = open_ledger(ledger).audit(name)
+        _warn_if_revealing(history)
+        _print_history(history, as_json)
         return
     _check_outputs([html, csv, export], [source, match], ledger)
     evidence = _evidence(source, ledger, head)
     history = evidence.audit(name)
     say(f"Verified {len(evidence.entries):,} entries. Head hash: {evidence.head}")
+    _warn_if_revealing(evidence.entries if export else history)
     if html:
         from dprelease.report.audit import audit_page
 
@@ -156,6 +160,11 @@ def registry_entry(
         write_whole(out, content)
     else:
         print_bytes(content)
+
+
+def _warn_if_revealing(history: list[dict[str, Any]]) -> None:
+    if telling := revealing_updates(history):
+        say(f"Warning: unsafe to hand on: {all_numbers(telling)}. {WHY_REVEALING}")
 
 
 def _is_export(name: str, ledger: str | None) -> bool:

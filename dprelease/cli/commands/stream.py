@@ -67,7 +67,7 @@ def feed(
         bool, typer.Option("--catch-up", help="Also publish skipped steps, from this data.")
     ] = False,
     late_rows: Annotated[
-        bool, typer.Option("--late-rows", help="Vouch that the history has only gained rows.")
+        bool, typer.Option("--late-rows", help="Vouch that no row was removed or altered.")
     ] = False,
     out: OutOption = None,
     plot: PlotOption = None,

@@ -13,6 +13,12 @@ from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT
 from dprelease.mechanisms.cost import exact
 from dprelease.report.audit.account import Account
+from dprelease.report.audit.updates import (
+    WHY_REVEALING,
+    all_numbers,
+    lowered_limits,
+    revealing_updates,
+)
 from dprelease.report.audit.wording import amount, count, listed
 
 CONSERVATIVE_EPSILON, LARGE_EPSILON = 1, 10
@@ -238,12 +244,30 @@ def _changes(account: Account) -> Iterator[Hazard]:
             "data may no longer hold.",
             "Ask who approved it, and confirm that it did not depend on what was released.",
         )
+    if lowered := lowered_limits(account.history):
+        yield Hazard(
+            "lowered-limit",
+            False,
+            "The limit was lowered after releases",
+            f"It was lowered once something had been spent ({_entries(lowered)}). If that "
+            "depended on what was released, the guarantee is the earlier, higher limit.",
+            "Ask who decided it, and confirm that it did not depend on what was released.",
+        )
+    if telling := revealing_updates(account.history):
+        yield Hazard(
+            "revealing-history",
+            True,
+            "Some entries tell of the private rows",
+            f"Unsafe to hand on: {all_numbers(telling)}. {WHY_REVEALING}",
+            "Keep this report and the export with the curator. The entries cannot be taken out "
+            "of the chain, and later version numbers follow from them.",
+        )
     if late := [feed for feed in account.of_kind("feed") if feed["late_rows"]]:
         yield Hazard(
             "late-rows",
             False,
             "A stream rests on the curator's word",
-            f"Rows came late, and the curator vouched that none was removed or altered "
+            f"The curator vouched that, if rows came late, none was removed or altered "
             f"({_entries(late)}).",
             "Ask how that was checked.",
         )

@@ -63,6 +63,8 @@ def what(entry: Entry) -> str:
     if kind == "register":
         return f"registered with a limit of {_limit(entry)}"
     changes = {"rows": "rows appended" if entry["appended"] else "rows changed"}
+    if entry.get("declared"):
+        changes["rows"] = "new version" + (" of append-only rows" if entry["appended"] else "")
     changes |= {"schema": "schema changed", "budget": f"limit set to {_limit(entry)}"}
     return ", ".join(text for key, text in changes.items() if key in entry["changed"])
 

@@ -1,0 +1,136 @@
+"""What differs between SQLite and PostgreSQL: addresses, transactions and locks."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from dprelease.errors import InputError, LedgerError
+from dprelease.ledger import tables
+
+WAIT_SECONDS = 300
+
+# The sessions in which this thread holds names, each with its ledger's address.
+_holding: ContextVar[tuple[tuple[str, sa.Connection], ...]] = ContextVar("holding", default=())
+
+
+class SQLite:
+    begin_reading = "BEGIN"
+    begin_writing = ("PRAGMA synchronous = EXTRA", "BEGIN IMMEDIATE")
+
+    def __init__(self, path: Path, create: bool) -> None:
+        self.label = str(path)
+        self._path = path.resolve()
+        self.address = str(self._path)
+        if not create and not os.path.isfile(path):
+            raise InputError(f"There is no ledger at {path}. `dprelease init` creates one.")
+        # Only here: a ledger that is deleted later must not come back empty.
+        if create and not os.path.exists(path):
+            try:
+                self._path.touch(mode=0o660)  # it holds digests of private data
+            except OSError as error:
+                raise InputError(f"Cannot create a ledger at {path}: {error.strerror}.") from None
+        self.engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
+        sa.event.listen(self.engine, "handle_error", self._report_garbled_schema)
+
+    def _report_garbled_schema(self, context: sa.engine.ExceptionContext) -> None:
+        """SQLite's complaint quotes the bad bytes, and Python fails to decode the complaint."""
+        if isinstance(context.original_exception, UnicodeDecodeError):
+            raise LedgerError(f"The ledger at {self.label} is damaged.") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        address = f"{self._path.as_uri()}?mode=rw"
+        return sqlite3.connect(address, uri=True, timeout=WAIT_SECONDS, isolation_level=None)
+
+    def ledger_schemas(self, connection: sa.Connection) -> list[str]:
+        return []
+
+    def check_locks(self) -> None:
+        """A file's lock lasts as long as its process."""
+
+    @contextmanager
+    def lock(self, key: bytes) -> Iterator[None]:
+        from filelock import FileLock
+
+        lock = FileLock(self._path.with_name(self._path.name + ".locks") / key.hex())
+        try:
+            lock.acquire()
+        except OSError as error:
+            raise LedgerError(f"Cannot write beside {self.label}: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+class Postgres:
+    begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+    # Read committed, whatever the server's default: reads must see what the last writer left.
+    begin_writing = (
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
+        "SET LOCAL synchronous_commit = on",
+        "SELECT pg_advisory_xact_lock(1685090917, 1)",
+    )
+
+    def __init__(self, address: str) -> None:
+        try:
+            url = sa.make_url(address)
+        except (ArgumentError, ValueError):
+            raise InputError("The ledger's address is not a valid postgresql:// URL.") from None
+        if url.get_backend_name() not in ("postgresql", "postgres"):
+            raise InputError("A ledger is the path of a file, or a postgresql:// URL.")
+        if "@" in (url.host or "") + (url.database or ""):
+            raise InputError("Write an @ in the ledger's password as %40.")
+        # The query stays: its host, database or search path can lead to another ledger.
+        secrets = [key for key in url.query if "password" in key or "secret" in key]
+        shown = url.difference_update_query(secrets)
+        self.label = self.address = shown.render_as_string(hide_password=True)
+        try:
+            driver = url.set(drivername="postgresql+psycopg")
+            self.engine = sa.create_engine(driver, poolclass=sa.NullPool, client_encoding="utf8")
+        except ImportError:
+            raise InputError("This needs an extra: pip install 'dprelease[postgres]'") from None
+
+    def ledger_schemas(self, connection: sa.Connection) -> list[str]:
+        """Every schema of the database that holds a ledger, whatever the role and search path."""
+        query = "SELECT schemaname FROM pg_catalog.pg_tables WHERE tablename = :name ORDER BY 1"
+        return list(connection.scalars(sa.text(query), {"name": tables.about.name}))
+
+    def check_locks(self) -> None:
+        """Fail if a session that held a name has ended: another process may have that name now."""
+        for address, session in _holding.get():
+            if address == self.address and not _is_alive(session):
+                raise LedgerError(
+                    f"The connection to {self.label} that held this release's name was lost. "
+                    "Run the same command again: what was paid for is not paid again."
+                )
+
+    @contextmanager
+    def lock(self, key: bytes) -> Iterator[None]:
+        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as session:
+            # This session waits its turn, and then idles for as long as the release takes.
+            session.exec_driver_sql(
+                "SELECT set_config(name, '0', false) FROM pg_catalog.pg_settings WHERE name IN "
+                "('idle_session_timeout', 'lock_timeout', 'statement_timeout', "
+                "'transaction_timeout')"
+            )
+            number = sa.literal(int.from_bytes(key, signed=True), sa.BigInteger)
+            session.execute(sa.select(sa.func.pg_advisory_lock(number)))
+            token = _holding.set((*_holding.get(), (self.address, session)))
+            try:
+                yield
+            finally:
+                _holding.reset(token)
+
+
+def _is_alive(session: sa.Connection) -> bool:
+    try:
+        # An invalidated connection would come back as a new session, without the lock.
+        return not session.invalidated and bool(session.scalar(sa.select(1)))
+    except DBAPIError:
+        return False
