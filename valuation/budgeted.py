@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -28,6 +29,10 @@ _ERRORS_FOR_95 = 2.12
 _INTERVAL_NOTE = (
     "Intervals cover the noise in a group's own counts, not what the summary leaves out."
 )
+_BY_ROW_NOTE = (
+    "Epsilon covers the summary, not the values of rows. Whoever has the summary and a row's value "
+    "can often work out that row."
+)
 _SAMPLING_NOTE = "std_error covers sampling, not privacy noise."
 
 
@@ -43,7 +48,10 @@ def plan(study: Study, *, max_rows: int, gaussian: bool) -> Procedure[Valuation]
 
     def run(meter: Meter, rows: Rows) -> Output:
         table = rows.table([*study.encoder.names, *([groups.name] if groups else [])])
-        return _by_group(meter, table, study) if groups else _by_row(meter, table, study)
+        if groups:
+            return _by_group(meter, table, study)
+        summary = _by_row(meter, table, study)
+        return replace(summary, details=summary.details | {"notes": [_BY_ROW_NOTE]})
 
     def expected_error(allowance: Allowance) -> dict[str, Any]:
         share = _COUNTS_BEFORE_TILT if _may_tilt(study) else Fraction(1)

@@ -24,11 +24,15 @@ from dprelease.valuation.task import Values
 
 NO_GUARANTEE = "none: these exact values are not private"
 _EXACT = "NOT PRIVATE: for the curator only. Sharing these values voids the guarantee"
+_GIVES_AWAY = "With the stored summary, a row's value can give back that row's label and features"
 _ALL_ROWS = (
     "PRIVATE: this table is for the curator only. An owner may see the values of their own rows, "
-    "without the row numbers"
+    f"without the row numbers. {_GIVES_AWAY}, whatever the epsilon, so guard it like the data"
 )
-_ONE_OWNER = "PRIVATE: this table is for the owner of these rows only"
+_ONE_OWNER = (
+    f"PRIVATE: this table is for the owner of these rows only. {_GIVES_AWAY}, whatever the "
+    "epsilon, so the owner should not show even a value to anyone else"
+)
 
 
 class Keywords(Terms, Options):

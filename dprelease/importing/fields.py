@@ -70,7 +70,9 @@ class Field:
         ):
             return {"type": "category", "values": labels} | self._other(labels, note)
         if self.kind == "text":
-            note(f"{self.name!r} has no list of values. Give one, or grouping by it needs delta.")
+            note(
+                f"{self.name!r} has no list of values. Give a public one, or grouping needs delta."
+            )
         elif len(bounds) < 2:
             note(f"{self.name!r} needs a public `min` and `max` before it can be summed or binned.")
         return {"type": self.kind, **bounds} | ({"format": self.format} if self.format else {})

@@ -25,6 +25,13 @@ _CHARGE = {
     "parameters": dict,
     "public": bool,
 }
+_PUBLIC_INPUT = {
+    **dict.fromkeys(("role", "sha256"), str),
+    **dict.fromkeys(("name", "file"), _TEXT),
+    "rows": int | None,
+    "columns": [str],
+    "lists_units": bool,
+}
 _OUTPUT = {
     "charge": int,
     "details": dict,
@@ -50,6 +57,7 @@ def well_formed(entry: Entry) -> bool:
         _fits(entry, shape)
         and datetime.fromisoformat(entry["when"]).tzinfo is not None
         and entry.get("status", "external") in ("external", STREAM, SESSION)
+        and _fits(entry.get("public_inputs", []), [_PUBLIC_INPUT])
         and exact(entry.get("local_epsilon", 0)) >= 0
         and ("schema" not in shape or _describes_data(entry))
     )

@@ -21,7 +21,7 @@ from dprelease.schema.published import as_published
 
 GUARANTEE = (
     "local differential privacy: it hides each person's values, not who took part or how many did, "
-    "and is accounted apart from the central budget"
+    "and its epsilon comes on top of all that is spent from the central budget"
 )
 
 

@@ -104,7 +104,11 @@ class RowReader:
             return codes, 0
         if column.other is None:
             way_out = "" if column.name in self._exact else ", or give the column `other: LABEL`"
-            refuse(unlisted & ~null, f"is not one of the column's `values`. List it{way_out}.")
+            refuse(
+                unlisted & ~null,
+                "is not one of the column's `values`, which are published. List it if it would "
+                f"be there whoever is in the data{way_out}.",
+            )
         other = column.codes[fold(column.other)] if column.other else 0
         return np.where(unlisted, other, codes), int(np.count_nonzero(unlisted & ~null))
 
@@ -113,10 +117,11 @@ class RowReader:
             refuse(
                 moved,
                 f"is outside {column.min} to {column.max}, and clamping it would merge two "
-                "units. Widen the column's `min` and `max`, or remove the row.",
+                "units. Widen the column's `min` and `max` to round figures, since they are "
+                "published, or remove the row.",
             )
         unbounded = np.where(above, column.max is None, column.min is None)
-        refuse(moved & unbounded, "is too large to hold. Give the column `min` and `max`.")
+        refuse(moved & unbounded, "is too large to hold. Give the column public `min` and `max`.")
 
     def _identifiers(self, cells: pa.Array) -> pa.Array:
         """Compared as written, unless the schema gives the unit's column a type."""

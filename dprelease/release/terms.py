@@ -50,7 +50,11 @@ def allowance_for(plan: "Procedure[Any]", terms: Terms, budget: Budget) -> Allow
         raise InputError(
             f"This release has no delta, which {need} needs. Give the data set's budget a delta "
             "such as 1e-6, or "
-            + ("list the values in the schema." if plan.keys else "choose auto.")
+            + (
+                "list the values in the schema if they are public knowledge."
+                if plan.keys
+                else "choose auto."
+            )
         )
     return Allowance.split(epsilon, delta, gaussian=plan.gaussian, keys=plan.keys)
 

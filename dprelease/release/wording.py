@@ -17,9 +17,11 @@ def describe(record: dict[str, Any]) -> str:
     special = (
         "" if record["guarantee"] == PLAIN_GUARANTEE else f"; guarantee: {record['guarantee']}"
     )
+    weight = record.get("weight")
+    weighted = f", where a line counts as {weight} rows" if weight else ""
     return (
         f"{noun_of(record['family'])} of {record['dataset']!r} by {record['method']}{entry}: "
-        f"{describe_cost(record['cost'])}, protecting {record['unit']}{special}"
+        f"{describe_cost(record['cost'])}, protecting {record['unit']}{weighted}{special}"
     )
 
 

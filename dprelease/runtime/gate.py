@@ -1,10 +1,13 @@
 """The one check for every input that the guarantee takes to be public.
 
-Nothing protects such an input: a release may repeat it cell for cell. A refusal depends on private
-rows, so it is for the curator, and nothing here writes to the ledger.
+Nothing protects such an input: a release may repeat it cell for cell. A refusal or a warning here
+can depend on private rows, so it is for the curator, and nothing here writes to the ledger.
 """
 
+import csv
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,50 +15,148 @@ import pandas as pd
 
 from dprelease import engines
 from dprelease.errors import InputError, PrivacyWarning
-from dprelease.reading import read_text_table
-from dprelease.reading.formats import as_path, is_path
-from dprelease.release.public_input import PublicInput
+from dprelease.ledger import chain
+from dprelease.ledger.store import Store
+from dprelease.ledger.tables import entries
+from dprelease.reading.data import open_data
+from dprelease.reading.formats import as_path, explaining_failures, is_path
+from dprelease.reading.source import Source
+from dprelease.release.public_input import PublicInput, lists_in
 from dprelease.runtime import recognition
-from dprelease.runtime.overlap import content_digest
+from dprelease.runtime.overlap import content_digest, row_hashes
 from dprelease.runtime.snapshot import Snapshot
+from dprelease.schema import CategoryColumn, Schema, fold
 
 
 def admit(snapshot: Snapshot, source: Any, role: str, name: str | None = None) -> PublicInput:
     """Describe a file or DataFrame for the ledger, or refuse it if it holds private rows."""
-    table = _as_table(source)
     file = as_path(source).name if is_path(source) else None
-    if owner := recognition.private_owner(snapshot, source, table):
-        label = f" {name or file!r}" if name or file else ""
-        raise InputError(
-            f"The {role}{label} must be public, but this input holds rows of the private data set "
-            f"{owner!r}, and a release could repeat them exactly. Nothing was spent or recorded. "
-            "Use only what is already published, never a copy or a part of private data."
-        )
-    if table is None:
-        digest = engines.source_digest(source) or ""
-        return PublicInput(role, name, file, None, (), digest, source=source)
-    columns = tuple(map(str, table.columns))
-    return PublicInput(role, name, file, len(table), columns, content_digest(table), source=source)
+    if owner := recognition.private_owner(snapshot.store, source, snapshot):
+        raise _refusal(f"{role} {name or file!r}" if name or file else role, owner)
+    try:
+        with explaining_failures(source):
+            table = recognition.open_plainly(source)
+            rows, digest = _size_and_digest(table)
+    except InputError:
+        if file is None:
+            raise
+        # A file of another kind, such as a map. Its own reader judges it.
+        return PublicInput(role, name, file, None, (), engines.source_digest(source) or "", source)
+    return PublicInput(role, name, file, rows, tuple(table.names), digest, source)
 
 
 def matched_to_units(public: PublicInput) -> PublicInput:
     """`public`, marked as joined on the unit's column. The curator is warned."""
-    warnings.warn(
+    _warn(
         f"The {public.role} {public.name!r} is joined on the unit's column, so it is a list of "
         "people. Nothing protects it: the result can show who is on it and all that it says of "
-        "them. Unless it is already published, do not publish this result.",
-        PrivacyWarning,
-        stacklevel=4,
+        "them. Unless it is already published, do not publish this result."
     )
     return replace(public, lists_units=True)
 
 
-def _as_table(source: Any) -> pd.DataFrame | None:
-    """None for a file of another kind, such as a map."""
-    try:
-        table = read_text_table(source)
-    except InputError:
-        if not is_path(source):
-            raise
-        return None
-    return table if len(table.columns) else None
+def review_registration(
+    store: Store,
+    name: str,
+    data: Any,
+    schema: Schema,
+    *,
+    public: bool,
+    before: Schema | None = None,
+) -> None:
+    """Check what registering `data` takes to be public. `before` is the schema it replaces."""
+    if schema != before:
+        _check_lists(store, name, None if public else data, schema)
+        if schema.weight and not schema.unit.column and not public:
+            _warn(
+                f"With `weight`, a line whose {schema.weight} is 50 stands for 50 different "
+                f"people, and the guarantee protects {schema.unit.describe()} among them, not the "
+                "line. That suits a table of counts. If a line is one survey respondent, releases "
+                f"will expose them: write `survey_weight: {schema.weight}` instead."
+            )
+    with suppress(InputError), explaining_failures(data):  # what is not one table is not compared
+        if not public:
+            _warn_if_used_as_public(store, recognition.open_plainly(data))
+        elif owner := recognition.private_owner(store, data):
+            _warn(
+                f"These rows seem to be taken from the private data set {owner!r}. What is "
+                "released from public rows is outside its budget, and may be exact."
+            )
+
+
+def _check_lists(store: Store, name: str, data: Any, schema: Schema) -> None:
+    """A schema is published, with the contents of any `values_file` and `lookup_file`."""
+    own = {fold(column.source or column.name) for column in schema.columns.values()}
+    known = recognition.private_columns(store) | own
+    for what, lines in _lists(schema):
+        if len(lines) < 2 or known.isdisjoint(map(fold, lines[0])):
+            continue
+        table = pd.DataFrame([line[: len(lines[0])] for line in lines[1:]])
+        table.columns = lines[0][: table.shape[1]]
+        owner = recognition.private_owner(store, table)
+        with suppress(InputError), explaining_failures(data):
+            listed = recognition.open_plainly(table)
+            if data is not None and recognition.is_part(listed, open_data(data, schema), schema):
+                owner = name
+        if owner:
+            raise _refusal(what, owner)
+    for public in lists_in(schema.to_dict()):
+        if public.lists_units and data is not None:
+            _warn(
+                f"The {public.role} of {public.name!r} names the units, so it is a list of people, "
+                "and the schema is published with the audit. Keep it only if it is already public."
+            )
+
+
+def _lists(schema: Schema) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each list as the lines of a file. Read from a table, its first entry is the header."""
+    for table in (schema, *schema.tables.values()):
+        for column in table.columns.values():
+            if column.lookup:
+                yield f"lookup of {column.name!r}", list(map(list, column.lookup.items()))
+            if isinstance(column, CategoryColumn):
+                separator = max(",;\t", key=column.labels[0].count)
+                with suppress(csv.Error):
+                    lines = list(csv.reader(column.labels, delimiter=separator))
+                    yield f"list of values of {column.name!r}", lines
+
+
+def _warn_if_used_as_public(store: Store, table: Source) -> None:
+    with store.reading() as connection:
+        charges = chain.select(connection, entries.c.body.contains('"lists_units"'))
+    names = set(map(fold, table.names))
+    digests: dict[frozenset[str], str] = {}
+    used = []
+    for charge in charges:
+        for public in charge.get("public_inputs", ()):
+            columns = frozenset(map(fold, public["columns"]))
+            if columns and columns <= names:
+                if columns not in digests:
+                    digests[columns] = _size_and_digest(table, columns)[1]
+                if digests[columns] == public["sha256"]:
+                    used.append(str(charge["number"]))
+    if used:
+        _warn(
+            f"These rows were given as a public input to entry {', '.join(used)}. Nothing "
+            "protected them there, and the result may repeat them. If it was handed on, say so "
+            "with `dprelease record --exact`."
+        )
+
+
+def _size_and_digest(table: Source, only: frozenset[str] | None = None) -> tuple[int, str]:
+    """The same in any order of the columns."""
+    ordered = sorted((fold(name), number) for number, name in enumerate(table.names))
+    rows = row_hashes(table, [number for name, number in ordered if only is None or name in only])
+    return len(rows), content_digest(rows)
+
+
+def _refusal(what: str, owner: str) -> InputError:
+    return InputError(
+        f"The {what} must be public, but it holds rows of the private data set {owner!r}, and "
+        "nothing would protect them. Nothing was spent or recorded. Use only what is already "
+        "published, never a copy or a part of private data."
+    )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, PrivacyWarning, stacklevel=5)

@@ -19,6 +19,7 @@ from dprelease.metering import Allowance, Journal, Meter, Rows
 from dprelease.packing import digest
 from dprelease.predicate import Predicate
 from dprelease.release.procedure import Procedure, R
+from dprelease.release.public_input import lists_in
 from dprelease.release.terms import Terms, allowance_for
 from dprelease.runtime.snapshot import Snapshot
 
@@ -39,7 +40,7 @@ class Order(Generic[R]):
         if seed is not None and not self.snapshot.profile["public"]:
             raise InputError(
                 "Whoever knows a seed can remove the noise, so seeds are accepted only on a data "
-                "set registered as public."
+                "set registered as public. Rehearse on made-up rows, never on real ones."
             )
         if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
             raise InputError("A seed is a whole number from 0 up.")
@@ -61,6 +62,11 @@ class Order(Generic[R]):
         if name.isdecimal():
             raise InputError("A release's name cannot be a number: those belong to entries.")
         return name
+
+    @cached_property
+    def public_inputs(self) -> list[dict[str, Any]]:
+        listed = lists_in(self.snapshot.profile["schema"])
+        return [public.to_json() for public in (*self.plan.public_inputs, *listed)]
 
     @property
     def row_linear(self) -> bool:
@@ -93,7 +99,8 @@ class Order(Generic[R]):
             "purpose": checked_text(self.terms.get("purpose"), "purpose"),
             "guarantee": self.plan.guarantee if seed is None else "none: the noise was seeded",
             "external": self.plan.external,
-            "public_inputs": [public.to_json() for public in self.plan.public_inputs],
+            "public_inputs": self.public_inputs,
+            "weight": self.snapshot.schema.weight,
             "allowance": allowance,
             "software": f"dprelease {__version__}",
         }

@@ -2,32 +2,34 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from dprelease.schema import fold
-
-Hashes = NDArray[np.uint64]
+from dprelease.engines.hashing import Hashes, mix
+from dprelease.reading.cells import as_text
+from dprelease.reading.source import Source
 
 _LEAST_ROWS = 10
 _LEAST_CHANCE = 0.1  # that a row matches by coincidence, however rare repeats are
 _FALSE_ALARM = 1e-9
 
 
-def row_hashes(columns: Sequence[pd.Series]) -> Hashes:
-    """A hash of each row of text. Letter case and the spelling of numbers make no difference."""
-    hashes = pd.DataFrame(dict(enumerate(map(_cell_hashes, columns))))
-    return np.asarray(pd.util.hash_pandas_object(hashes, index=False))
+def row_hashes(table: Source, columns: list[int]) -> Hashes:
+    """A hash of each row's cells. Letter case and the spelling of numbers make no difference."""
+    parts = [np.zeros(0, np.uint64)]
+    for batch in table.batches(columns):
+        hashes = np.zeros(len(batch.position), np.uint64)
+        for cells in batch.cells:
+            hashes = mix(hashes + _cell_hashes(cells))
+        parts.append(hashes)
+    return np.concatenate(parts)
 
 
-def content_digest(table: pd.DataFrame) -> str:
-    """The same for a table of text in any order of rows and columns."""
-    order = np.argsort([fold(name) for name in table.columns], kind="stable")
-    hashes = row_hashes([table.iloc[:, number] for number in order])
-    return hashlib.sha256(np.sort(hashes).astype("<u8").tobytes()).hexdigest()
+def content_digest(rows: Hashes) -> str:
+    """The same in any order of the rows."""
+    return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()
 
 
 def taken_from(rows: Hashes, others: Hashes) -> bool:
@@ -53,9 +55,9 @@ def taken_from(rows: Hashes, others: Hashes) -> bool:
     return math.exp(-len(distinct) * divergence) < _FALSE_ALARM  # Chernoff's bound
 
 
-def _cell_hashes(cells: pd.Series) -> Hashes:
-    codes, distinct = pd.factorize(cells)
-    text = pd.Series(distinct, dtype=object).str.lower()
+def _cell_hashes(cells: pa.Array) -> Hashes:
+    coded = as_text(cells).dictionary_encode()
+    text = pd.Series(coded.dictionary.to_pylist(), dtype=object).str.lower()
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     # Whole numbers are compared exactly. The last digits of others depend on who wrote them.
     fraction, exponent = np.frexp(numbers)
@@ -65,4 +67,4 @@ def _cell_hashes(cells: pd.Series) -> Hashes:
         pd.util.hash_array(rounded + 0.0),
         pd.util.hash_array(text.to_numpy(), categorize=False),
     )
-    return np.asarray(hashes[codes])
+    return np.asarray(hashes[coded.indices.to_numpy()])

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -16,16 +15,15 @@ from dprelease.ledger.chain import Entry
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import claimed, entries, sources
 from dprelease.predicate import Predicate
-from dprelease.reading.cells import as_text
 from dprelease.reading.data import open_data
-from dprelease.reading.formats import as_path, explaining_failures, is_path
-from dprelease.reading.frames import open_frame
+from dprelease.reading.formats import as_path, explaining_failures, is_path, open_table
 from dprelease.reading.rows import source_columns
 from dprelease.reading.source import Source
 from dprelease.runtime.overlap import row_hashes, taken_from
 from dprelease.runtime.snapshot import Snapshot, stored_schema
 from dprelease.schema import DatetimeColumn, Schema, fold
 from dprelease.schema.published import as_published
+from dprelease.schema.schema import FileOptions
 from dprelease.schema.values import decode
 
 _MANY_COLUMNS = 4  # a public table may share a few keys with private data, but hardly this many
@@ -61,10 +59,7 @@ def fingerprints(
     for profile in _private_profiles(store):
         if profile["dataset"] == besides:
             continue
-        schema = stored_schema(profile)
-        # A copy may be saved without the first file's quirks, or with derived columns ready-made.
-        plain = Schema.from_dict(schema.to_dict() | {"file": {"missing": schema.file.missing}})
-        for reading in (schema, plain, as_published(schema)):
+        for reading in _readings(stored_schema(profile)):
             if reading not in tried:
                 tried.append(reading)
                 with suppress(InputError):
@@ -72,28 +67,72 @@ def fingerprints(
     return found
 
 
-def private_owner(snapshot: Snapshot, data: Any, table: pd.DataFrame | None) -> str | None:
-    """A private data set of `snapshot`'s ledger whose rows `data` holds. `table` is its text.
+def private_owner(store: Store, data: Any, opened: Snapshot | None = None) -> str | None:
+    """A private data set whose rows `data` holds, or a part of them.
 
     The ledger keeps digests of whole versions only. So a part is recognised only where the rows
-    are at hand: in a registered file, or in `snapshot`.
+    are at hand: in a registered file, or in the data set that is `opened`.
     """
-    store = snapshot.store
     private = sorted({profile["dataset"] for profile in _private_profiles(store)})
+    if not private:
+        return None
     with store.reading() as connection:
         names = set(registered_as(connection, data)).intersection(private)
     if not names:
         digests = fingerprints(store, data)
         with store.reading() as connection:
             names = claimants(connection, digests)
-    if names or table is None:
-        return min(names, default=None)
+    if names:
+        return min(names)
     for name in private:
-        with suppress(InputError), explaining_failures(name):
-            other = snapshot if name == snapshot.name else Snapshot.open(store, name)
-            if any(_is_part(table, rows, other.schema) for rows in _rows_at_hand(other, table)):
+        with suppress(InputError), explaining_failures(data):
+            other = opened if opened and opened.name == name else Snapshot.open(store, name)
+            table = open_plainly(data)
+            if any(is_part(table, *held) for held in _rows_at_hand(other, table)):
                 return str(name)
     return None
+
+
+def private_columns(store: Store) -> set[str]:
+    """The folded name of each column that a private data set's schema has ever read."""
+    schemas = map(stored_schema, _private_profiles(store))
+    return {
+        fold(column.source or column.name)
+        for schema in schemas
+        for table in (schema, *schema.tables.values())
+        for column in table.columns.values()
+    }
+
+
+def open_plainly(data: Any) -> Source:
+    """A file or DataFrame as a table with a header, without a schema."""
+    return open_table(data, (), FileOptions(), skip_empty=False)
+
+
+def is_part(table: Source, private: Source, schema: Schema) -> bool:
+    """Whether `table` was made by dropping rows or columns of `private`, or by adding columns."""
+    given, held = _numbered(table), _numbered(private)
+    shared, declared = sorted(given.keys() & held), set(map(fold, source_columns(schema)))
+    alike = (
+        given.keys() <= held.keys() | declared
+        or declared <= given.keys()
+        or len(shared) >= _MANY_COLUMNS
+    )
+    # Without its weight, a frequency table is a list of combinations that any sample has too.
+    if len(shared) < 2 or not alike or (schema.weight and fold(schema.weight) not in shared):
+        return False
+    return taken_from(
+        row_hashes(table, [given[name] for name in shared]),
+        row_hashes(private, [held[name] for name in shared]),
+    )
+
+
+def _readings(schema: Schema) -> list[Schema]:
+    """A copy may be saved without the first file's quirks, or with derived columns ready-made."""
+    if schema.tables:
+        return [schema]
+    plain = Schema.from_dict(schema.to_dict() | {"file": {"missing": schema.file.missing}})
+    return [schema, plain, as_published(schema)]
 
 
 def _private_profiles(store: Store) -> list[Entry]:
@@ -102,13 +141,14 @@ def _private_profiles(store: Store) -> list[Entry]:
     return [profile for profile in profiles if not profile["public"]]
 
 
-def _rows_at_hand(snapshot: Snapshot, table: pd.DataFrame) -> Iterator[Source]:
+def _rows_at_hand(snapshot: Snapshot, table: Source) -> Iterator[tuple[Source, Schema]]:
     """The registered file, or else the columns in memory that `table` has too."""
-    schema = snapshot.schema
-    if snapshot.path is not None:
-        yield open_data(snapshot.path, schema)
+    schema, wanted = snapshot.schema, _numbered(table)
+    if schema.tables:
         return
-    wanted = set(map(fold, table.columns))
+    if snapshot.path is not None:
+        yield open_data(snapshot.path, schema), schema
+        return
     # Times and derived columns are no longer spelled as they were given.
     columns = [
         column
@@ -118,22 +158,10 @@ def _rows_at_hand(snapshot: Snapshot, table: pd.DataFrame) -> Iterator[Source]:
     if len(columns) > 1 and not schema.weight and snapshot.engine().has_records:
         rows = snapshot.engine().records(Predicate.ALWAYS, [column.name for column in columns])
         cells = {c.name: decode(c, rows.columns[c.name], rows.nulls.get(c.name)) for c in columns}
-        yield open_frame(pd.DataFrame(cells), None, skip_empty=False)
+        yield open_plainly(pd.DataFrame(cells)), schema
 
 
-def _is_part(table: pd.DataFrame, private: Source, schema: Schema) -> bool:
-    """Whether `table` was made by dropping rows or columns of `private`, or by adding columns."""
-    given = {fold(name): number for number, name in enumerate(table.columns)}
-    held = {fold(name): number for number, name in enumerate(private.names)}
-    named = {name for name in given if name and not name.startswith("unnamed: ")}  # not an index
-    shared, declared = sorted(named & held.keys()), set(map(fold, source_columns(schema)))
-    alike = named <= held.keys() | declared or declared <= named or len(shared) >= _MANY_COLUMNS
-    # Without its weight, a frequency table is a list of combinations that any sample has too.
-    if len(shared) < 2 or not alike or (schema.weight and fold(schema.weight) not in shared):
-        return False
-    parts = [
-        row_hashes([as_text(cells).to_pandas() for cells in batch.cells])
-        for batch in private.batches([held[name] for name in shared])
-    ]
-    ours = row_hashes([table.iloc[:, given[name]] for name in shared])
-    return bool(parts) and taken_from(ours, np.concatenate(parts))
+def _numbered(table: Source) -> dict[str, int]:
+    """Each column's number by its folded name, less any index that pandas wrote."""
+    numbers = {fold(name): number for number, name in enumerate(table.names)}
+    return {name: n for name, n in numbers.items() if name and not name.startswith("unnamed: ")}

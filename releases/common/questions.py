@@ -150,6 +150,14 @@ class Wanted:
         return sorted({tuple(a for a, c in enumerate(columns) if c.name in q) for q in questions})
 
 
+def is_table(workload: Questions) -> bool:
+    """Whether a workload is a file or DataFrame, which must pass as a public input."""
+    if isinstance(workload, str):
+        word = re.fullmatch(r"cells|ranges|marginals(:\d+)?", fold(workload))
+        return not word and os.path.exists(workload)
+    return isinstance(workload, os.PathLike | pd.DataFrame)
+
+
 def read_workload(workload: Questions, columns: Sequence[Column]) -> Wanted:
     word = fold(workload) if isinstance(workload, str) else ""
     if word in ("cells", "ranges"):

@@ -114,7 +114,8 @@ def _checked_network(schema: Schema, name: str, most: int, max_degree: int | Non
     if not 2 <= schema.node_count <= most:
         raise InputError(
             f"{name} takes from 2 to {most:,} nodes, and the schema lists {schema.node_count:,}. "
-            "If identifiers are scattered over a wide range, list them as a category's values."
+            "If identifiers are scattered over a wide range, list them as a category's values. "
+            "That list is published, so take it from a public register, never from the edges."
         )
     if max_degree is None:
         return None

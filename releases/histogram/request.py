@@ -22,6 +22,7 @@ from dprelease.releases.common.questions import (
     Questions,
     Wanted,
     default_workload,
+    is_table,
     read_workload,
 )
 from dprelease.releases.histogram.counts import Counts
@@ -85,6 +86,7 @@ class HistogramRequest(TidiedRequest[Histogram]):
         workload = self.workload
         if workload is None:
             workload = default_workload(shape, [grouping.ordered for grouping in groupings], name)
+        inputs = [self.data.public_input(workload, "workload")] if is_table(workload) else []
         wanted = read_workload(workload, columns)
         most_cells = _checked_size(math.prod(shape), wanted.axis_sets(columns), name)
         design = _Design(schema, groupings, method, most_cells, wanted, self.tidying)
@@ -94,6 +96,7 @@ class HistogramRequest(TidiedRequest[Histogram]):
             parameters=self.parameters(by=[g.label for g in groupings], workload=wanted.to_json()),
             columns=[*(column.name for column in columns), "count"],
             run=design.run,
+            public_inputs=inputs,
             gaussian=self.rho is not None,
             keys=KEYS_SHARE if design.texts else Fraction(0),
             expected_error=design.expected_error,

@@ -98,7 +98,7 @@ def _columns(schema: Schema, names: list[str] | None) -> list[Column]:
         if not (column.bounded or isinstance(column, TextColumn)):
             raise InputError(
                 f"Column {column.name!r} needs `min` and `max` in the schema to be synthesized. "
-                "Add them (loose bounds cost little), or name only the other columns."
+                "Add public ones (loose bounds cost little), or name only the other columns."
             )
     return columns
 

@@ -1,6 +1,7 @@
 """Private rows never pass for public ones."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 
 import dprelease as dp
 from dprelease import releases, valuation
+from dprelease.report.audit import audit_page
+from dprelease.report.audit.inputs import inputs_of
 
 BUDGET = dp.Budget(epsilon=10)
 PATIENT = {"type": "integer", "min": 0, "max": 999}
@@ -159,3 +162,80 @@ def test_a_table_joined_on_another_column_is_recorded_without_a_warning(visits):
     [listed] = record["public_inputs"]
     assert (listed["name"], listed["columns"]) == ("wards", ["ward", "floor"])
     assert not listed["lists_units"]
+
+
+def test_a_list_of_people_is_a_serious_hazard_and_is_listed_everywhere(ledger, visits, cli):
+    join(visits, saved(patients(), Path("staff.csv")), name="q", purpose="study")
+    listing = cli("audit", "--json").out
+    assert cli("audit", "--html", "a.html", "--csv", "a.csv").status == 0
+    page = Path("a.html").read_text()
+    assert 'hazard bad" data-hazard="list-of-people"' in page
+    entry = cli("registry-entry", "q", "--curator", "Office", "--region", "Wales").out
+    for text in (listing, page, Path("a.csv").read_text(), entry):
+        assert "staff.csv" in text
+
+
+def test_a_private_file_is_no_workload(ledger, visits, tmp_path):
+    wards = saved(pd.DataFrame({"ward": ["a", "b", "a"]}), tmp_path / "wards.csv")
+    record = releases.histogram(visits, ["ward"], workload=wards, epsilon=1).record
+    assert [public["role"] for public in record["public_inputs"]] == ["workload"]
+    schema = dp.Schema(unit="row", columns={"ward": VISITS.columns["ward"]})
+    ledger.register("wards", wards, schema, BUDGET)
+    refused(
+        ledger, lambda: releases.histogram(visits, ["ward"], workload=wards, epsilon=1), "wards"
+    )
+
+
+def test_rows_that_were_used_as_public_draw_a_warning_when_registered(ledger, visits, tmp_path):
+    entry = join(visits, patients()[["name", "patient"]]).record["entry"]
+    with pytest.warns(dp.PrivacyWarning, match=f"public input to entry {entry}"):
+        ledger.register("patients", saved(patients()[::-1], tmp_path / "p.csv"), PATIENTS, BUDGET)
+
+
+def test_a_sample_of_private_rows_draws_a_warning_when_registered_as_public(ledger, tmp_path):
+    ledger.register("patients", saved(patients(), tmp_path / "p.csv"), PATIENTS, BUDGET)
+    with pytest.warns(dp.PrivacyWarning, match="private data set 'patients'"):
+        ledger.register("trial", patients().head(50), PATIENTS, BUDGET, public=True)
+
+
+def schema_with(column, folder):
+    fields = VISITS.to_dict()
+    fields["columns"]["extra"] = column
+    return dp.Schema.from_dict(fields, folder=folder)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"type": "text", "from": "patient", "lookup_file": "names.csv"},
+        {"type": "category", "from": "ward", "other": "else", "values_file": "patients.csv"},
+    ],
+    ids=["lookup", "values"],
+)
+def test_a_schema_cannot_list_private_rows(ledger, tmp_path, column):
+    ledger.register("patients", saved(patients(), tmp_path / "patients.csv"), PATIENTS, BUDGET)
+    saved(patients()[["patient", "name"]], tmp_path / "names.csv")
+    rows, schema = pd.DataFrame({"patient": [1], "ward": ["a"]}), schema_with(column, tmp_path)
+    refused(ledger, lambda: ledger.register("visits", rows, schema, BUDGET))
+
+
+def test_a_lookup_from_the_unit_is_a_list_of_people(ledger, tmp_path):
+    schema = schema_with({"type": "text", "from": "patient", "lookup": {"1": "Ann"}}, tmp_path)
+    with pytest.warns(dp.PrivacyWarning, match="list of people"):
+        data = ledger.register("v", pd.DataFrame({"patient": [1], "ward": ["a"]}), schema, BUDGET)
+    [listed] = releases.histogram(data, ["ward"], epsilon=1).record["public_inputs"]
+    assert (listed["role"], listed["name"], listed["lists_units"]) == ("lookup", "extra", True)
+    assert b'data-hazard="list-of-people"' in audit_page(ledger.evidence())
+
+
+def test_a_node_list_is_recorded(ledger):
+    schema = dp.Schema(unit={"edge": ["a", "b"]}, columns={"a": PATIENT, "b": PATIENT})
+    data = ledger.register("g", pd.DataFrame({"a": [1], "b": [2]}), schema, BUDGET)
+    [listed] = releases.graph_statistic(data, "edges", epsilon=1).record["public_inputs"]
+    assert (listed["role"], listed["rows"]) == ("node list", 1000)
+
+
+def test_an_input_from_before_the_gate_is_listed_as_unchecked():
+    charge = {"kind": "charge", "parameters": {"tables": {"people": "ab12"}}}
+    [listed] = inputs_of(charge)
+    assert (listed["name"], listed["unchecked"]) == ("people", True)

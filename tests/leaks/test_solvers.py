@@ -19,13 +19,15 @@ def hidden_clique():
     start = np.random.default_rng(0).standard_normal(NODES)
     pairs = np.column_stack(np.triu_indices(700, 1))
     left, right = pairs + 1000, pairs + 2000
-    wanted, offered = -start[:87].sum() - start[left].sum(axis=1), start[right].sum(axis=1)
+    core = np.argsort(abs(start[:900]))[:87]
+    wanted, offered = -start[core].sum() - start[left].sum(axis=1), start[right].sum(axis=1)
     order = np.argsort(offered)
     nearest = order[np.searchsorted(offered[order], wanted).clip(max=len(order) - 1)]
     best = np.abs(offered[nearest] - wanted).argmin()
-    clique = [*range(87), *left[best], *right[nearest[best]]]
-    edges = [*itertools.combinations(clique, 2), *itertools.combinations(range(100, 171), 2)]
-    free = (node for node in range(200, NODES) if node not in clique)
+    clique = [*core, *left[best], *right[nearest[best]]]
+    free = (node for node in range(NODES) if node not in clique)
+    decoy = list(itertools.islice(free, 71))
+    edges = [*itertools.combinations(clique, 2), *itertools.combinations(decoy, 2)]
     for size in range(2, 44, 3):
         edges += itertools.product(*(list(itertools.islice(free, size)) for _ in "ab"))
     return pd.DataFrame(edges, columns=["a", "b"])

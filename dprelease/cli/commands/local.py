@@ -26,14 +26,18 @@ def randomize(
 ) -> None:
     """Randomize every row's values (local privacy). It does not hide who took part."""
     from dprelease import local
-    from dprelease.owners import owners
+    from dprelease.owners import budget_holder
     from dprelease.schema import Schema
 
     source = Input(data, None, ledger)
     source.check_output(out, TABLE_FORMATS)
-    if isinstance(source.data, Path) and source.ledger and (names := owners(source.ledger, data)):
+    if (
+        isinstance(source.data, Path)
+        and source.ledger
+        and (name := budget_holder(source.ledger, data))
+    ):
         raise InputError(
-            f"{data} is registered. Give its name, {names[0]}, so that this is charged."
+            f"{data} holds registered rows. Give their name, {name}, so that this is charged."
         )
     described = Schema.load(schema) if schema else None
     reports = local.randomize(

@@ -1,5 +1,6 @@
 """One data set's history, added up in the ways that an auditor asks for."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from dprelease.ledger.accounts import PROFILE_KINDS, AccountState, spend_of
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.status import status
 from dprelease.mechanisms.cost import exact
+from dprelease.report.audit.inputs import Assumed, inputs_of
 
 MOST_POINTS = 60
 # Each point of the timeline prices every selection again, so many selections get fewer points.
@@ -63,6 +65,16 @@ class Account:
     @cached_property
     def charges(self) -> list[Entry]:
         return self.of_kind("charge")
+
+    @cached_property
+    def public_inputs(self) -> list[Assumed]:
+        """Each distinct input that a schema or a release took to be public."""
+        found: dict[str, Assumed] = {}
+        for entry in self.of_kind("charge", *PROFILE_KINDS):
+            for public in inputs_of(entry):
+                key = json.dumps(public, sort_keys=True)
+                found.setdefault(key, Assumed(public, [])).entries.append(entry)
+        return list(found.values())
 
     @cached_property
     def status(self) -> dict[str, Any]:

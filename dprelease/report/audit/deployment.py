@@ -70,7 +70,7 @@ def registry_entry(
     deployment = {
         "basic": basic,
         "dp_variant": _variant(charge, earlier[-1], account),
-        "privacy_loss": _loss(charge, account),
+        "privacy_loss": _loss(charge, earlier[-1], account),
         "deployment_model": _model(charge),
         "accounting": {"composition": _composition(account)},
         "implementation": _implementation(charge, earlier[-1]),
@@ -126,6 +126,8 @@ def _variant(charge: Entry, profile: Entry, account: Account) -> dict[str, str]:
         if note.get("published") == PUBLISHED_EXACT
     ]
     unprotected = "The schema: column names, bounds and categories."
+    if inputs := wording.public_inputs(charge):
+        unprotected += f" Taken to be public: {inputs}."
     if exact:
         unprotected += f" Published exactly from the same data: {'; '.join(exact)}."
     return {
@@ -135,12 +137,13 @@ def _variant(charge: Entry, profile: Entry, account: Account) -> dict[str, str]:
     }
 
 
-def _loss(charge: Entry, account: Account) -> dict[str, Any]:
+def _loss(charge: Entry, profile: Entry, account: Account) -> dict[str, Any]:
     keys = ("epsilon", "delta", "rho") if _is_concentrated(charge) else ("epsilon", "delta")
     limit, spent = account.status["limit"], account.status["spent"]["epsilon"]
+    weighted = wording.weight(profile["schema"])
     per = " in each period" if account.profile["unit"]["periods"] else ""
     return {
-        "privacy_unit": _escaped(charge["unit"]),
+        "privacy_unit": _escaped(", ".join(filter(None, [charge["unit"], weighted]))),
         "privacy_unit_details": "Adjacent data sets differ by adding or removing one such unit.",
         "privacy_parameters": {key: charge["cost"][key] for key in keys if charge["cost"][key]},
         "privacy_parameters_details": (

@@ -12,7 +12,9 @@ from dprelease.ledger.accounts import PROFILE_KINDS
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT
 from dprelease.mechanisms.cost import exact
+from dprelease.release.public_input import SCHEMA_ROLES
 from dprelease.report.audit.account import Account
+from dprelease.report.audit.inputs import Assumed, describe
 from dprelease.report.audit.updates import (
     WHY_REVEALING,
     all_numbers,
@@ -41,7 +43,18 @@ class Hazard(NamedTuple):
 
 def hazards(account: Account) -> list[Hazard]:
     """The serious ones first."""
-    checks = (_public, _epsilon, _delta, _unit, _schema, _notes, _charges, _changes)
+    checks = (
+        _public,
+        _epsilon,
+        _delta,
+        _unit,
+        _weight,
+        _schema,
+        _inputs,
+        _notes,
+        _charges,
+        _changes,
+    )
     found = [hazard for check in checks for hazard in check(account)]
     return sorted(found, key=lambda hazard: not hazard.serious)
 
@@ -133,6 +146,64 @@ def _unit(account: Account) -> Iterator[Hazard]:
             f"far lost epsilon {amount(loss)}, with delta {amount(lifetime['delta'])}. "
             "The limit does not cap that.",
             "Judge the lifetime figure as well as the limit.",
+        )
+
+
+def _weight(account: Account) -> Iterator[Hazard]:
+    """With a unit column, weights count towards the unit's row limit, so it stays protected."""
+    profiles = account.of_kind(*PROFILE_KINDS)
+    weights = sorted({str(p["schema"]["weight"]) for p in profiles if p["schema"].get("weight")})
+    if weights and account.profile["unit"]["kind"] != "user":
+        yield Hazard(
+            "weight",
+            False,
+            "Each line counts as many people",
+            f"The weight {listed(weights)} says how many people a line stands for. The guarantee "
+            f"covers {account.profile['unit']['text']} among them, not the line. If a line is one "
+            "survey respondent, a weight of 50 gives them 50 times the epsilon.",
+            "Confirm that the data is a table of counts. A survey needs `survey_weight`.",
+        )
+
+
+def _inputs(account: Account) -> Iterator[Hazard]:
+    def named(inputs: list[Assumed]) -> str:
+        used = {entry["number"]: entry for each in inputs for entry in each.entries}
+        names = listed([describe(each.public) for each in inputs])
+        return f"{names}; {_entries([used[number] for number in sorted(used)])}"
+
+    inputs = account.public_inputs
+    if people := [each for each in inputs if each.public.get("lists_units")]:
+        yield Hazard(
+            "list-of-people",
+            True,
+            "A list of people was taken to be public",
+            f"It is matched to the unit's column ({named(people)}). Nothing protects it, so who "
+            "is on it, and all that it says of them, may have been published.",
+            "Ask where the list is published independently of this data.",
+        )
+    if old := [each for each in inputs if each.public.get("unchecked")]:
+        yield Hazard(
+            "unchecked-input",
+            True,
+            "Inputs were taken to be public without a check",
+            f"An earlier version of dprelease accepted private rows, or a list of people, in "
+            f"their place ({named(old)}). A result may repeat them exactly.",
+            "Ask to see each input, and where it is published.",
+        )
+    rest = [
+        each
+        for each in inputs
+        if each.public["role"] not in SCHEMA_ROLES
+        and not (each.public.get("lists_units") or each.public.get("unchecked"))
+    ]
+    if rest:
+        yield Hazard(
+            "public-input",
+            False,
+            "Some inputs were taken to be public",
+            f"Nothing protects them ({named(rest)}). None was recognised as a private data set "
+            "of this ledger, but other private rows would not be.",
+            "Ask where each is published.",
         )
 
 

@@ -12,7 +12,7 @@ from dprelease.report.pages import spreadsheet_csv
 COLUMNS = (
     "entry", "when", "who", "dataset", "kind", "what", "name", "purpose", "allocation", "epsilon",
     "delta", "rho", "status", "family", "method", "request", "where", "unit", "guarantee", "noise",
-    "error", "hash",
+    "error", "hash", "public_inputs", "weight",
 )  # fmt: skip
 
 
@@ -25,10 +25,11 @@ def audit_csv(history: list[Entry]) -> bytes:
 
 def _row(entry: Entry) -> dict[str, Any]:
     row = entry | {"entry": entry["number"], "what": wording.what(entry)}
+    row["public_inputs"] = wording.public_inputs(entry)
     if entry["kind"] == "charge":
         row |= entry["cost"] | {"request": wording.request(entry)}
     elif "unit" in entry:
-        row["unit"] = entry["unit"]["text"]
+        row |= {"unit": entry["unit"]["text"], "weight": entry["schema"].get("weight")}
     if "noise" in (outcome := entry.get("outcome") or entry):
         row |= {"noise": wording.noise(outcome), "error": wording.error(outcome)}
     return row

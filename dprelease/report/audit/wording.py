@@ -9,6 +9,7 @@ from typing import Any
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT
 from dprelease.mechanisms.cost import Number, exact, round_down, round_up
+from dprelease.report.audit.inputs import describe, inputs_of
 
 _SHOWN_DIGITS = 4
 _MOST_LISTED = 8
@@ -50,7 +51,8 @@ def what(entry: Entry) -> str:
     if kind == "charge":
         where = f" where {entry['where']}" if entry.get("where") else ""
         status = "" if entry["status"] in ("done", "external") else f" ({entry['status']})"
-        return f"{subject(entry)} by {entry['method']}{where}{status}"
+        inputs = f", taking as public: {named}" if (named := public_inputs(entry)) else ""
+        return f"{subject(entry)} by {entry['method']}{where}{status}{inputs}"
     if kind == "feed":
         late = ", vouching for late rows" if entry["late_rows"] else ""
         return f"feed of stream {entry['charge']}: {entry['details'].get('periods')}{late}"
@@ -61,12 +63,22 @@ def what(entry: Entry) -> str:
     if kind == "allocate":
         return f"capped {entry['allocation']} at {_limit(entry)}"
     if kind == "register":
-        return f"registered with a limit of {_limit(entry)}"
+        weighted = f", {text}" if (text := weight(entry["schema"])) else ""
+        return f"registered with a limit of {_limit(entry)}{weighted}"
     changes = {"rows": "rows appended" if entry["appended"] else "rows changed"}
     if entry.get("declared"):
         changes["rows"] = "new version" + (" of append-only rows" if entry["appended"] else "")
     changes |= {"schema": "schema changed", "budget": f"limit set to {_limit(entry)}"}
     return ", ".join(text for key, text in changes.items() if key in entry["changed"])
+
+
+def public_inputs(entry: Entry) -> str:
+    return "; ".join(map(describe, inputs_of(entry)))
+
+
+def weight(facts: dict[str, Any]) -> str:
+    """What the `weight` of a schema or a charge means, or nothing."""
+    return f"where a line counts as {facts['weight']} rows" if facts.get("weight") else ""
 
 
 def subject(charge: Entry) -> str:
