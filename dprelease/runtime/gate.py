@@ -76,7 +76,7 @@ def review_registration(
             )
     with suppress(InputError), explaining_failures(data):  # what is not one table is not compared
         if not public:
-            _warn_if_used_as_public(store, recognition.open_plainly(data))
+            _warn_if_used_as_public(store, data)
         elif owner := recognition.private_owner(store, data):
             _warn(
                 f"These rows seem to be taken from the private data set {owner!r}. What is "
@@ -91,8 +91,8 @@ def _check_lists(store: Store, name: str, data: Any, schema: Schema) -> None:
     for what, lines in _lists(schema):
         if len(lines) < 2 or known.isdisjoint(map(fold, lines[0])):
             continue
-        table = pd.DataFrame([line[: len(lines[0])] for line in lines[1:]])
-        table.columns = lines[0][: table.shape[1]]
+        header = lines[0]
+        table = pd.DataFrame([line for line in lines[1:] if len(line) == len(header)], None, header)
         owner = recognition.private_owner(store, table)
         with suppress(InputError), explaining_failures(data):
             listed = recognition.open_plainly(table)
@@ -121,20 +121,22 @@ def _lists(schema: Schema) -> Iterator[tuple[str, list[list[str]]]]:
                     yield f"list of values of {column.name!r}", lines
 
 
-def _warn_if_used_as_public(store: Store, table: Source) -> None:
+def _warn_if_used_as_public(store: Store, data: Any) -> None:
+    """The ledger has only the digest of an input: all its rows, under its own column names."""
     with store.reading() as connection:
         charges = chain.select(connection, entries.c.body.contains('"lists_units"'))
-    names = set(map(fold, table.names))
-    digests: dict[frozenset[str], str] = {}
-    used = []
-    for charge in charges:
-        for public in charge.get("public_inputs", ()):
-            columns = frozenset(map(fold, public["columns"]))
-            if columns and columns <= names:
-                if columns not in digests:
-                    digests[columns] = _size_and_digest(table, columns)[1]
-                if digests[columns] == public["sha256"]:
-                    used.append(str(charge["number"]))
+    inputs = [
+        (charge["number"], frozenset(map(fold, public["columns"])), public["sha256"])
+        for charge in charges
+        for public in charge.get("public_inputs", ())
+        if public["columns"]
+    ]
+    if not inputs:
+        return
+    table = recognition.open_plainly(data)
+    held = {columns for _, columns, _ in inputs if columns <= set(map(fold, table.names))}
+    digests = {columns: _size_and_digest(table, columns)[1] for columns in held}
+    used = [str(number) for number, columns, digest in inputs if digests.get(columns) == digest]
     if used:
         _warn(
             f"These rows were given as a public input to entry {', '.join(used)}. Nothing "

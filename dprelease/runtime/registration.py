@@ -33,7 +33,7 @@ from dprelease.ledger.store import Store
 from dprelease.ledger.tables import claimed, sources
 from dprelease.reading.formats import as_path, is_path
 from dprelease.release.terms import warn_if_large
-from dprelease.runtime import feeds
+from dprelease.runtime import feeds, gate
 from dprelease.runtime.recognition import claimants, fingerprints
 from dprelease.runtime.snapshot import Snapshot, read_steadily, stored_schema
 from dprelease.schema import DatetimeColumn, Schema, fold
@@ -45,6 +45,7 @@ def register(
 ) -> Snapshot:
     _check_terms(schema, budget)
     reading = Reading(store, name, data, schema)
+    gate.review_registration(store, name, data, schema, public=public)
     with store.writing() as connection:
         profile = find_profile(connection, name)
         if profile is None:
@@ -78,6 +79,9 @@ def update(
             f"{name!r} was registered from memory, so a new schema needs the data too."
         )
     reading = None if data is None else Reading(store, name, data, schema)
+    if new_version and data is not None:
+        public = before.profile["public"]
+        gate.review_registration(store, name, data, schema, public=public, before=before.schema)
     if new_version:
         return add_version(before, reading, budget, corrected=corrected)
     with store.writing() as connection:

@@ -53,7 +53,8 @@ def synthetic(
     if texts and not data.offers_delta(terms):
         raise InputError(
             f"Column {texts[0]!r} is text, and finding its values privately needs a delta. List "
-            "them in the schema as a category, name only the other columns, or give a delta."
+            "them in the schema as a category if they are public knowledge, name only the other "
+            "columns, or give a delta."
         )
     wide = len(included) >= _GAUSSIAN_FROM or terms.get("rho") is not None
     plan = Procedure(
