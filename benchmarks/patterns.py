@@ -90,7 +90,7 @@ def true_runs(rows, match):
 
 def compare(title, sets, options, kind, epsilons, **request):
     """`sets` gives each data set's name, a way to register it, and its true patterns."""
-    methods = [name for name, method in METHODS.items() if kind in method.miners]
+    methods = [name for name, method in METHODS.items() if kind in method.traits]
     scores = []
     for name, data, truth in sets:
         for method in filter(lambda method: options.method in (None, method), methods):

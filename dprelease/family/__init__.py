@@ -6,11 +6,12 @@ The Python function, the command, the plan step, the fingerprint of a name, the 
 
 from dprelease.family.function import release_function
 from dprelease.family.method import Guarantee, Method, method
-from dprelease.family.options import METHOD, Flag, Listed, Whole, option
+from dprelease.family.options import METHOD, Between, Flag, Listed, Whole, option
 from dprelease.family.request import Request
 
 __all__ = [
     "METHOD",
+    "Between",
     "Flag",
     "Guarantee",
     "Listed",

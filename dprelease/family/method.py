@@ -33,9 +33,15 @@ class Method(Generic[F_co, T]):
     guarantee: Guarantee = Guarantee.PURE
     units: str = ANY_UNIT  # the kinds of unit that it protects
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.run(*args, **kwargs)
+
 
 def method(
-    traits: T, *, guarantee: Guarantee = Guarantee.PURE, units: str = ANY_UNIT
+    traits: T = None,  # type: ignore[assignment]
+    *,
+    guarantee: Guarantee = Guarantee.PURE,
+    units: str = ANY_UNIT,
 ) -> Callable[[F], Method[F, T]]:
     """Declare a function as a method. Its docstring's first paragraph describes it to users, and
     the rest gives its sensitivity and why its charge holds.

@@ -1,6 +1,7 @@
 """Declaring an option of a request, once, for Python, the command line and plans."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias, TypeVar
 
@@ -9,6 +10,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import CoreSchema, PydanticUndefined, core_schema
 
 from dprelease.arguments import LARGEST_WHOLE, whole_number
+from dprelease.errors import InputError
 
 T = TypeVar("T")
 
@@ -87,6 +89,26 @@ class Whole:
             if value is None:
                 return None
             return whole_number(value, info.field_name, self.least, self.most)
+
+        return core_schema.with_info_before_validator_function(check, handler(kind))
+
+
+@dataclass(frozen=True)
+class Between:
+    """The limits of any number, as in `Annotated[float, Between(0, 1)]`. Both are allowed."""
+
+    least: float
+    most: float
+
+    def __get_pydantic_core_schema__(self, kind: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        def check(value: Any, info: Any) -> float | None:
+            with suppress(TypeError, ValueError, OverflowError):
+                if value is None:
+                    return None
+                if not isinstance(value, bool) and self.least <= float(value) <= self.most:
+                    return float(value)
+            limits = f"{self.least:,} to {self.most:,}"
+            raise InputError(f"{info.field_name} must be a number from {limits}.")
 
         return core_schema.with_info_before_validator_function(check, handler(kind))
 

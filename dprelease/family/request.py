@@ -92,6 +92,12 @@ class Request(_Model, Generic[T]):
         """Refuse, before the charge, a path to which the result could not be saved."""
         self.result.check_output(path)
 
+    def check_side_output(self, path: Path) -> None:
+        """The same for a further table that the command derives from the result."""
+        Release.check_output(path)
+        if path.resolve() == self.data.path:
+            raise InputError(f"{path} is the data set's own file. Write somewhere else.")
+
     def remarks(self, release: Release) -> list[str]:
         """What the command should tell the user besides the release's own notes."""
         return []

@@ -11,10 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dprelease.mechanisms import Gaussian, Laplace
-
-CONFIDENCE = 0.95
-NORMAL_REACH = 1.96
-LAPLACE_REACH = 2.12  # in standard deviations; a sum of several Laplace draws needs less
+from dprelease.releases.common.confidence import CONFIDENCE, LAPLACE_REACH, NORMAL_REACH
 
 Array = NDArray[Any]
 Selection = Sequence[Array | None]

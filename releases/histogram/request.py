@@ -14,6 +14,7 @@ from dprelease.family import METHOD, Flag, option, release_function
 from dprelease.metering import Allowance, Meter, Records, Rows, Sensitivity
 from dprelease.metering.rows import sum_sensitivity
 from dprelease.release import Output, Procedure, choose
+from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.common.keys import key_limits
 from dprelease.releases.common.labels import printable
 from dprelease.releases.common.options import TidiedRequest
@@ -35,7 +36,7 @@ from dprelease.releases.histogram.grouping import (
     read_groupings,
     settle,
 )
-from dprelease.releases.histogram.intervals import CONFIDENCE, FlatErrors
+from dprelease.releases.histogram.intervals import FlatErrors
 from dprelease.releases.histogram.methods import METHODS
 from dprelease.releases.histogram.methods.filter import threshold
 from dprelease.releases.histogram.result import Histogram

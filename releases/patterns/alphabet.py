@@ -7,31 +7,15 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dprelease.engines.base import Limits
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
-from dprelease.releases.patterns.task import Array
+from dprelease.releases.patterns.trusted.records import Coding
 from dprelease.schema import CategoryColumn, Column, IntegerColumn, TextColumn
 
 MOST_LISTED = 2**22
 KEYS_PER_EPSILON = 4  # more keys for each unit raise the threshold as fast as they raise counts
-
-
-@dataclass(frozen=True, eq=False)
-class Coding:
-    """Numbers from 0 for a column's values: those from `low` up, or else those in `found`."""
-
-    size: int
-    low: int = 0
-    found: Array | None = None
-
-    def codes(self, values: Array) -> Array:
-        """−1 stands for a value that was not found."""
-        if self.found is None:
-            return np.asarray(values - self.low)
-        return np.asarray(pd.Index(self.found).get_indexer(values), np.int64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from dprelease.errors import PrivacyWarning
 from dprelease.evaluation.answers import beside
 from dprelease.evaluation.comparison import Comparison, Measure, Section, mean
 from dprelease.evaluation.subject import Array, Subject
-from dprelease.releases.patterns.api import MOST_TOP
+from dprelease.releases.patterns.request import MOST_TOP
 from dprelease.runtime.spending import order_of
 
 _DEPTH = 3  # times `top`, since some released patterns lie below it

@@ -1,17 +1,9 @@
 """Itemsets: sets of items that are in one basket. A pattern is its items' codes, rising."""
 
-import functools
-import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
-from dprelease.engines.base import Table
-from dprelease.metering import Sensitivity, statistic, transform
-from dprelease.releases.patterns.alphabet import Alphabet, Coding
-from dprelease.releases.patterns.collection import Collection, split
-from dprelease.releases.patterns.grouping import records_in
+from dprelease.releases.patterns.alphabet import Alphabet
 from dprelease.releases.patterns.task import Array, Pattern, Space
 
 MOST_BASIS = 12  # items, so 4,096 cells
@@ -32,34 +24,6 @@ class Itemsets(Space):
 
     def spelled(self, pattern: Pattern) -> list[Any]:
         return sorted(map(self._items.label, pattern))
-
-
-class Baskets(Collection):
-    def holders(self, pattern: Pattern) -> Array:
-        return functools.reduce(operator.and_, map(self.seed_bits, pattern))
-
-
-@transform()
-def baskets(table: Table, column: str, coding: Coding) -> Baskets:
-    """Each record as the set of its items."""
-    items = coding.codes(table.columns[column])
-    known = items >= 0
-    return Baskets(records_in(table), coding.size, items[known], table.unit[known])
-
-
-@statistic(lambda bases: Sensitivity(l1=len(split(bases)), monotone=True))
-def basis_cells(records: Baskets, bases: Array) -> Array:
-    """For each of the `joined` bases, the baskets that hold exactly each subset of its items.
-
-    Bit i of a cell's number stands for the basis's item i. A basket is in one cell of each basis.
-    """
-    histograms = []
-    for basis in split(bases):
-        cells = np.zeros(records.size, np.int64)
-        for bit, item in enumerate(basis):
-            cells[records.records_with(item)] += 1 << bit
-        histograms.append(np.bincount(cells, minlength=1 << len(basis)))
-    return np.concatenate(histograms)
 
 
 def superset_sums(cells: Array) -> Array:

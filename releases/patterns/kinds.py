@@ -14,15 +14,18 @@ from dprelease.metering import Meter, Records, Rows
 from dprelease.release import Output, choose
 from dprelease.releases.patterns import grouping
 from dprelease.releases.patterns.alphabet import MOST_LISTED, alphabet, listed_size
-from dprelease.releases.patterns.collection import record_count
-from dprelease.releases.patterns.itemsets import Itemsets, baskets
+from dprelease.releases.patterns.itemsets import Itemsets
 from dprelease.releases.patterns.methods import Miner
 from dprelease.releases.patterns.options import Options
 from dprelease.releases.patterns.ranking import COLUMNS, ranked, tabulate
-from dprelease.releases.patterns.sequences import Runs, sequences
+from dprelease.releases.patterns.sequences import Runs
 from dprelease.releases.patterns.shapes import Shapes, seed_number
-from dprelease.releases.patterns.stays import Lattice, Stays, cluster, stay_cells
+from dprelease.releases.patterns.stays import Lattice, Stays, cluster
 from dprelease.releases.patterns.task import Found, Space, Task
+from dprelease.releases.patterns.trusted.collection import record_count
+from dprelease.releases.patterns.trusted.itemsets import baskets
+from dprelease.releases.patterns.trusted.sequences import sequences
+from dprelease.releases.patterns.trusted.stays import stay_cells
 from dprelease.schema import (
     CategoryColumn,
     Column,
@@ -37,8 +40,8 @@ PLACE_COLUMNS = (*COLUMNS, "x", "y", "x_min", "x_max", "y_min", "y_max")
 
 
 @dataclass(frozen=True)
-class Request:
-    """`finds_keys` says that some labels are not in the schema."""
+class Search:
+    """How one kind is mined. `finds_keys` says that some labels are not in the schema."""
 
     run: Callable[[Meter, Rows], Output]
     finds_keys: bool = False
@@ -54,7 +57,7 @@ class _Mining:
         self._basket = options.optional_column("basket")
         self._most = None
         if self._basket is not None and options.has("max_baskets"):
-            self._most = min(options.whole("max_baskets", 1, 10**6), options.schema.max_rows)
+            self._most = min(options.number("max_baskets"), options.schema.max_rows)
 
     def load(self, meter: Meter, rows: Rows, columns: Sequence[Column]) -> Records[Table]:
         basket = self._basket.name if self._basket else None
@@ -66,25 +69,27 @@ class _Mining:
         ceiling = total + counted.noise.error_bound()
         task = Task(space, records, self._top, total, ceiling, rows.schema.max_rows)
         found = self._miner(meter, task) if space.seeds else Found([], *np.zeros((2, 0)))
-        details = {"total": total} | ({"max_baskets": records.reach} if self._basket else {})
+        details = {"total": total} | (
+            {"max_baskets": records.max_contribution} if self._basket else {}
+        )
         return Output(ranked(space, found, self._top), details)
 
 
-def itemsets(options: Options, miner: Miner, top: int) -> Request:
+def itemsets(options: Options, miner: Miner, top: int) -> Search:
     mining = _Mining(options, miner, top)
     item = options.column("item", only=CategoryColumn | TextColumn | IntegerColumn)
     # A set of n items comes after its 2^n − 2 subsets, so no longer one is needed for the top.
-    longest = min(options.whole("max_length", 20, 20), (top + 1).bit_length() - 1)
+    longest = min(options.max_length(20, 20), (top + 1).bit_length() - 1)
 
     def run(meter: Meter, rows: Rows) -> Output:
         items = alphabet(meter, rows, [item], Fraction(1))
         records = baskets(mining.load(meter, rows, [item]), item.name, items.coding)
         return mining.mine(meter, rows, Itemsets(items, longest), records)
 
-    return Request(run, finds_keys=not listed_size(item))
+    return Search(run, finds_keys=not listed_size(item))
 
 
-def runs(options: Options, miner: Miner, top: int) -> Request:
+def runs(options: Options, miner: Miner, top: int) -> Search:
     mining, schema = _Mining(options, miner, top), options.schema
     first_by = schema.unit.first_by or schema.append_only
     order = options.column("order", "position", first_by, only=DatetimeColumn)
@@ -94,8 +99,8 @@ def runs(options: Options, miner: Miner, top: int) -> Request:
     matches = {"substrings": False, "prefixes": True}
     match, anchored = choose(matches, options.take("match", "substrings"), "match")
     options.settled["match"] = match
-    longest = options.whole("max_length", 20, 50)
-    truncate = options.whole("truncate", 20, 10**6) if options.method == "two-phase" else longest
+    longest = options.max_length(20, 50)
+    truncate = options.number("truncate") if options.method == "two-phase" else longest
 
     def run(meter: Meter, rows: Rows) -> Output:
         items = alphabet(meter, rows, [item], Fraction(1))
@@ -112,15 +117,15 @@ def runs(options: Options, miner: Miner, top: int) -> Request:
             "A unit over max_rows keeps scattered rows, which joins items that were apart. "
             f"With `first_by: {order.name}` in the schema's unit it keeps its first rows."
         )
-    return Request(run, finds_keys=not listed_size(item), notes=notes)
+    return Search(run, finds_keys=not listed_size(item), notes=notes)
 
 
-def subgraphs(options: Options, miner: Miner, top: int) -> Request:
+def subgraphs(options: Options, miner: Miner, top: int) -> Search:
     mining = _Mining(options, miner, top)
     ends = [options.column(name) for name in ("source", "target")]
     labels = [options.column(name) for name in ("source_label", "target_label")]
     bond = options.optional_column("edge_label")
-    longest = options.whole("max_length", 8, 10)
+    longest = options.max_length(8, 10)
     if ends[0].type != ends[1].type or _categories(ends[0]) != _categories(ends[1]):
         raise InputError("An edge's two ends need columns of one type, with the same values.")
     sizes = [listed_size(column) for column in [*labels, *filter(None, [bond])]]
@@ -139,7 +144,7 @@ def subgraphs(options: Options, miner: Miner, top: int) -> Request:
     columns = [*ends, *labels, *filter(None, [bond])]
 
     def run(meter: Meter, rows: Rows) -> Output:
-        from dprelease.releases.patterns.subgraphs import graphs  # numba is slow to import
+        from dprelease.releases.patterns.trusted.subgraphs import graphs  # numba is slow to import
 
         share = Fraction(1, max(sizes.count(None), 1))
         names = alphabet(meter, rows, labels, share, math.isqrt(MOST_LISTED // listed_bonds))
@@ -150,23 +155,23 @@ def subgraphs(options: Options, miner: Miner, top: int) -> Request:
         records = graphs(table, named, names.coding, bonds.coding if bonds else None)
         return mining.mine(meter, rows, Shapes(names, bonds, longest), records)
 
-    return Request(run, finds_keys=None in sizes)
+    return Search(run, finds_keys=None in sizes)
 
 
 def _categories(column: Column) -> Sequence[str]:
     return column.labels if isinstance(column, CategoryColumn) else ()
 
 
-def places(options: Options, miner: Miner, top: int) -> Request:
+def places(options: Options, miner: Miner, top: int) -> Search:
     x = options.column("x", "lon", "lng", "long", "longitude")
     y = options.column("y", "lat", "latitude")
     time = options.column("time", only=DatetimeColumn)
     if time.type != "datetime":
         raise InputError(f"Stays need a datetime column, and {time.name!r} is {time.type}.")
-    metres = options.amount("radius", 200, 1, 10**6)
-    minutes = options.amount("minutes", 20, 0, 10**6)
-    most = min(options.whole("max_stays", 5, 10**4), options.schema.max_rows)
-    least = options.whole("min_support", 3, 10**9)
+    metres = options.number("radius")
+    minutes = options.number("minutes")
+    most = min(options.number("max_stays"), options.schema.max_rows)
+    least = options.number("min_support")
     lattice = Lattice.over(_degrees(x, "longitude", 180), _degrees(y, "latitude", 90), metres)
     names = [x.name, y.name, time.name]
 
@@ -187,7 +192,7 @@ def places(options: Options, miner: Miner, top: int) -> Request:
         f"A support counts stays, at most {most} for each unit, in the cells that stood out from "
         "the noise. A place may have more stays in cells that did not."
     )
-    return Request(run, columns=PLACE_COLUMNS, notes=[note])
+    return Search(run, columns=PLACE_COLUMNS, notes=[note])
 
 
 def _degrees(column: Column, what: str, most: int) -> tuple[float, float]:

@@ -1,11 +1,13 @@
 """A request's options, checked against the schema and given their defaults."""
 
-from numbers import Real
 from typing import Any
 
 from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 from dprelease.schema import Column, Schema, fold
+
+# Of options that only some kinds take, and that the others refuse if they are given.
+DEFAULTS = {"truncate": 20, "radius": 200.0, "minutes": 20.0, "max_stays": 5, "min_support": 3}
 
 
 class Options:
@@ -24,20 +26,14 @@ class Options:
     def take(self, name: str, default: Any) -> Any:
         return self._given.pop(name, default)
 
-    def whole(self, name: str, default: int, most: int) -> int:
-        self.settled[name] = number = whole_number(self.take(name, default), name, 1, most)
-        return number
+    def number(self, name: str) -> Any:
+        self.settled[name] = self.take(name, DEFAULTS.get(name))
+        return self.settled[name]
 
-    def amount(self, name: str, default: float, least: float, most: float) -> float:
-        value = self.take(name, default)
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, Real)
-            or not least <= float(value) <= most
-        ):
-            raise InputError(f"{name} must be a number from {least:,} to {most:,}.")
-        self.settled[name] = float(value)
-        return float(value)
+    def max_length(self, default: int, most: int) -> int:
+        length = whole_number(self.take("max_length", default), "max_length", 1, most)
+        self.settled["max_length"] = length
+        return length
 
     def optional_column(self, name: str) -> Column | None:
         return self.column(name) if self.has(name) else None

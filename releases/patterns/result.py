@@ -89,15 +89,6 @@ class Patterns(Release, family="patterns"):
         return table.sort_values("confidence", ascending=False, kind="stable", ignore_index=True)
 
     def _draw(self, figure: "Figure") -> None:
-        from dprelease.releases.patterns import picture
+        from dprelease.releases.patterns.plot import draw
 
-        title = f"{self.record['dataset']} by {self.record['method']}: {self.kind}"
-        if self.kind == "places":
-            x, y = (self.schema.column(self.record["parameters"][side]) for side in "xy")
-            picture.draw_places(figure, self.table, (x, y), title)
-        elif self.kind == "subgraphs":
-            picture.draw_subgraphs(figure, self.table, self.patterns, title)
-        else:
-            joint = " → " if self.kind == "sequences" else ", "
-            names = [joint.join(map(str, pattern)) for pattern in self.patterns]
-            picture.draw_bars(figure, self.table, names, title)
+        draw(figure, self)

@@ -5,15 +5,13 @@ the cells under a node of height h are a run of 4^h numbers.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from dprelease.engines.base import Table
-from dprelease.metering import Records, Sensitivity, statistic, transform
+from dprelease.metering import Records
 from dprelease.releases.patterns.task import REACH, Array
 
 METRES_PER_DEGREE = 111_195
@@ -103,52 +101,6 @@ class Cells:
     heights: Array
     counts: Array
     variance: float
-
-
-@transform(lambda columns, lattice, metres, minutes, most: most)
-def stay_cells(
-    table: Table, columns: Sequence[str], lattice: Lattice, metres: float, minutes: float, most: int
-) -> Array:
-    """Each unit as the cells of its `most` longest stays, the earlier first among equals.
-
-    A unit's points are put in order of time and then of position, and a stay never spans two
-    units. So its stays depend on its own rows alone. Equal rows count once. Points off the map
-    were clamped to its edge, where they would seem to stand still, so stays there are dropped.
-    """
-    from dprelease.releases.patterns.tracks import stay_points  # numba is slow to import
-
-    x, y, times = (table.columns[name] for name in columns)
-    rows = np.lexsort((y, x, times, table.unit))
-    units, lengths, points = stay_points(
-        table.unit[rows],
-        times[rows],
-        x[rows].astype(float),
-        y[rows].astype(float),
-        metres / METRES_PER_DEGREE,
-        minutes * 60e6,
-    )
-    inside = ((points > lattice.corner) & (points < lattice.far_corner)).all(axis=1)
-    units, lengths, points = units[inside], lengths[inside], points[inside]
-    order = np.lexsort((-lengths, units))
-    kept = order[np.arange(len(units)) - np.searchsorted(units, units) < most]
-    return np.sort(lattice.cells(points[kept]))
-
-
-def counts_in(cells: Array, nodes: Array, heights: Array) -> Array:
-    firsts, lasts = nodes << 2 * heights, nodes + 1 << 2 * heights
-    # Each node starts no earlier than those before it end, so none can overlap another.
-    lasts = np.maximum.accumulate(lasts)
-    firsts[1:] = np.maximum(firsts[1:], lasts[:-1])
-    return np.asarray(np.searchsorted(cells, lasts) - np.searchsorted(cells, firsts))
-
-
-@statistic(Sensitivity(l1=1, monotone=True))
-def node_counts(cells: Array, nodes: Array, heights: Array) -> Array:
-    """The stays under each of some nodes, given in the order of their cells.
-
-    `counts_in` trims any node that overlaps an earlier one, so a stay is counted at most once.
-    """
-    return counts_in(cells, nodes, heights)
 
 
 def cluster(lattice: Lattice, cells: Cells, least: int) -> pd.DataFrame:

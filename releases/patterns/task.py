@@ -61,7 +61,7 @@ class Task:
 
     def scale(self, meter: Meter, share: Fraction) -> float:
         """The scale of the noise on one count that is bought with this share."""
-        return float(self.records.reach / meter.allowance.epsilon(share))
+        return float(self.records.max_contribution / meter.allowance.epsilon(share))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from dprelease.releases.spatial.grid import Grid
 from dprelease.releases.spatial.methods import METHODS
-from dprelease.releases.spatial.plan import spatial
+from dprelease.releases.spatial.request import spatial
 from dprelease.releases.spatial.result import Spatial
 
 __all__ = ["METHODS", "Grid", "Spatial", "spatial"]

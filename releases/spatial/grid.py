@@ -48,7 +48,7 @@ class Grid:
 
     def scale(self, meter: Meter, share: Fraction) -> float:
         """The scale of Laplace noise on a count bought with this share."""
-        return float(self.counts.reach / meter.allowance.epsilon(share))
+        return float(self.counts.max_contribution / meter.allowance.epsilon(share))
 
     def affordable_boxes(self, meter: Meter) -> float:
         """How many boxes the rest of the budget can count well, from a noisy number of rows."""

@@ -11,6 +11,7 @@ import pandas as pd
 from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 from dprelease.release import Release
+from dprelease.releases.common.confidence import LAPLACE_REACH
 from dprelease.releases.common.questions import (
     Question,
     Questions,
@@ -21,7 +22,6 @@ from dprelease.releases.common.questions import (
 )
 from dprelease.releases.common.sampling import values_in
 from dprelease.releases.common.spans import Values, locate
-from dprelease.releases.histogram.intervals import LAPLACE_REACH
 from dprelease.releases.inference.answers import Answer
 from dprelease.releases.inference.tidying import Tidying, sample_cells
 from dprelease.releases.spatial.boxes import Array
@@ -140,8 +140,8 @@ class Spatial(Release, family="spatial"):
         return Answer(*(round(float(end), 4) for end in ends))
 
     def _draw(self, figure: "Figure") -> None:
-        from dprelease.releases.spatial.picture import draw_map
+        from dprelease.releases.spatial.plot import draw_map
 
         counts = self.table["count"].to_numpy(float, na_value=0)
-        names = [column.name for column in self._columns]
-        draw_map(figure, self._tree, counts, self.state["edges"], names, self.summary())
+        names = [column.title for column in self._columns]
+        draw_map(figure, self._tree, counts, self.state["edges"], names, self.record)

@@ -9,8 +9,8 @@ from typing import Any, cast
 import numpy as np
 
 from dprelease.family import method
+from dprelease.releases.common.confidence import LAPLACE_REACH
 from dprelease.releases.histogram.intervals import (
-    LAPLACE_REACH,
     Errors,
     FlatErrors,
     Selection,

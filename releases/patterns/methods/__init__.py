@@ -1,36 +1,41 @@
 """The mining methods, by name, and the kinds of pattern that each finds."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
+from dprelease.family import Method
 from dprelease.metering import Meter
 from dprelease.releases.patterns.methods import auto, peeling, places, privbasis, two_phase
+from dprelease.releases.patterns.stays import Stays
 
 Miner = Callable[[Meter, Any], Any]  # a `Task` to what is `Found`, or `Stays` to `Cells`
+PatternMethod = Method[Miner, tuple[str, ...]]  # its traits are the kinds that it finds
 
 
-@dataclass(frozen=True)
-class Method:
-    summary: str
-    miners: Mapping[str, Miner]
+def _method(run: Miner, kinds: str, summary: str) -> PatternMethod:
+    return Method(run, tuple(kinds.split()), summary, units="column")
+
+
+def _any_kind(meter: Meter, task: Any) -> Any:
+    return places.auto(meter, task) if isinstance(task, Stays) else auto.auto(meter, task)
 
 
 METHODS = {
-    "auto": Method(
+    "auto": _method(
+        _any_kind,
+        "itemsets sequences subgraphs places",
         "Any kind: spends the budget on the patterns that are in doubt.",
-        dict.fromkeys(["itemsets", "sequences", "subgraphs"], auto.auto) | {"places": places.auto},
     ),
-    "privbasis": Method(
-        "Itemsets: counts combinations of the frequent items.", {"itemsets": privbasis.privbasis}
+    "privbasis": _method(
+        privbasis.privbasis, "itemsets", "Itemsets: counts combinations of the frequent items."
     ),
-    "noisecut": Method("Itemsets: picks one at a time, then counts.", {"itemsets": peeling.peel}),
-    "two-phase": Method(
-        "Sequences: a noisy tree of runs, then a recount.", {"sequences": two_phase.two_phase}
+    "noisecut": _method(peeling.peel, "itemsets", "Itemsets: picks one at a time, then counts."),
+    "two-phase": _method(
+        two_phase.two_phase, "sequences", "Sequences: a noisy tree of runs, then a recount."
     ),
-    "diff-fpm": Method("Subgraphs: picks one at a time, then counts.", {"subgraphs": peeling.peel}),
-    "quadtree": Method(
-        "Places: splits by a noisy count at each level.", {"places": places.quadtree}
+    "diff-fpm": _method(peeling.peel, "subgraphs", "Subgraphs: another name for noisecut."),
+    "quadtree": _method(
+        places.quadtree, "places", "Places: splits by a noisy count at each level."
     ),
-    "ild": Method("Places: splits by PrivTree, then counts the leaves.", {"places": places.ild}),
+    "ild": _method(places.ild, "places", "Places: splits by PrivTree, then counts the leaves."),
 }

@@ -8,20 +8,15 @@ import numpy as np
 from dprelease.metering import Meter
 from dprelease.releases.patterns.beliefs import Beliefs, Outlook
 from dprelease.releases.patterns.clipping import read_supports
-from dprelease.releases.patterns.collection import joined
-from dprelease.releases.patterns.itemsets import (
-    MOST_BASIS,
-    Itemsets,
-    basis_cells,
-    subsets,
-    superset_sums,
-)
+from dprelease.releases.patterns.itemsets import MOST_BASIS, Itemsets, subsets, superset_sums
 from dprelease.releases.patterns.methods.peeling import peel
 from dprelease.releases.patterns.methods.two_phase import prefix_tree
 from dprelease.releases.patterns.sequences import Runs
 from dprelease.releases.patterns.shapes import Shapes
 from dprelease.releases.patterns.shrinkage import screen
 from dprelease.releases.patterns.task import Array, Found, Pattern, Task, best
+from dprelease.releases.patterns.trusted.collection import joined
+from dprelease.releases.patterns.trusted.itemsets import basis_cells
 
 SEEDING = Fraction(1, 4)
 PICKING = Fraction(2, 3)

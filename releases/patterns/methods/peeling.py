@@ -5,8 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.metering import Meter
-from dprelease.releases.patterns.collection import candidate_supports, joined, supports
 from dprelease.releases.patterns.task import Found, Pattern, Task
+from dprelease.releases.patterns.trusted.collection import candidate_supports, joined, supports
 
 
 def peel(meter: Meter, task: Task, picking: Fraction = Fraction(1, 2)) -> Found:

@@ -2,24 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from dprelease.mechanisms import Mechanism, Randomness
-from dprelease.mechanisms.privtree import FAN_OUT, PrivTree
-from dprelease.metering import Keyed, Meter, Sensitivity, calibration, statistic
-from dprelease.releases.patterns.stays import (
-    TOUCHING,
-    Cells,
-    Stays,
-    coordinates,
-    counts_in,
-    node_counts,
-)
+from dprelease.mechanisms.privtree import FAN_OUT
+from dprelease.metering import Meter
+from dprelease.releases.patterns.stays import TOUCHING, Cells, Stays, coordinates
 from dprelease.releases.patterns.task import Array, best
+from dprelease.releases.patterns.trusted.stays import growing, node_counts, occupied_cells
 
 FALSE_CELLS = 0.25  # empty cells that are expected to pass for full ones, on a whole map
 NEIGHBOURS = 8
@@ -105,32 +96,3 @@ def _full_cells(meter: Meter, stays: Stays, nodes: Array, heights: Array) -> Cel
     distances, _ = KDTree(centres(full)).query(centres(likely), distance_upper_bound=TOUCHING)
     full[likely[np.isfinite(distances)]] = True
     return Cells(nodes[full], heights[full], noisy.values[full], noisy.variance)
-
-
-@statistic(Sensitivity(l1=1, monotone=True))
-def occupied_cells(cells: Array) -> Keyed:
-    """The counts of all cells, with the zeros left out. A stay is in one cell."""
-    keys, counts = np.unique(cells, return_counts=True)
-    return Keyed([keys], counts)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SparsePrivTree(PrivTree):
-    """PrivTree's own decisions, on a tree too deep to list: a cell that is left out counts 0."""
-
-    depth: int
-
-    def __call__(self, values: Keyed, randomness: Randomness | None = None) -> list[Array]:  # type: ignore[override]
-        cells, random = np.repeat(values.keys[0], values.counts), randomness or Randomness()
-        nodes, split = np.zeros(1, np.int64), []
-        for level in range(self.depth):
-            counts = counts_in(cells, nodes, np.full(len(nodes), self.depth - level))
-            split.append(nodes[self._splits(counts, level, random)])
-            nodes = (FAN_OUT * split[-1][:, None] + np.arange(FAN_OUT)).ravel()
-        return split
-
-
-@calibration
-def growing(epsilon: Fraction, bound: Sensitivity, depth: int) -> Mechanism[Keyed, list[Array]]:
-    """A unit that moves counts by `l1` is that many additions or removals of a stay."""
-    return SparsePrivTree(epsilon=epsilon, sensitivity=math.ceil(bound.bound("l1")), depth=depth)

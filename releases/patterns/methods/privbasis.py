@@ -1,6 +1,5 @@
 """PrivBasis (Li, Qardaji, Su and Cao 2012)."""
 
-import heapq
 import itertools
 import math
 from collections import defaultdict
@@ -9,16 +8,11 @@ from fractions import Fraction
 import networkx as nx
 import numpy as np
 
-from dprelease.metering import Meter, Sensitivity, statistic
-from dprelease.releases.patterns.collection import candidate_supports, count_bits, joined
-from dprelease.releases.patterns.itemsets import (
-    MOST_BASIS,
-    Baskets,
-    basis_cells,
-    subsets,
-    superset_sums,
-)
-from dprelease.releases.patterns.task import Array, Found, Pattern, Task, best
+from dprelease.metering import Meter
+from dprelease.releases.patterns.itemsets import MOST_BASIS, subsets, superset_sums
+from dprelease.releases.patterns.task import Array, Found, Pattern, Task
+from dprelease.releases.patterns.trusted.collection import candidate_supports, joined
+from dprelease.releases.patterns.trusted.itemsets import basis_cells, item_count_scores
 
 SIZING = Fraction(1, 10)
 PICKING = Fraction(2, 5)
@@ -32,13 +26,13 @@ def privbasis(meter: Meter, task: Task) -> Found:
     pick those items and, if one basis cannot hold them, pairs of them (sensitivity 1, monotone).
     The bases follow from those picks alone. The rest counts the cells of w bases (sensitivity w).
     """
-    purse, space = meter.left, task.space
+    budget, space = meter.left, task.space
     scores = item_count_scores(task.records, task.top, space.longest)
-    item_count = 1 + meter.select(scores, purse * SIZING)
+    item_count = 1 + meter.select(scores, budget * SIZING)
     pair_count = 0
     if item_count > MOST_BASIS and space.longest > 1:
         pair_count = min(math.ceil(SPARE * task.top) - item_count, math.comb(item_count, 2))
-    share = purse * PICKING / (item_count + pair_count)
+    share = budget * PICKING / (item_count + pair_count)
     items = sorted(_pick(meter, task, [], item_count, share))
     if item_count <= MOST_BASIS and space.longest > 1:
         bases = [tuple(items)]
@@ -55,35 +49,6 @@ def privbasis(meter: Meter, task: Task) -> Found:
                 pooled[subset] += np.array([1, support]) / 2 ** (len(basis) - len(subset))
     weights, sums = np.array(list(pooled.values())).T
     return Found.estimated(list(pooled), sums / weights, noisy.variance / weights)
-
-
-@statistic(Sensitivity(linf=1))
-def item_count_scores(records: Baskets, top: int, longest: int) -> Array:
-    """For n = 1, 2 ...: positive if just n items have the support of the `top`-th itemset.
-
-    A record raises every support by 0 or 1, and so every order statistic of them. A score is the
-    lesser of two differences between such statistics, each of which moves by at most 1.
-    """
-    items = best(records.seed_supports, top)
-    margins = records.seed_supports[items] - _last_support(records, items, top, longest)
-    return np.minimum(margins + 1, np.append(-margins[1:], margins[-1] + 1))
-
-
-def _last_support(records: Baskets, items: Array, top: int, longest: int) -> int:
-    """The exact support of the `top`-th itemset, or 0. It needs no item beyond the `top` best."""
-    bits = np.stack([records.seed_bits(item) for item in items.tolist()])
-    heap: list[tuple[int, Pattern]] = [
-        (-count, (at,)) for at, count in enumerate(count_bits(bits).tolist())
-    ]
-    for _ in range(top - 1):
-        if not heap:
-            break
-        _, ranks = heapq.heappop(heap)
-        if len(ranks) < longest:
-            counts = count_bits(bits[: ranks[-1]] & np.bitwise_and.reduce(bits[list(ranks)]))
-            for at, count in enumerate(counts.tolist()):
-                heapq.heappush(heap, (-count, (*ranks, at)))
-    return -heap[0][0] if heap else 0
 
 
 def _pick(meter: Meter, task: Task, pairs: list[Pattern], count: int, share: Fraction) -> list[int]:

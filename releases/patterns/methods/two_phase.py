@@ -7,10 +7,11 @@ from typing import cast
 import numpy as np
 
 from dprelease.metering import Meter, Noisy
-from dprelease.releases.patterns.collection import joined
-from dprelease.releases.patterns.sequences import Runs, child_supports, run_supports
+from dprelease.releases.patterns.sequences import Runs
 from dprelease.releases.patterns.shrinkage import screen
 from dprelease.releases.patterns.task import Array, Found, Pattern, Task, best, cutoff
+from dprelease.releases.patterns.trusted.collection import joined
+from dprelease.releases.patterns.trusted.sequences import child_supports, run_supports
 
 SPARE = 1.5  # candidates that are counted again, for each pattern asked for
 MOST_CELLS = 2**23  # at one level of the tree: beyond it, only the best runs are extended

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+from dprelease.family import Method
 from dprelease.metering import Meter
 from dprelease.releases.spatial.grid import Grid
 from dprelease.releases.spatial.methods import auto, grids, kd, privtree, quadtrees
 from dprelease.releases.spatial.tree import BoxTree
 
-METHODS: dict[str, Callable[[Meter, Grid], BoxTree]] = {
+METHODS: dict[str, Method[Callable[[Meter, Grid], BoxTree], None]] = {
     "auto": auto.auto,
     "kd": kd.standard,
     "kd-mean": kd.mean,

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dprelease.family import method
 from dprelease.metering import Meter, Sensitivity
 from dprelease.releases.inference.adaptive import Halving, Posterior, survey
 from dprelease.releases.spatial.boxes import Array
@@ -14,6 +15,7 @@ TOLERANCE = 0.5  # merging a box may move this many standard deviations of flat 
 LEAST_LEAN = 1e-4
 
 
+@method()
 def auto(meter: Meter, grid: Grid) -> BoxTree:
     """Measures more finely where it finds rows, and infers the rest: best for most maps.
 

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
+from dprelease.family import method
 from dprelease.metering import Meter
 from dprelease.releases.spatial.boxes import subdivide, whole
 from dprelease.releases.spatial.grid import ROWS_PER_BOX, Grid
 from dprelease.releases.spatial.tree import BoxTree, reconcile
 
 
+@method()
 def uniform(meter: Meter, grid: Grid) -> BoxTree:
     """One even grid, as fine as the number of rows and epsilon allow.
 
@@ -21,6 +23,7 @@ def uniform(meter: Meter, grid: Grid) -> BoxTree:
     return grid.count_leaves(meter, subdivide(whole(grid.shape).boxes, side).boxes)
 
 
+@method()
 def adaptive(meter: Meter, grid: Grid) -> BoxTree:
     """A coarse grid whose boxes are divided again according to their noisy counts.
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from dprelease.mechanisms.arithmetic import widened
-from dprelease.metering import Meter, Sensitivity, statistic
+from dprelease.family import method
+from dprelease.metering import Meter
 from dprelease.releases.spatial.boxes import (
     Array,
     Division,
@@ -21,14 +21,15 @@ from dprelease.releases.spatial.boxes import (
 )
 from dprelease.releases.spatial.grid import Grid
 from dprelease.releases.spatial.tree import BoxTree
+from dprelease.releases.spatial.trusted import MAX_POSITION, balance, median_scores, position_sums
 
 MOST_HEIGHT = 7  # levels of fan-out 4: a cut along each axis
 CUTTING = Fraction(3, 10)  # the share of the budget that places the cuts
-REACH = 1024  # a position within its box is a whole number from −REACH to REACH
 
 Cutter = Callable[[Array, int, int], Array]  # boxes, axis, depth -> widths of the first parts
 
 
+@method()
 def standard(meter: Meter, grid: Grid) -> BoxTree:
     """A kd-tree cut at private medians.
 
@@ -38,6 +39,7 @@ def standard(meter: Meter, grid: Grid) -> BoxTree:
     return grid.count_levels(meter, _grow(grid, height, _medians(meter, grid, height)))
 
 
+@method()
 def hybrid(meter: Meter, grid: Grid) -> BoxTree:
     """A kd-tree cut at private medians on its upper levels, and at midpoints below.
 
@@ -53,11 +55,12 @@ def hybrid(meter: Meter, grid: Grid) -> BoxTree:
     return grid.count_levels(meter, _grow(grid, height, cut))
 
 
+@method()
 def mean(meter: Meter, grid: Grid) -> BoxTree:
     """A kd-tree cut at noisy means.
 
     After Inan et al. (2010). Each cut takes a sum of positions, scaled within their box so that the
-    sensitivity is `REACH`, and a count with sensitivity 1. Counts are charged as for `kd`.
+    sensitivity is `MAX_POSITION`, and a count with sensitivity 1. Counts are charged as for `kd`.
     """
     height = _height(meter, grid)
     share = CUTTING * meter.left / (2 * height)
@@ -65,17 +68,18 @@ def mean(meter: Meter, grid: Grid) -> BoxTree:
     def cut(boxes: Array, axis: int, depth: int) -> Array:
         owner, offsets = _offsets(boxes, axis, grid.shape)
         sizes = widths(boxes)[:, axis]
-        positions = REACH * (2 * offsets + 1) // sizes[owner] - REACH
+        positions = MAX_POSITION * (2 * offsets + 1) // sizes[owner] - MAX_POSITION
         sums = meter.noise(position_sums(grid.counts, owner, positions, len(boxes)), share * 3 / 4)
         counts = grid.count(meter, boxes, share / 4)
         # The noise's scale in the divisor keeps the cut of a nearly empty box near its middle.
         rows = np.maximum(counts.values.astype(float), 0) + counts.noise.scale
-        centres = np.clip(sums.values.astype(float) / rows / REACH, -1, 1)
+        centres = np.clip(sums.values.astype(float) / rows / MAX_POSITION, -1, 1)
         return np.asarray(np.rint((centres + 1) / 2 * sizes), dtype=np.int64)
 
     return grid.count_levels(meter, _grow(grid, height, cut))
 
 
+@method()
 def cell(meter: Meter, grid: Grid) -> BoxTree:
     """A kd-tree cut at the medians of a noisy grid.
 
@@ -88,30 +92,10 @@ def cell(meter: Meter, grid: Grid) -> BoxTree:
 
     def cut(boxes: Array, axis: int, depth: int) -> Array:
         slices, starts = _slices(boxes, axis, grid.shape)
-        scores = _balance(np.bincount(slices.ravel(), estimate.ravel()), starts)
+        scores = balance(np.bincount(slices.ravel(), estimate.ravel()), starts)
         return np.array([row.argmax() + 1 for row in scores])
 
     return grid.count_leaves(meter, _grow(grid, _height_for(affordable, grid), cut)[-1].boxes)
-
-
-@statistic(Sensitivity(linf=1, spread=1))
-def median_scores(counts: Array, slices: Array, starts: Array) -> list[Array]:
-    """For each box, minus the imbalance of each cut between its slices.
-
-    A record is in one slice, so it changes one box's scores, each by at most 1.
-    """
-    totals = np.zeros(starts[-1], np.int64)
-    np.add.at(totals, slices.ravel(), counts.ravel())
-    return _balance(totals, starts)
-
-
-@statistic(Sensitivity(l1=REACH))
-def position_sums(counts: Array, owner: Array, positions: Array, boxes: int) -> Array:
-    """A record adds its cell's position, clipped to ±REACH, to the one box that owns that cell."""
-    counts = widened(counts, REACH * int(counts.sum()))
-    sums = np.zeros(boxes, counts.dtype)
-    np.add.at(sums, owner.ravel(), (counts * np.clip(positions, -REACH, REACH)).ravel())
-    return sums
 
 
 def _height(meter: Meter, grid: Grid) -> int:
@@ -152,9 +136,3 @@ def _slices(boxes: Array, axis: int, shape: Shape) -> tuple[Array, Array]:
     owner, offsets = _offsets(boxes, axis, shape)
     starts = np.cumsum([0, *widths(boxes)[:, axis]], dtype=np.int32)
     return starts[owner] + offsets, starts
-
-
-def _balance(totals: Array, starts: Array) -> list[Array]:
-    """A box of one slice has no cut, and gets one idle candidate."""
-    running = (np.cumsum(part) for part in np.split(totals, starts[1:-1]))
-    return [-np.abs(2 * below[: max(len(below) - 1, 1)] - below[-1]) for below in running]

@@ -1,25 +1,18 @@
 """PrivTree on a grid of counts."""
 
-import math
-from fractions import Fraction
-
 import numpy as np
 
-from dprelease.mechanisms import Mechanism
-from dprelease.mechanisms.privtree import FAN_OUT, PrivTree
-from dprelease.metering import Meter, Sensitivity, calibration
+from dprelease.family import method
+from dprelease.mechanisms.privtree import FAN_OUT
+from dprelease.metering import Meter
 from dprelease.metering.partition import group_sums
 from dprelease.releases.spatial.boxes import Array, areas
 from dprelease.releases.spatial.grid import Grid
 from dprelease.releases.spatial.tree import BoxTree
+from dprelease.releases.spatial.trusted import splitting
 
 
-@calibration
-def splitting(epsilon: Fraction, bound: Sensitivity) -> Mechanism[Array, list[Array]]:
-    """A unit that moves counts by `l1` is that many additions or removals of a record."""
-    return PrivTree(epsilon=epsilon, sensitivity=math.ceil(bound.bound("l1")))
-
-
+@method()
 def privtree(meter: Meter, grid: Grid) -> BoxTree:
     """A quadtree that is deep where the rows are, with fresh counts for its leaves.
 

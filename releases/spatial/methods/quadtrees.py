@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dprelease.family import method
 from dprelease.metering import Meter
 from dprelease.releases.spatial.boxes import owners, subdivide, whole
 from dprelease.releases.spatial.grid import Grid
@@ -13,6 +14,7 @@ HEIGHT = 8
 DENSE = 2  # noise scales that a box's count must pass, for the map of dense places
 
 
+@method()
 def quadtree(meter: Meter, grid: Grid) -> BoxTree:
     """A full quadtree with more budget on its lower levels, made consistent by least squares.
 
@@ -24,6 +26,7 @@ def quadtree(meter: Meter, grid: Grid) -> BoxTree:
     return grid.count_levels(meter, levels)
 
 
+@method()
 def sea(meter: Meter, grid: Grid) -> BoxTree:
     """A quadtree that merges sparse regions, from a noisy map of dense and sparse places.
 

@@ -43,7 +43,7 @@ def case(kind, method, label="", *, more=None, delta=0, background=(), **options
 
 
 CASES = [
-    *(case(kind, name) for name, method in METHODS.items() for kind in method.miners),
+    *(case(kind, name) for name, method in METHODS.items() for kind in method.traits),
     *(case("places", name, "/one stay", max_stays=1) for name in ("auto", "ild")),
     case("itemsets", "auto", "/basis", top=7, background=SHOPPERS),
     case("itemsets", "auto", "/customers", basket="shop"),

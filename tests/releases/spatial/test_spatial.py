@@ -10,7 +10,7 @@ from dprelease import releases
 from dprelease.errors import InputError
 from dprelease.metering.secret import Records, reveal
 from dprelease.releases.spatial import METHODS
-from dprelease.releases.spatial.methods.kd import REACH, position_sums
+from dprelease.releases.spatial.trusted import MAX_POSITION, position_sums
 
 DEGREES = {
     "lon": {"type": "float", "min": -1, "max": 2.5},
@@ -136,12 +136,12 @@ def test_a_record_and_a_dry_run_state_the_error(towns):
 
 def test_sums_of_positions_do_not_wrap_round():
     """In 64 bits, the 2^53rd row at the end of a box would move its sum by 2^64."""
-    owner, positions = np.zeros((1, 1), int), np.full((1, 1), REACH)
+    owner, positions = np.zeros((1, 1), int), np.full((1, 1), MAX_POSITION)
     before, after = (
         reveal(position_sums(Records(np.array([[rows]]), (), True, 1), owner, positions, 1))
         for rows in (2**53 - 1, 2**53)
     )
-    assert int(after[0]) - int(before[0]) == REACH
+    assert int(after[0]) - int(before[0]) == MAX_POSITION
 
 
 def test_rows_without_a_coordinate_are_left_out_and_the_top_bound_is_in(ledger):

@@ -1,5 +1,6 @@
 """Pictures of patterns: bars with intervals, drawings of subgraphs, and a map of places."""
 
+import json
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,30 +11,46 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from dprelease.release import Release
+from dprelease.release.captions import add_title, column_title, shortened, value_texts
+
 MOST_BARS = 50
 MOST_DRAWINGS = 30
 DRAWINGS_ACROSS = 6
 MOST_NUMBERED = 20
 
 
-def draw_bars(figure: Figure, table: pd.DataFrame, names: Sequence[str], title: str) -> None:
+def draw(figure: Figure, release: Release) -> None:
+    table, schema, asked = release.table, release.schema, release.record["parameters"]
+    kind, shown = asked["kind"], len(table)
+    patterns = [json.loads(text) for text in table["pattern"]]
+    if kind == "places":
+        _draw_places(figure, table, [schema.column(asked[side]) for side in "xy"])
+    elif kind == "subgraphs":
+        shown = min(shown, MOST_DRAWINGS)
+        _draw_subgraphs(figure, table, patterns)
+    else:
+        shown, joint = min(shown, MOST_BARS), " → " if kind == "sequences" else ", "
+        names = [joint.join(value_texts(schema, asked["item"], each)) for each in patterns]
+        _draw_bars(figure, table, names, column_title(schema, asked["item"]))
+    part = "" if shown == len(table) else f", the first {shown} of {len(table):,}"
+    add_title(figure, f"The most frequent {kind}{part}", release.record)
+
+
+def _draw_bars(figure: Figure, table: pd.DataFrame, names: Sequence[str], items: str) -> None:
     shown = table[:MOST_BARS]
-    figure.set_size_inches(9, 1.5 + 0.2 * len(shown))
-    axes = figure.add_subplot(xlabel="support, with its 95% interval")
-    figure.suptitle(_titled(title, len(shown), len(table)))
+    figure.set_size_inches(9, 1.8 + 0.2 * len(shown))
+    axes = figure.add_subplot(xlabel="support, with its 95% interval", ylabel=items)
     errors = [shown["support"] - shown["low"], shown["high"] - shown["support"]]
     axes.barh(shown.index, shown["support"], xerr=errors, color="#6b9ac4", ecolor="0.25")
     axes.set_yticks(shown.index, [_cut(name, 60) for name in names[:MOST_BARS]], fontsize=8)
     axes.set_ylim(max(len(shown), 1) - 0.4, -0.6)
 
 
-def draw_subgraphs(
-    figure: Figure, table: pd.DataFrame, patterns: Sequence[list[Any]], title: str
-) -> None:
+def _draw_subgraphs(figure: Figure, table: pd.DataFrame, patterns: Sequence[list[Any]]) -> None:
     shown = patterns[:MOST_DRAWINGS]
     down = max(1, math.ceil(len(shown) / DRAWINGS_ACROSS))
-    figure.set_size_inches(10, 0.5 + 1.7 * down)
-    figure.suptitle(_titled(title, len(shown), len(table)))
+    figure.set_size_inches(10, 0.8 + 1.7 * down)
     for edges, row in zip(shown, table.itertuples(), strict=False):
         axes = figure.add_subplot(down, DRAWINGS_ACROSS, row.Index + 1)
         axes.set_title(f"{row.support:,} ({row.low:,} to {row.high:,})", fontsize=9)
@@ -52,10 +69,10 @@ def draw_subgraphs(
             axes.annotate(text, places[node], fontsize=8, ha="center", va="center", bbox=box)
 
 
-def draw_places(figure: Figure, table: pd.DataFrame, columns: Sequence[Any], title: str) -> None:
+def _draw_places(figure: Figure, table: pd.DataFrame, columns: Sequence[Any]) -> None:
     x, y = columns
     figure.set_size_inches(9, 7.5)
-    axes = figure.add_subplot(title=f"{title} ({len(table):,})", xlabel=x.name, ylabel=y.name)
+    axes = figure.add_subplot(xlabel=x.title, ylabel=y.title)
     if table.empty:
         axes.update_datalim([(x.low, y.low), (x.high, y.high)])
         axes.autoscale_view()
@@ -73,10 +90,5 @@ def draw_places(figure: Figure, table: pd.DataFrame, columns: Sequence[Any], tit
     figure.colorbar(dots, ax=axes, label="stays", shrink=0.8)
 
 
-def _titled(title: str, shown: int, released: int) -> str:
-    return title if shown == released else f"{title}, the first {shown} of {released:,}"
-
-
 def _cut(text: str, most: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return shortened(" ".join(text.split()), most)

@@ -1,6 +1,6 @@
 """The map: each box coloured by its density, and outlined where there is room."""
 
-import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -8,6 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from dprelease.release.captions import add_title
 from dprelease.releases.spatial.boxes import Array, spread, widths
 from dprelease.releases.spatial.tree import BoxTree
 
@@ -16,13 +17,18 @@ DECADES = 4
 
 
 def draw_map(
-    figure: Figure, tree: BoxTree, counts: Array, edges: list[Array], names: list[str], title: str
+    figure: Figure,
+    tree: BoxTree,
+    counts: Array,
+    edges: list[Array],
+    names: list[str],
+    record: dict[str, Any],
 ) -> None:
     spans = [float(side[-1]) - float(side[0]) for side in edges]
     # Sides of like length are taken to share a unit, as degrees or metres do.
     aspect = spans[1] / spans[0] if 1 / 3 <= spans[1] / spans[0] <= 3 else 0.8
     figure.set_size_inches(10, min(8.2 * aspect + 0.9, 10))
-    figure.suptitle(textwrap.fill(title, 110), fontsize=10)
+    add_title(figure, f"Rows by {names[0]} and {names[1]}", record)
     axes = figure.add_subplot(xlabel=names[0], ylabel=names[1], box_aspect=aspect)
     density = spread(tree.boxes, counts, tree.shape)
     top = max(float(np.quantile(density, 0.9999)), 1e-9)

@@ -9,11 +9,10 @@ import numpy as np
 
 from dprelease.engines.base import Table
 from dprelease.metering import transform
-from dprelease.releases.patterns.alphabet import Coding
-from dprelease.releases.patterns.collection import Collection, from_bits
-from dprelease.releases.patterns.grouping import records_in
 from dprelease.releases.patterns.shapes import edges_of, labels_of, seed_number
 from dprelease.releases.patterns.task import Array, Pattern
+from dprelease.releases.patterns.trusted.collection import Collection, from_bits
+from dprelease.releases.patterns.trusted.records import Coding, records_in
 
 # Matching takes exponential time at worst, so a search gives up after this many steps.
 LEAST_STEPS = 100_000

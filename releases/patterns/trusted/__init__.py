@@ -1,0 +1,1 @@
+"""All that sees exact baskets, sequences, graphs or tracks. Each docstring proves its bound."""
