@@ -17,8 +17,8 @@ from sklearn.metrics import adjusted_mutual_info_score
 import dprelease as dp
 from dprelease import releases
 from dprelease.releases.graph import METHODS
-from dprelease.releases.graph.spectrum import top_eigenvalues
-from dprelease.releases.graph.structure import count_triangles, degrees_of, simple_edges
+from dprelease.releases.graph.trusted.spectrum import top_eigenvalues
+from dprelease.releases.graph.trusted.structure import count_triangles, degrees_of, simple_edges
 
 GRAPHS = ["polblogs", "ca_grqc", "facebook"]
 MEASURES = ["degree KS at 1", "transitivity error at 1", "AMI at 3"]

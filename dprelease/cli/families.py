@@ -76,8 +76,9 @@ def command_of(request: type[Request[Any]]) -> Callable[..., None]:
 
 def _parameter(name: str, field: FieldInfo, flag: Flag) -> inspect.Parameter:
     kind = flag.type or _shell_type(field.annotation)
+    repeats = get_origin(kind) is list and not flag.positional
     settings: dict[str, Any] = {
-        "help": flag.help or field.description,
+        "help": f"{flag.help or field.description}{' It may repeat.' * repeats}",
         "metavar": flag.metavar,
         "rich_help_panel": flag.panel,
     }

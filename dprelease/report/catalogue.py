@@ -71,7 +71,7 @@ FAMILIES = {
     "spatial": Family("releases.spatial.methods"),
     "series": Family("releases.series.methods", terms=_series_terms),
     "graph": Family("releases.graph.methods", terms=_graph_terms),
-    "graph-statistic": Family("releases.graph.statistics", "STATISTICS", _graph_terms),
+    "graph-statistic": Family("releases.graph.methods.statistics", "STATISTICS", _graph_terms),
     "patterns": Family("releases.patterns.methods", terms=_always(PURE, "column")),
     "synthetic": Family("releases.synthetic.methods", terms=_always(EITHER)),
     "value": Family("valuation.methods", terms=_always(JOINT)),

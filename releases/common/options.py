@@ -2,11 +2,14 @@
 
 from typing import Annotated, TypeVar
 
-from dprelease.family import Flag, Request, Whole, option
+from dprelease.family import Between, Flag, Request, Whole, option
 from dprelease.releases.inference.tidying import Tidying
 
 T = TypeVar("T")
 _TIDYING = "Tidying, at no cost"
+
+Confidence = Annotated[float, Between(0.000001, 0.999999)]
+CONFIDENCE_LEVEL = "How often an interval holds the truth."
 
 
 class TidiedRequest(Request[T]):

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from dprelease.metering import Meter, Noisy
-from dprelease.releases.graph import measures
 from dprelease.releases.graph.network import Network
-from dprelease.releases.graph.structure import Floats, Ints, at_least, pairs_among
+from dprelease.releases.graph.trusted import measures
+from dprelease.releases.graph.trusted.structure import Floats, Ints, at_least, pairs_among
 from dprelease.releases.graph.wiring import round_randomly
 
 MAX_EDGES = 10_000_000

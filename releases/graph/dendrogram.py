@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from dprelease.releases.graph.structure import Floats, Ints, pairs_among
+from dprelease.releases.graph.trusted.structure import Floats, Ints, pairs_among
 
 _LEAST_SIDE = 1 / 16  # of a span, which bounds the depth of the tree
 

@@ -12,9 +12,9 @@ from dprelease.evaluation import charts
 from dprelease.evaluation.answers import beside
 from dprelease.evaluation.comparison import Comparison, Measure, Section, ratio
 from dprelease.evaluation.subject import Subject
-from dprelease.releases.graph.results import end_names, node_labels
-from dprelease.releases.graph.spectrum import top_eigenvalues
-from dprelease.releases.graph.structure import Ints, at_least, count_triangles, degrees_of
+from dprelease.releases.graph.result import end_names, node_labels
+from dprelease.releases.graph.trusted.spectrum import top_eigenvalues
+from dprelease.releases.graph.trusted.structure import Ints, at_least, count_triangles, degrees_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

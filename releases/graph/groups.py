@@ -7,10 +7,10 @@ import numpy as np
 
 from dprelease.mechanisms.propagation import Ballot
 from dprelease.metering import Meter
-from dprelease.releases.graph import measures
 from dprelease.releases.graph.degrees import falling_order
 from dprelease.releases.graph.network import Network
-from dprelease.releases.graph.structure import Floats, Ints
+from dprelease.releases.graph.trusted import measures
+from dprelease.releases.graph.trusted.structure import Floats, Ints
 from dprelease.releases.inference.tidying import non_negative
 
 _MOST_GROUPS = 48

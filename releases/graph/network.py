@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from dprelease.metering import Meter, Records, Rows
-from dprelease.releases.graph.structure import Ints
+from dprelease.releases.graph.trusted.structure import Ints
 
 MAX_NODES = 2_000_000
 
@@ -25,7 +25,7 @@ class Network:
 
     def strength(self, meter: Meter, share: Fraction | int = 1) -> float:
         """The epsilon per record that `share` of the release buys."""
-        return float(meter.allowance.epsilon(Fraction(share))) / self.records.reach
+        return float(meter.allowance.epsilon(Fraction(share))) / self.records.max_contribution
 
     def share_for(self, meter: Meter, epsilon: float, least: float, most: float) -> Fraction:
         """The share that buys `epsilon` per record, held between two parts of what is unspent."""

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from dprelease.mechanisms.propagation import neighbour_lists
-from dprelease.releases.graph.structure import Ints, count_triangles, simple_edges
+from dprelease.releases.graph.trusted.structure import Ints, count_triangles, simple_edges
 
 _SWAPS_PER_EDGE = 5
 _LEAST_SWAPS = 200_000

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dprelease.releases.graph.structure import Floats, Ints, no_edges, simple_edges
+from dprelease.releases.graph.trusted.structure import Floats, Ints, no_edges, simple_edges
 
 _ROUNDS = 30
 

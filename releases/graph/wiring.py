@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from dprelease.releases.graph.structure import Floats, Ints, degrees_of, simple_edges
+from dprelease.releases.graph.trusted.structure import Floats, Ints, degrees_of, simple_edges
 
 _SCALING_ROUNDS = 50
 _REPAIR_ROUNDS = 12

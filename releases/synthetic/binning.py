@@ -10,12 +10,18 @@ import numpy as np
 from dprelease.engines.base import Table
 from dprelease.metering import Records
 from dprelease.releases.inference.tidying import non_negative
-from dprelease.releases.synthetic import statistics
-from dprelease.releases.synthetic.bins import Bins, every_tick, first_grid, round_ticks, split
 from dprelease.releases.synthetic.graphical.domain import Floats, Ints
-from dprelease.releases.synthetic.purse import Purse
-from dprelease.releases.synthetic.scales import Scale, with_clock
 from dprelease.releases.synthetic.smoothing import levels, smoothed, with_thin_tails
+from dprelease.releases.synthetic.spender import Spender
+from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.bins import (
+    Bins,
+    every_tick,
+    first_grid,
+    round_ticks,
+    split,
+)
+from dprelease.releases.synthetic.trusted.scales import Scale, with_clock
 
 STANDS_OUT = 3  # deviations of noise
 _ALWAYS_EVERY_TICK = 128
@@ -66,7 +72,7 @@ class Counted:
 
 @dataclass(frozen=True)
 class Counter:
-    purse: Purse
+    spender: Spender
     table: Records[Table]
     total: float
 
@@ -80,7 +86,7 @@ class Counter:
 
     def _precision(self, scales: Sequence[Scale], share: Fraction) -> Scale:
         """The finest scale that clearly many values need: cents, say, or whole days."""
-        noisy = self.purse.meter.noise(statistics.precision_counts(self.table, scales), share)
+        noisy = self.spender.meter.noise(statistics.precision_counts(self.table, scales), share)
         clear = 4 * math.sqrt(noisy.variance) + self.total / 200
         if (needed := np.flatnonzero(noisy.values > clear)).size:
             return scales[int(needed[-1])]
@@ -88,14 +94,14 @@ class Counter:
 
     def _zoom(self, scale: Scale, share: Fraction) -> Counted:
         """Count a narrow column once. Count a wide one on a grid, and again in its fuller bins."""
-        signal = self.total / self.purse.deviation(share)
+        signal = self.total / self.spender.deviation(share)
         if not scale.ordered or scale.size <= np.clip(
             signal / 4, _ALWAYS_EVERY_TICK, _EVER_EVERY_TICK
         ):
             return self._count(every_tick(scale), share)
         passes = 2 + (signal > 30 and scale.size > 2000) + (signal > 300 and scale.size > 10**6)
         each = share * (1 - _SPIKES_SHARE) / passes
-        deviation = self.purse.deviation(each)
+        deviation = self.spender.deviation(each)
         counted = self._count(
             first_grid(scale, int(np.clip(self.total / deviation / 6, 4, 32))), each
         )
@@ -118,9 +124,9 @@ class Counter:
             return []
         choices = [round_ticks(int(bins.starts[code]), int(bins.lasts[code])) for code in full]
         scores = statistics.tick_counts(self.table, bins.scale, choices)
-        chosen = self.purse.meter.select_each(scores, share)
+        chosen = self.spender.meter.select_each(scores, share)
         return [int(ticks[index]) for ticks, index in zip(choices, chosen, strict=True)]
 
     def _count(self, bins: Bins, share: Fraction) -> Counted:
-        noisy = self.purse.meter.noise(statistics.bin_counts(self.table, bins), share)
+        noisy = self.spender.meter.noise(statistics.bin_counts(self.table, bins), share)
         return Counted(bins, noisy.values.astype(float), np.full(bins.size, noisy.variance))

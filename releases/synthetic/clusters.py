@@ -8,11 +8,11 @@ import numpy as np
 
 from dprelease.metering import Records
 from dprelease.releases.inference.tidying import non_negative
-from dprelease.releases.synthetic import statistics
 from dprelease.releases.synthetic.graphical.domain import Domain, Floats, Ints
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
-from dprelease.releases.synthetic.statistics import Clustered, Direction
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.statistics import Clustered, Direction
 
 RANK_STEPS = 32
 _DEEPEST = 10
@@ -56,9 +56,9 @@ def centroids(survey: Survey, directions: Iterable[Direction]) -> Network:
     Categories, columns of very few values and columns with nulls have no mean. Each cluster keeps
     a noisy histogram of those. Every measurement is over disjoint clusters, so costs one histogram.
     """
-    meter, width = survey.purse.meter, len(survey.domain)
+    meter, width = survey.spender.meter, len(survey.domain)
     share = meter.left * Fraction(2, 3) / (width + 1)
-    smallest = _LEAST_SIGNAL * max(1, survey.purse.deviation(share))
+    smallest = _LEAST_SIGNAL * max(1, survey.spender.deviation(share))
     clustered, count = _grow(survey, iter(directions), smallest, meter.left / 3)
     whole = Direction({0: np.zeros(survey.columns[0].size, np.int64)}, np.array([], np.int64))
     noisy = meter.noise(statistics.slice_counts(clustered, whole, count), share)
@@ -76,7 +76,9 @@ def _grow(
         direction = next(directions)
         slices = statistics.slice_counts(clustered, direction, count)
         below = (
-            survey.purse.meter.noise(slices, share / depth).values.reshape(count, -1).cumsum(axis=1)
+            survey.spender.meter.noise(slices, share / depth)
+            .values.reshape(count, -1)
+            .cumsum(axis=1)
         )
         smaller_half = np.minimum(below, below[:, -1:] - below)
         halved = smaller_half.max(axis=1) >= smallest / 2
@@ -85,15 +87,15 @@ def _grow(
         labels = np.where(upper & halved[:, None], new_labels[:, None], np.arange(count)[:, None])
         clustered = statistics.reassigned(clustered, direction, labels)
         count += int(halved.sum())
-        survey.purse.report()
+        survey.spender.report()
     return clustered, count
 
 
 def _centre(
     survey: Survey, clustered: Records[Clustered], column: int, sizes: Floats, share: Fraction
 ) -> tuple[int, Floats]:
-    meter, bins = survey.purse.meter, survey.columns[column]
-    survey.purse.report()
+    meter, bins = survey.spender.meter, survey.columns[column]
+    survey.spender.report()
     if not bins.scale.ordered or bins.scale.column.nullable or bins.size <= _MOST_GROUPS / 2:
         level, direction = along(survey, column)
         noisy = meter.noise(statistics.slice_counts(clustered, direction, len(sizes)), share)

@@ -5,8 +5,6 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.predicate import Predicate
-from dprelease.releases.synthetic import statistics
-from dprelease.releases.synthetic.bins import table_of
 from dprelease.releases.synthetic.derived import Derivation, derivations
 from dprelease.releases.synthetic.graphical.domain import Floats, Scope
 from dprelease.releases.synthetic.graphical.junction import model_cells
@@ -14,6 +12,8 @@ from dprelease.releases.synthetic.graphical.model import GraphicalModel, Margina
 from dprelease.releases.synthetic.graphical.network import Network, draw_cells
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.bins import table_of
 
 MOST_MODEL_CELLS = 2**18
 """In the junction tree's cliques, beyond one table for each column."""
@@ -31,7 +31,7 @@ class Fitting:
     def __init__(self, survey: Survey, hints: Hints) -> None:
         self.survey = survey
         self.domain = survey.domain
-        self.meter = survey.purse.meter
+        self.meter = survey.spender.meter
         self.named = [tuple(sorted(map(survey.position, names))) for names in hints.marginals]
         self.target = None if hints.target is None else survey.position(hints.target)
         self.base_cells = model_cells(self.domain, [])
@@ -45,7 +45,7 @@ class Fitting:
     def measure(self, scope: Scope, share: Fraction) -> None:
         noisy = self.meter.noise(statistics.marginal(self.survey.rows, scope), share)
         self.model.observe(Marginal(scope, noisy.values.astype(float), noisy.variance))
-        self.survey.purse.report()
+        self.survey.spender.report()
 
     def fitted(self, wanted: Scope, part: float = 1) -> Scope | None:
         """`wanted`, coarsened until the model stays within `part` of its cap, if it ever does."""
@@ -58,20 +58,20 @@ class Fitting:
     def finish(self) -> Network:
         """The final fit. Budget that the cap left over goes on the same scopes again."""
         if self.meter.left > _WORTH_SPENDING:
-            purse, scopes = self.survey.purse, self.model.scopes
-            needs = [purse.need(self.domain.cells(scope)) for scope in scopes]
-            for scope, share in zip(scopes, purse.divide(self.meter.left, needs), strict=True):
+            spender, scopes = self.survey.spender, self.model.scopes
+            needs = [spender.need(self.domain.cells(scope)) for scope in scopes]
+            for scope, share in zip(scopes, spender.divide(self.meter.left, needs), strict=True):
                 self.measure(scope, share)
         return self.model.fit()
 
     def _measure_named(self) -> None:
-        purse = self.survey.purse
+        spender = self.survey.spender
         finest = [self.domain.finest(columns) for columns in self.named]
-        needs = [purse.need(self.domain.cells(self.survey.common(c))) for c in self.named]
-        shares = purse.divide(self.meter.left * _NAMED_SHARE, needs)
+        needs = [spender.need(self.domain.cells(self.survey.common(c))) for c in self.named]
+        shares = spender.divide(self.meter.left * _NAMED_SHARE, needs)
         for scope, share in zip(finest, shares, strict=True):
             cells = min(
-                self.survey.total / purse.deviation(share), MOST_MODEL_CELLS / 4 / len(finest)
+                self.survey.total / spender.deviation(share), MOST_MODEL_CELLS / 4 / len(finest)
             )
             if found := self.fitted(self.domain.within(scope, cells)):
                 self.measure(found, share)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from dprelease.engines.base import Table
 from dprelease.errors import InputError
 from dprelease.predicate import Predicate, parse_predicate
-from dprelease.releases.synthetic.bins import first_grid, table_of
-from dprelease.releases.synthetic.scales import possible_scales
+from dprelease.releases.synthetic.trusted.bins import first_grid, table_of
+from dprelease.releases.synthetic.trusted.scales import possible_scales
 from dprelease.schema import Column, Schema
 
 MOST_MARGINALS = 200

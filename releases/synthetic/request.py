@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
-from typing import Any, Unpack
 
-from dprelease.arguments import whole_number
-from dprelease.dataset import Dataset
+from pydantic import SkipValidation
+
+from dprelease.arguments import names, whole_number
 from dprelease.errors import InputError
+from dprelease.family import METHOD, Flag, Listed, Method, Request, option, release_function
 from dprelease.metering import Meter, Rows
-from dprelease.release import Output, Procedure, Terms, choose
+from dprelease.release import Output, Procedure, choose
 from dprelease.releases.synthetic.hints import Hints, read_hints
-from dprelease.releases.synthetic.methods import METHODS, Method
+from dprelease.releases.synthetic.methods import METHODS, Fit, Traits
 from dprelease.releases.synthetic.result import Synthetic, most_rows
 from dprelease.releases.synthetic.survey import Survey, take_survey
 from dprelease.releases.synthetic.synthesizer import Synthesizer
@@ -22,66 +23,86 @@ _GAUSSIAN_FROM = 4  # columns: Laplace noise is the smaller over a dozen measure
 _MOST_FOR_KEYS = Fraction(1, 2)
 
 
-def synthetic(
-    data: Dataset,
-    columns: Sequence[str] | None = None,
-    *,
-    rows: int | None = None,
-    method: str = "auto",
-    marginals: Sequence[Sequence[str]] = (),
-    target: str | None = None,
-    impossible: Sequence[str] = (),
-    **terms: Unpack[Terms],
-) -> Synthetic:
+class SyntheticRequest(Request[Synthetic]):
     """Made-up rows that resemble the real ones, and can be published in their place.
 
-    `columns` defaults to all but the unit's identifier, and `rows` to a noisy count of the real
-    rows. `marginals` lists sets of columns whose joint counts matter most, and `target` is a column
-    that users will predict. No row will match any of the `impossible` predicates.
-
-        synthetic(people, epsilon=1, target="income", impossible=["age < 16 AND married = 'yes'"])
+    Examples
+    --------
+    >>> rule = "age < 16 AND married = 'yes'"
+    >>> releases.synthetic(people, epsilon=1, target="income", impossible=[rule]).table
     """
-    name, chosen = choose(METHODS, method)
-    included = _columns(data.schema, None if columns is None else _listed(columns))
-    count = None if rows is None else whole_number(rows, "rows", 1, most_rows(len(included)))
-    hints = read_hints(data.schema, included, _listed(marginals), target, _listed(impossible))
-    if (hints.marginals or hints.target) and not chosen.guided:
-        guided = ", ".join(key for key, each in METHODS.items() if each.guided)
-        raise InputError(f"Method {name} cannot use marginals or a target. These can: {guided}.")
-    names = [column.name for column in included]
-    texts = [column.name for column in included if isinstance(column, TextColumn)]
-    if texts and not data.offers_delta(terms):
-        raise InputError(
-            f"Column {texts[0]!r} is text, and finding its values privately needs a delta. List "
-            "them in the schema as a category if they are public knowledge, name only the other "
-            "columns, or give a delta."
-        )
-    wide = len(included) >= _GAUSSIAN_FROM or terms.get("rho") is not None
-    plan = Procedure(
-        result=Synthetic,
-        method=name,
-        parameters={
-            "columns": names,
-            "rows": count,
-            "marginals": [list(marginal) for marginal in hints.marginals],
-            "target": hints.target,
-            "impossible": [rule.text for rule in hints.impossible],
-        },
-        columns=names,
-        run=partial(_run, included, count, chosen, hints),
-        gaussian=wide and data.offers_delta(terms),
-        keys=min(Fraction(2 * len(texts), len(included) + 3), _MOST_FOR_KEYS),
-        row_linear=not texts,
-        needs_records=True,
+
+    result = Synthetic
+    methods = METHODS
+
+    columns: Listed[str] | None = option(
+        "Only these. Default: all but the unit's identifier.",
+        default=None,
+        kw_only=False,
+        flag=Flag("COL,COL", parse=names),
     )
-    return data.release(plan, **terms)
+    rows: int | None = option("How many. Default: a noisy count of the real rows.", default=None)
+    method: str = option(METHOD, default="auto", flag=Flag("M"))
+    marginals: Listed[SkipValidation[Sequence[str]]] = option(
+        "Sets of columns whose joint counts matter most.",
+        default=(),
+        flag=Flag(
+            "COL,COL",
+            name="--marginal",
+            type=list[str],
+            parse=lambda typed: [names([text]) for text in typed],
+        ),
+    )
+    target: str | None = option("A column that users will predict.", default=None, flag=Flag("COL"))
+    impossible: Listed[str] = option(
+        "Rows that cannot occur, in SQL. No made-up row will match.",
+        default=(),
+        flag=Flag("PREDICATE"),
+    )
+
+    def procedure(self) -> Procedure[Synthetic]:
+        data, terms, rows = self.data, self.terms, self.rows
+        name, chosen = choose(METHODS, self.method)
+        included = _columns(data.schema, self.columns)
+        count = None if rows is None else whole_number(rows, "rows", 1, most_rows(len(included)))
+        hints = read_hints(data.schema, included, self.marginals, self.target, self.impossible)
+        if (hints.marginals or hints.target) and not chosen.traits.guided:
+            guided = ", ".join(key for key, each in METHODS.items() if each.traits.guided)
+            raise InputError(
+                f"Method {name} cannot use marginals or a target. These can: {guided}."
+            )
+        names = [column.name for column in included]
+        texts = [column.name for column in included if isinstance(column, TextColumn)]
+        if texts and not data.offers_delta(terms):
+            raise InputError(
+                f"Column {texts[0]!r} is text, and finding its values privately needs a delta. "
+                "List them in the schema as a category if they are public knowledge, name only "
+                "the other columns, or give a delta."
+            )
+        wide = len(included) >= _GAUSSIAN_FROM or self.rho is not None
+        return Procedure(
+            result=Synthetic,
+            method=name,
+            parameters=self.parameters(
+                columns=names,
+                rows=count,
+                marginals=[list(marginal) for marginal in hints.marginals],
+                target=hints.target,
+                impossible=[rule.text for rule in hints.impossible],
+            ),
+            columns=names,
+            run=partial(_run, included, count, chosen, hints),
+            gaussian=wide and data.offers_delta(terms),
+            keys=min(Fraction(2 * len(texts), len(included) + 3), _MOST_FOR_KEYS),
+            row_linear=not texts,
+            needs_records=True,
+        )
 
 
-def _listed(given: Sequence[Any]) -> list[Any]:
-    return [given] if isinstance(given, str) else list(given)
+synthetic = release_function("synthetic", SyntheticRequest)
 
 
-def _columns(schema: Schema, names: list[str] | None) -> list[Column]:
+def _columns(schema: Schema, names: Sequence[str] | None) -> list[Column]:
     identifier = fold(schema.unit.column or "")
     if names is None:
         names = [name for name in schema.columns if fold(name) != identifier]
@@ -105,13 +126,18 @@ def _columns(schema: Schema, names: list[str] | None) -> list[Column]:
 
 
 def _run(
-    columns: list[Column], count: int | None, method: Method, hints: Hints, meter: Meter, rows: Rows
+    columns: list[Column],
+    count: int | None,
+    method: Method[Fit, Traits],
+    hints: Hints,
+    meter: Meter,
+    rows: Rows,
 ) -> Output:
     # One column has no relations, so its own histogram gets the whole budget.
     fitter = METHODS["independent"] if len(columns) == 1 else method
-    survey = take_survey(meter, rows, columns, fitter.survey_share)
-    model = fitter.fit(survey, hints)
-    synthesizer = Synthesizer(survey.columns, model, hints.impossible, method.centres)
+    survey = take_survey(meter, rows, columns, fitter.traits.survey_share)
+    model = fitter.run(survey, hints)
+    synthesizer = Synthesizer(survey.columns, model, hints.impossible, method.traits.centres)
     drawn = count or min(round(survey.total), most_rows(len(columns)))
     table = synthesizer.draw(drawn, meter.random, lambda done: meter.progress(0.9 + done / 10, 1))
     details = {

@@ -1,7 +1,6 @@
 """A synthetic table, with the model that made it."""
 
-import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,9 +16,6 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 10_000_000
 MOST_VALUES = 100_000_000
-_PANELS = 16
-_BARS = 12
-_MOST_BINS = 40
 
 
 def most_rows(columns: int) -> int:
@@ -46,29 +42,6 @@ class Synthetic(Release, family="synthetic"):
         return synthesizer.draw(count, random, lambda done: report(done, 1))
 
     def _draw(self, figure: "Figure") -> None:
-        names = self.table.columns[:_PANELS]
-        across = math.ceil(math.sqrt(len(names)))
-        down = math.ceil(len(names) / across)
-        figure.set_size_inches(max(6, 3.2 * across), max(4, 2.4 * down))
-        figure.suptitle(f"{len(self.table):,} synthetic rows")
-        for index, name in enumerate(names, start=1):
-            axes = figure.add_subplot(down, across, index, title=name)
-            values = self.table[name].dropna()
-            if self.schema.column(name).type in ("category", "text"):
-                counts = values.value_counts().head(_BARS)[::-1]
-                axes.barh(
-                    range(len(counts)), counts, tick_label=[f"{v!s:.20}" for v in counts.index]
-                )
-            elif len(values):
-                axes.hist(values, bins=_edges(values))
-                axes.tick_params("x", labelrotation=30)
-            axes.tick_params(labelsize=7)
+        from dprelease.releases.synthetic.plot import draw
 
-
-def _edges(values: pd.Series) -> Any:
-    """Each bar of an integer column holds as many values as the next, or some would stand out."""
-    if values.dtype.kind != "i" or values.abs().max() > 2**50:
-        return min(_MOST_BINS, values.nunique())
-    low, high = int(values.min()), int(values.max())
-    step = (high - low) // _MOST_BINS + 1
-    return np.arange(low, high + step + 1, step) - 0.5
+        draw(figure, self)

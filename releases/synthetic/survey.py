@@ -10,14 +10,14 @@ import numpy as np
 
 from dprelease.metering import Meter, Records, Rows
 from dprelease.releases.common.keys import key_limits
-from dprelease.releases.synthetic import statistics
 from dprelease.releases.synthetic.binning import STANDS_OUT, Counted, Counter
-from dprelease.releases.synthetic.bins import Bins
 from dprelease.releases.synthetic.graphical.domain import Domain, Floats, Scope
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
-from dprelease.releases.synthetic.graphical.rows import CodedRows
-from dprelease.releases.synthetic.purse import Purse
-from dprelease.releases.synthetic.scales import Scale, TextScale, possible_scales
+from dprelease.releases.synthetic.spender import Spender
+from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.bins import Bins
+from dprelease.releases.synthetic.trusted.coded import CodedRows
+from dprelease.releases.synthetic.trusted.scales import Scale, TextScale, possible_scales
 from dprelease.schema.columns import Column, TextColumn
 
 _MOST_COMMON_GROUPS = 64
@@ -27,7 +27,7 @@ _MOST_COMMON_GROUPS = 64
 class Outline:
     """What is known before the survey, when a method says how much it may take."""
 
-    purse: Purse
+    spender: Spender
     total: float
     cells: list[int]  # roughly how many bins each column will have
 
@@ -36,7 +36,7 @@ class Outline:
 class Survey:
     """Noisy counts of each column's codes, and the rows in those codes for further measuring."""
 
-    purse: Purse
+    spender: Spender
     total: float
     columns: list[Bins]
     counts: list[Floats]
@@ -81,21 +81,21 @@ def take_survey(
     meter: Meter, rows: Rows, columns: Sequence[Column], share_for: Callable[[Outline], Fraction]
 ) -> Survey:
     """Count the rows, then each column, in bins that follow from the schema and noisy counts."""
-    purse = Purse(meter, rows.schema.max_rows)
+    spender = Spender(meter, rows.schema.max_rows)
     table = rows.table([column.name for column in columns])
     first_share = Fraction(1, 200 if meter.allowance.gaussian else 50)
     first = meter.noise(statistics.row_count(table), first_share)
     total = max(1.0, float(first.values[0]))
 
     options = _options(meter, rows, columns)
-    outline = Outline(purse, total, [_likely_cells(scales[-1]) for scales in options])
+    outline = Outline(spender, total, [_likely_cells(scales[-1]) for scales in options])
     whole = meter.left * share_for(outline)
     counted: list[Counted] = []
     for scales, share in zip(
-        options, purse.divide(whole, map(purse.need, outline.cells)), strict=True
+        options, spender.divide(whole, map(spender.need, outline.cells)), strict=True
     ):
-        counted += Counter(purse, table, total).column(scales, share)
-        purse.report()
+        counted += Counter(spender, table, total).column(scales, share)
+        spender.report()
 
     totals = [float(first.values[0]), *(each.counts.sum() for each in counted)]
     precisions = [1 / first.variance, *(1 / each.variances.sum() for each in counted)]
@@ -105,7 +105,7 @@ def take_survey(
     bins = [each.bins for each in counted]
     variances = [float(each.variances.mean()) for each in counted]
     return Survey(
-        purse, total, bins, counts, variances, domain, statistics.coded(table, bins, domain)
+        spender, total, bins, counts, variances, domain, statistics.coded(table, bins, domain)
     )
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import dprelease as dp
 from dprelease import releases
-from dprelease.releases.graph import spectrum
+from dprelease.releases.graph.trusted import spectrum
 
 NODES = 3000
 

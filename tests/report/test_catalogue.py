@@ -89,5 +89,5 @@ def test_a_fresh_process_lists_every_trusted_function_with_its_bound():
     list(modules_with(r"^@(statistic|transform|calibration|derived)\b"))
     bounds = {entry["function"]: entry["bound"] for entry in listed}
     assert set(bounds) == {name for name in catalogue.TRUSTED if name.startswith("dprelease.")}
-    assert bounds["dprelease.releases.graph.measures.node_degrees"] == "l1 2"
+    assert bounds["dprelease.releases.graph.trusted.measures.node_degrees"] == "l1 2"
     assert all(entry["argument"] for entry in listed)

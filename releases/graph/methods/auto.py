@@ -7,12 +7,12 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.metering import Meter
-from dprelease.releases.graph import measures
 from dprelease.releases.graph.degrees import assign_degrees, measure_sequence, measure_size
 from dprelease.releases.graph.groups import find_communities, group_count, measure_blocks
 from dprelease.releases.graph.network import Network
 from dprelease.releases.graph.rewiring import match_triangles
-from dprelease.releases.graph.structure import Floats, Ints, count_triangles
+from dprelease.releases.graph.trusted import measures
+from dprelease.releases.graph.trusted.structure import Floats, Ints, count_triangles
 from dprelease.releases.graph.wiring import wire
 
 _NODE_DEGREE_PART = Fraction(1, 4)

@@ -22,7 +22,7 @@ from dprelease.releases.graph.degrees import (
 from dprelease.releases.graph.groups import measure_blocks
 from dprelease.releases.graph.network import Network
 from dprelease.releases.graph.rewiring import shuffle
-from dprelease.releases.graph.structure import Ints
+from dprelease.releases.graph.trusted.structure import Ints
 from dprelease.releases.graph.wiring import round_randomly, wire
 
 _MOST_CLASSES = 256

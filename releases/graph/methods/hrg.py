@@ -9,13 +9,13 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.metering import Meter
-from dprelease.releases.graph import measures
 from dprelease.releases.graph.degrees import measure_sequence, measure_size
 from dprelease.releases.graph.dendrogram import Dendrogram
 from dprelease.releases.graph.methods.auto import measure_outline
 from dprelease.releases.graph.network import Network
 from dprelease.releases.graph.rewiring import shuffle
-from dprelease.releases.graph.structure import Ints
+from dprelease.releases.graph.trusted import measures
+from dprelease.releases.graph.trusted.structure import Ints
 from dprelease.releases.graph.wiring import round_randomly, wire
 from dprelease.releases.inference.tidying import non_negative
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from dprelease.mechanisms.propagation import Ballot
 from dprelease.metering import Meter
-from dprelease.releases.graph import measures
 from dprelease.releases.graph.degrees import measure_size
 from dprelease.releases.graph.groups import measure_blocks
 from dprelease.releases.graph.network import Network
 from dprelease.releases.graph.sampling import distinct_edges, weighted_draws
-from dprelease.releases.graph.structure import Floats, Ints
+from dprelease.releases.graph.trusted import measures
+from dprelease.releases.graph.trusted.structure import Floats, Ints
 from dprelease.releases.inference.tidying import non_negative
 
 _BUNDLE_SIZE = 20

@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from dprelease.metering import Meter
-from dprelease.releases.graph import measures
 from dprelease.releases.graph.degrees import measure_size
 from dprelease.releases.graph.network import Network
 from dprelease.releases.graph.sampling import distinct_edges, weighted_draws
-from dprelease.releases.graph.structure import Floats, Ints, no_edges
+from dprelease.releases.graph.trusted import measures
+from dprelease.releases.graph.trusted.structure import Floats, Ints, no_edges
 
 _ROUNDS = 5
 _MOST_VECTORS = 8

@@ -5,16 +5,16 @@ from fractions import Fraction
 
 import numpy as np
 
-from dprelease.releases.synthetic.contest import (
+from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
+from dprelease.releases.synthetic.graphical.domain import Scope
+from dprelease.releases.synthetic.graphical.network import Network
+from dprelease.releases.synthetic.hints import Hints
+from dprelease.releases.synthetic.selection import (
     MOST_REFITS,
     measure_worst,
     pairs_and_wider,
     sample_of,
 )
-from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
-from dprelease.releases.synthetic.graphical.domain import Scope
-from dprelease.releases.synthetic.graphical.network import Network
-from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
 
 _SELECTING = Fraction(1, 10)
@@ -43,7 +43,7 @@ def fit(survey: Survey, hints: Hints) -> Network:
             fitting, network, candidates, rounds=rounds, share=share, selecting=_SELECTING
         )
         before, network = network, fitting.model.update()
-        deviation = survey.purse.deviation(share * (1 - _SELECTING))
+        deviation = survey.spender.deviation(share * (1 - _SELECTING))
         if _moved_little(survey, before, network, measured, deviation):
             share *= 4 if meter.allowance.gaussian else 2
     return fitting.finish()

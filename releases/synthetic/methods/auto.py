@@ -8,11 +8,11 @@ how much detail the data repays. It also keeps cliques small, so the model can h
 import math
 from fractions import Fraction
 
-from dprelease.releases.synthetic.contest import MOST_REFITS, measure_worst, pairs_and_wider
 from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
 from dprelease.releases.synthetic.graphical.domain import Scope
 from dprelease.releases.synthetic.graphical.network import Network
 from dprelease.releases.synthetic.hints import Hints
+from dprelease.releases.synthetic.selection import MOST_REFITS, measure_worst, pairs_and_wider
 from dprelease.releases.synthetic.survey import Outline, Survey
 
 _RESOLUTIONS = 4  # each with a quarter of the cells of the one before
@@ -31,11 +31,11 @@ def fit(survey: Survey, hints: Hints) -> Network:
     """
     fitting = Fitting(survey, hints)
     meter = fitting.meter
-    outline = Outline(survey.purse, survey.total, [bins.size for bins in survey.columns])
+    outline = Outline(survey.spender, survey.total, [bins.size for bins in survey.columns])
     planned = _rounds(outline, meter.left)
     share = meter.left / planned
     selecting = _selecting(survey, share)
-    cells = min(survey.total / survey.purse.deviation(share) / 2, MOST_MODEL_CELLS / planned)
+    cells = min(survey.total / survey.spender.deviation(share) / 2, MOST_MODEL_CELLS / planned)
     for _ in range(2 * MOST_REFITS):
         if meter.left < share:
             break
@@ -50,13 +50,13 @@ def survey_share(outline: Outline) -> Fraction:
 
     Each depends on the other, so a few passes settle them. With few rows most goes on histograms.
     """
-    purse, share = outline.purse, Fraction(1, 3)
-    first = sum(map(purse.need, outline.cells))
+    spender, share = outline.spender, Fraction(1, 3)
+    first = sum(map(spender.need, outline.cells))
     for _ in range(4):
         rounds = _rounds(outline, 1 - share)
-        signal = outline.total / purse.deviation((1 - share) / rounds)
+        signal = outline.total / spender.deviation((1 - share) / rounds)
         cells = min(signal / _SIGNAL_A_CELL, math.prod(sorted(outline.cells)[-2:]))
-        later = rounds * purse.need(max(cells, _TYPICAL_CELLS))
+        later = rounds * spender.need(max(cells, _TYPICAL_CELLS))
         share = Fraction(round(100 * min(max(first / (first + later), 0.1), _MOST_SURVEY)), 100)
     return share
 
@@ -69,9 +69,9 @@ def _rounds(outline: Outline, share: Fraction) -> int:
     columns = len(outline.cells)
     most = min(5 * columns, 100 + columns, columns * (columns - 1))
     width = sum(math.sqrt(min(cells, 100)) for cells in outline.cells) / columns
-    asked = _GAUSSIAN_SIGNAL if outline.purse.meter.allowance.gaussian else _LAPLACE_SIGNAL
+    asked = _GAUSSIAN_SIGNAL if outline.spender.meter.allowance.gaussian else _LAPLACE_SIGNAL
     for rounds in range(1, most):
-        signal = outline.total / outline.purse.deviation(share / (rounds + 1))
+        signal = outline.total / outline.spender.deviation(share / (rounds + 1))
         if signal < width * max(_LEAST_SIGNAL, asked * rounds / columns):
             return rounds
     return max(most, 1)
@@ -79,8 +79,8 @@ def _rounds(outline: Outline, share: Fraction) -> int:
 
 def _selecting(survey: Survey, share: Fraction) -> Fraction:
     """The part of a round for choosing: more when rows are few, or the choice would be blind."""
-    gaussian = survey.purse.meter.allowance.gaussian
-    enough = _SELECTION_SIGNAL * survey.purse.deviation(share) / survey.total
+    gaussian = survey.spender.meter.allowance.gaussian
+    enough = _SELECTION_SIGNAL * survey.spender.deviation(share) / survey.total
     part = (enough / math.sqrt(2)) ** 2 if gaussian else enough
     return Fraction(round(100 * min(max(part, 0.12 if gaussian else 0.18), 0.5)), 100)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from dprelease.releases.synthetic import statistics
 from dprelease.releases.synthetic.graphical.domain import Codes, Floats
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted import statistics
 
 _ANGLES = np.linspace(-np.pi / 2, np.pi / 2, 203)[1:-1]
 _PRIOR_DEVIATION = 0.3  # of a correlation: what the estimate falls back on when noise drowns it
@@ -33,7 +33,7 @@ def fit(survey: Survey, hints: Hints) -> Copula:
 
     A record adds ±1 to each of the d(d − 1)/2 sums, which are measured together.
     """
-    meter = survey.purse.meter
+    meter = survey.spender.meter
     shares = [np.cumsum(counts) / counts.sum() for counts in survey.counts]
     medians = [int(np.abs(share - 0.5).argmin()) for share in shares]
     signs = [np.where(np.arange(len(s)) > m, 1, -1) for s, m in zip(shares, medians, strict=True)]

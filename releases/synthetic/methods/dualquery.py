@@ -9,13 +9,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from dprelease.releases.synthetic import statistics
 from dprelease.releases.synthetic.clusters import mixture
 from dprelease.releases.synthetic.graphical.domain import Codes, Domain, Ints, Scope
 from dprelease.releases.synthetic.graphical.network import Network
-from dprelease.releases.synthetic.graphical.rows import CodedRows
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.coded import CodedRows
 
 _MARGINALS = 60
 _GROUPS = 8
@@ -31,12 +31,12 @@ def fit(survey: Survey, hints: Hints) -> Network:
     """Multiplicative weights on the queries are the exponential mechanism on their errors so far,
     at an epsilon that grows with the round. A record moves each error by at most one.
     """
-    meter, domain = survey.purse.meter, survey.domain
+    meter, domain = survey.spender.meter, survey.domain
     levels = [survey.level(column, _GROUPS) for column in range(len(domain))]
     scopes = _workload(survey, hints, levels)
     rounds, draws = _length(survey)
     growth = 2 if meter.allowance.gaussian else 1
-    shares = survey.purse.divide(meter.left, [(t + 1) ** growth for t in range(rounds)])
+    shares = survey.spender.divide(meter.left, [(t + 1) ** growth for t in range(rounds)])
     pool = survey.independent().sample(_KEPT + _POOL * rounds, meter.random)
     made = pool[:, -_KEPT:]
     for index, share in enumerate(shares):
@@ -46,7 +46,7 @@ def fit(survey: Survey, hints: Hints) -> Network:
         queries = np.array([meter.select(errors, share / draws) for _ in range(draws)])
         rows = pool[:, index * _POOL : (index + 1) * _POOL]
         made = np.hstack([made, _best_rows(domain, scopes, queries, rows)])
-        survey.purse.report()
+        survey.spender.report()
     parts = [
         (level, np.eye(domain.sizes[c][level])[domain.levels[c][level][made[c]]])
         for c, level in enumerate(levels)
@@ -59,7 +59,7 @@ def _workload(survey: Survey, hints: Hints, levels: list[int]) -> list[Scope]:
     sets = [set(map(survey.position, names)) for names in hints.marginals]
     fixed = [] if hints.target is None else [survey.position(hints.target)]
     for _ in range(_MARGINALS - len(sets)):
-        others = survey.purse.meter.random.permutation(len(levels)).tolist()
+        others = survey.spender.meter.random.permutation(len(levels)).tolist()
         sets.append(set(list(dict.fromkeys([*fixed, *others]))[:3]))
     scopes = (tuple((column, levels[column]) for column in sorted(each)) for each in sets)
     return list(dict.fromkeys(survey.domain.within(scope, _MOST_CELLS) for scope in scopes))
@@ -67,9 +67,9 @@ def _workload(survey: Survey, hints: Hints, levels: list[int]) -> list[Scope]:
 
 def _length(survey: Survey) -> tuple[int, int]:
     """Rounds, and queries in each, such that a draw still tells a large error from a small one."""
-    meter = survey.purse.meter
+    meter = survey.spender.meter
     epsilon = meter.allowance.selector(Fraction(1), False, meter.left).epsilon
-    signal = survey.total * float(epsilon) / survey.purse.max_rows / _SHARPNESS
+    signal = survey.total * float(epsilon) / survey.spender.max_rows / _SHARPNESS
     queries = signal**2 if meter.allowance.gaussian else signal
     rounds = int(np.clip(2 * math.sqrt(queries), 1, _MOST_ROUNDS))
     return rounds, int(np.clip(queries / rounds, 1, _MOST_DRAWS))

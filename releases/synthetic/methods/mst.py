@@ -5,11 +5,11 @@ from fractions import Fraction
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from dprelease.releases.synthetic.contest import Columns, Contest, pairs
 from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
 from dprelease.releases.synthetic.graphical.domain import Scope, columns_of
 from dprelease.releases.synthetic.graphical.network import Network
 from dprelease.releases.synthetic.hints import Hints
+from dprelease.releases.synthetic.selection import Columns, MarginalSelection, pairs
 from dprelease.releases.synthetic.survey import Survey
 
 _SELECTING = Fraction(1, 4)
@@ -27,15 +27,15 @@ def spanning_tree(survey: Survey, hints: Hints, scope_of: Callable[[Columns], Sc
     fitting = Fitting(survey, hints)
     edges = len(survey.domain) - 1
     share = fitting.meter.left / edges
-    deviation = survey.purse.deviation(share * (1 - _SELECTING))
+    deviation = survey.spender.deviation(share * (1 - _SELECTING))
     cells = min(survey.total / deviation, MOST_MODEL_CELLS / 2 / edges)
     scopes = [survey.domain.within(scope_of(pair), cells) for pair in pairs(fitting)]
-    contest = Contest(fitting, fitting.model.update(), scopes, deviation)
+    selection = MarginalSelection(fitting, fitting.model.update(), scopes, deviation)
     parts = DisjointSet(range(len(survey.domain)))
-    while contest:
-        chosen = contest.pick(share * _SELECTING)
+    while selection:
+        chosen = selection.pick(share * _SELECTING)
         if scope := fitting.fitted(chosen):
             fitting.measure(scope, share * (1 - _SELECTING))
         parts.merge(*columns_of(chosen))
-        contest.keep(pair for pair in scopes if not parts.connected(*columns_of(pair)))
+        selection.keep(pair for pair in scopes if not parts.connected(*columns_of(pair)))
     return fitting.finish()

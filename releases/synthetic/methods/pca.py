@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from dprelease.releases.synthetic import statistics
 from dprelease.releases.synthetic.clusters import centroids, ranks
 from dprelease.releases.synthetic.graphical.domain import Floats, Ints
 from dprelease.releases.synthetic.graphical.network import Network
 from dprelease.releases.synthetic.hints import Hints
-from dprelease.releases.synthetic.statistics import Direction
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.statistics import Direction
 
 _SLICES = 16
 _FINENESS = 64  # loadings are rounded to this many parts, so positions are integers
@@ -22,7 +22,7 @@ def fit(survey: Survey, hints: Hints) -> Network:
 
     Ranks come from the survey, so the centre and the bound on x are public by then.
     """
-    meter, width = survey.purse.meter, len(survey.domain)
+    meter, width = survey.spender.meter, len(survey.domain)
     scores = [ranks(survey, column) for column in range(width)]
     noisy = meter.noise(statistics.products(survey.rows, scores, True), meter.left / 4)
     covariance = np.zeros((width, width))

@@ -5,12 +5,12 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.releases.inference.tidying import non_negative
-from dprelease.releases.synthetic import statistics
 from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS
 from dprelease.releases.synthetic.graphical.domain import Scope, columns_of
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted import statistics
 
 Family = tuple[Scope, int]  # a child with its parents, and the child's position among them
 
@@ -24,9 +24,9 @@ def fit(survey: Survey, hints: Hints) -> Network:
 
     Each step is one selection by `dependences`, of sensitivity 2, and one histogram.
     """
-    meter, width = survey.purse.meter, len(survey.domain)
+    meter, width = survey.spender.meter, len(survey.domain)
     share = meter.left / (width - 1)
-    signal = survey.total / survey.purse.deviation(share * (1 - _SELECTING))
+    signal = survey.total / survey.spender.deviation(share * (1 - _SELECTING))
     cells = min(signal / _USEFUL, MOST_MODEL_CELLS / width)
     placed = [int(meter.random.integers(width))]
     steps = [survey.refinement(placed[0])]
@@ -43,7 +43,7 @@ def fit(survey: Survey, hints: Hints) -> Network:
         steps.append(Conditional(scope, scope[:at] + scope[at + 1 :], weights))
         steps.append(survey.refinement(*scope[at]))
         placed.append(scope[at][0])
-        survey.purse.report()
+        survey.spender.report()
     return Network(survey.domain, steps)
 
 
@@ -52,7 +52,7 @@ def _new_families(survey: Survey, placed: list[int], cells: float) -> list[Famil
     *earlier, last = placed
     children = np.setdiff1d(np.arange(len(survey.domain)), placed).tolist()
     triples = [(child, last, other) for child in children for other in earlier]
-    some = survey.purse.meter.random.permutation(len(triples))[:_NEW_PARENT_PAIRS]
+    some = survey.spender.meter.random.permutation(len(triples))[:_NEW_PARENT_PAIRS]
     families = []
     for columns in [*((child, last) for child in children), *(triples[i] for i in some)]:
         scope = survey.domain.within(survey.common(columns), cells)

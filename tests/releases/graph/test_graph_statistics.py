@@ -25,7 +25,7 @@ def truth(graph, statistic):
     "graph", [HUBS, nx.empty_graph(9), nx.complete_graph(2), nx.star_graph(40)]
 )
 def test_answers_are_exact_without_noise(register, graph, statistic):
-    for kind in ["edge", "node"] if STATISTICS[statistic].by_node else ["edge"]:
+    for kind in ["edge", "node"] if "node" in STATISTICS[statistic].units else ["edge"]:
         release = releases.graph_statistic(register(graph, kind), statistic, epsilon=10**6, seed=0)
         assert list(release.table) == [*STATISTICS[statistic].columns, "low", "high"]
         for column in release.table.columns[-3:]:

@@ -6,9 +6,9 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from dprelease.releases.graph import measures, structure
 from dprelease.releases.graph.dendrogram import Dendrogram
-from dprelease.releases.graph.spectrum import (
+from dprelease.releases.graph.trusted import measures, structure
+from dprelease.releases.graph.trusted.spectrum import (
     EIGENVALUE_STEPS,
     adjacency_matrix,
     certified_eigenvalues,

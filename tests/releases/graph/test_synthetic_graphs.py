@@ -60,7 +60,7 @@ def test_only_the_second_dk_series_keeps_assortativity(register):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("epsilon", ["1e-9", 0.001, 10**6])
 def test_tiny_and_empty_graphs_at_extreme_epsilons(register, method, epsilon):
-    for kind in ["edge", "node"] if METHODS[method].by_node else ["edge"]:
+    for kind in ["edge", "node"] if "node" in METHODS[method].units else ["edge"]:
         for real in (nx.empty_graph(30), nx.complete_graph(2), nx.complete_graph(6)):
             graph = releases.graph(register(real, kind), method=method, epsilon=epsilon, seed=0)
             assert len(graph.to_networkx()) == len(real)

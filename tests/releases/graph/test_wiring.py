@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from dprelease.releases.graph.rewiring import match_triangles, shuffle
-from dprelease.releases.graph.structure import count_triangles, degrees_of, simple_edges
+from dprelease.releases.graph.trusted.structure import count_triangles, degrees_of, simple_edges
 from dprelease.releases.graph.wiring import wire
 
 NODES = 400

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 from dprelease import releases
-from dprelease.releases.graph.statistics import STATISTICS
+from dprelease.releases.graph.methods.statistics import STATISTICS
 from dprelease.report.evaluation import evaluate
 
 KARATE = nx.relabel_nodes(nx.karate_club_graph(), lambda node: f"n{node}")

@@ -12,7 +12,7 @@ from dprelease.releases.synthetic.graphical.growth import Growth
 from dprelease.releases.synthetic.graphical.junction import JunctionTree, model_cells
 from dprelease.releases.synthetic.graphical.model import GraphicalModel, Marginal
 from dprelease.releases.synthetic.graphical.network import draw_cells, stratified
-from dprelease.releases.synthetic.graphical.rows import CodedRows
+from dprelease.releases.synthetic.trusted.coded import CodedRows
 
 LADDER = [np.array([1, 0, 0, 1, 0]), np.array([2, 0, 1, 2, 0]), np.arange(5)]
 DOMAIN = Domain([LADDER, [np.arange(2)], LADDER, [np.arange(1)], LADDER])

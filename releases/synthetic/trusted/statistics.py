@@ -1,4 +1,4 @@
-"""All the code of this family that sees private rows, each piece with its bound."""
+"""What is measured of the real rows. Each docstring proves the bound that it declares."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ import numpy as np
 
 from dprelease.engines.base import Table
 from dprelease.metering import Sensitivity, statistic, transform
-from dprelease.releases.synthetic.bins import Bins
 from dprelease.releases.synthetic.graphical.domain import Codes, Domain, Ints, Scope
-from dprelease.releases.synthetic.graphical.rows import CodedRows, tally
-from dprelease.releases.synthetic.scales import Scale, engine_values
+from dprelease.releases.synthetic.trusted.bins import Bins
+from dprelease.releases.synthetic.trusted.coded import CodedRows, tally
+from dprelease.releases.synthetic.trusted.scales import Scale, engine_values
 
 ONE_CELL = Sensitivity(l1=1, monotone=True)
 _CHUNK = 2**14

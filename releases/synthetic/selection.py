@@ -6,13 +6,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from dprelease.releases.synthetic import statistics
 from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
 from dprelease.releases.synthetic.graphical.domain import Scope, columns_of
 from dprelease.releases.synthetic.graphical.growth import Growth
 from dprelease.releases.synthetic.graphical.network import Network
-from dprelease.releases.synthetic.graphical.rows import CodedRows
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.coded import CodedRows
 
 Columns = tuple[int, ...]
 
@@ -25,7 +25,7 @@ _LEAST_SAMPLE, _MOST_SAMPLE, _MOST_SAMPLED_VALUES = 256, 25_000, 1_000_000
 _PENALTY = 0.6  # deviations a cell: below the mean |noise| of 0.8, as the fit removes some
 
 
-class Contest:
+class MarginalSelection:
     """Candidates scored by the L1 error of the model, less the error that measuring would leave.
 
     The model's marginals are read from a sample of it, which is public and works for any scope.
@@ -73,7 +73,7 @@ def sample_of(network: Network, survey: Survey) -> CodedRows:
     """Enough rows of the model to read its marginals from."""
     most = min(_MOST_SAMPLE, _MOST_SAMPLED_VALUES // len(survey.domain))
     size = int(np.clip(4 * survey.total, _LEAST_SAMPLE, most))
-    return CodedRows(survey.domain, network.sample(size, survey.purse.meter.random))
+    return CodedRows(survey.domain, network.sample(size, survey.spender.meter.random))
 
 
 def pairs(fitting: Fitting) -> list[Columns]:
@@ -127,16 +127,16 @@ def measure_worst(
     costs = {scope: growth.estimate(scope) for scope in candidates}
     least = min(costs.values())
     scopes = [scope for scope, cost in costs.items() if cost <= max(room, least)]
-    deviation = fitting.survey.purse.deviation(share * (1 - selecting))
-    contest = Contest(fitting, network, scopes, deviation)
+    deviation = fitting.survey.spender.deviation(share * (1 - selecting))
+    selection = MarginalSelection(fitting, network, scopes, deviation)
     measured: list[Scope] = []
-    while contest and len(measured) < rounds and meter.left >= share:
-        chosen = contest.pick(share * selecting)
+    while selection and len(measured) < rounds and meter.left >= share:
+        chosen = selection.pick(share * selecting)
         if scope := fitting.fitted(chosen, part):
             fitting.measure(scope, share * (1 - selecting))
             measured.append(scope)
         # A choice that did not fit was paid for in vain, so ask for much less next time.
         room = room - costs[chosen] if scope else costs[chosen] / 4
         taken = set(columns_of(chosen))
-        contest.keep(s for s in scopes if costs[s] <= room and taken.isdisjoint(columns_of(s)))
+        selection.keep(s for s in scopes if costs[s] <= room and taken.isdisjoint(columns_of(s)))
     return measured

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dprelease.engines.base import Table
 from dprelease.releases.synthetic.graphical.domain import Codes, Ints
-from dprelease.releases.synthetic.scales import Scale, TimeScale, engine_values
+from dprelease.releases.synthetic.trusted.scales import Scale, TimeScale, engine_values
 
 _MOST_MAGNITUDES = 10
 _MOST_ROUND_TICKS = 2000

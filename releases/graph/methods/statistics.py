@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dprelease.family import Method
 from dprelease.mechanisms.ladder import Ladder
 from dprelease.metering import Allowance, Meter, Sensitivity
 from dprelease.release import Output
-from dprelease.releases.graph import measures
 from dprelease.releases.graph.degrees import falling, measure_edges, measure_profile
 from dprelease.releases.graph.network import Network
-from dprelease.releases.graph.spectrum import DIRECT_NODES, EIGENVALUE_STEPS
-from dprelease.releases.graph.structure import Ints, at_least, pairs_among
+from dprelease.releases.graph.trusted import measures
+from dprelease.releases.graph.trusted.spectrum import DIRECT_NODES, EIGENVALUE_STEPS
+from dprelease.releases.graph.trusted.structure import Ints, at_least, pairs_among
 
 _WHOLE = Fraction(1)
 _SOLVER_NOTE = (
@@ -72,7 +73,9 @@ def triangles(meter: Meter, network: Network, options: Options) -> Output:
         each = (1 + options.confidence) / 2
         width = meter.noise(measures.ladder_width(records, nodes), _WIDTH_SHARE)
         widest = min(max(int(width.values[0]) + width.noise.error_bound(each), 1), nodes - 2)
-        ladder = Ladder(epsilon=meter.allowance.epsilon(meter.left), sensitivity=records.reach)
+        ladder = Ladder(
+            epsilon=meter.allowance.epsilon(meter.left), sensitivity=records.max_contribution
+        )
         count = meter.measure(
             measures.triangle_ladder, measures.adjacency(records), meter.left, nodes
         )
@@ -84,7 +87,7 @@ def triangles(meter: Meter, network: Network, options: Options) -> Output:
 def eigenvalues(meter: Meter, network: Network, options: Options) -> Output:
     """The adjacency matrix's largest. Δ is a little over 2. All the intervals hold at once."""
     noisy = meter.noise(measures.eigenvalues(network.records, network.nodes, options.top), _WHOLE)
-    bound = _eigenvalue_bound(meter.allowance, network.records.reach, options)
+    bound = _eigenvalue_bound(meter.allowance, network.records.max_contribution, options)
     values = falling(noisy.values.astype(np.float64)) / EIGENVALUE_STEPS
     columns = {"eigenvalue": values, "low": values - bound, "high": values + bound}
     table = pd.DataFrame(columns).clip(1 - network.nodes, network.nodes - 1)
@@ -93,12 +96,12 @@ def eigenvalues(meter: Meter, network: Network, options: Options) -> Output:
     return Output(table, {"error": {"bound": bound}, "notes": notes})
 
 
-def _edge_bound(allowance: Allowance, reach: int, options: Options) -> float:
-    return allowance.noise(Sensitivity(l1=reach)).error_bound(options.confidence)
+def _edge_bound(allowance: Allowance, contribution: int, options: Options) -> float:
+    return allowance.noise(Sensitivity(l1=contribution)).error_bound(options.confidence)
 
 
-def _eigenvalue_bound(allowance: Allowance, reach: int, options: Options) -> float:
-    noise = allowance.noise(measures.eigenvalue_sensitivity(options.top).times(reach))
+def _eigenvalue_bound(allowance: Allowance, contribution: int, options: Options) -> float:
+    noise = allowance.noise(measures.eigenvalue_sensitivity(options.top).times(contribution))
     each = 1 - (1 - options.confidence) / options.top
     return (noise.error_bound(each) + 1) / EIGENVALUE_STEPS
 
@@ -125,33 +128,35 @@ def _about_cap(cap: int | None) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Statistic:
-    summary: str
-    measure: Callable[[Meter, Network, Options], Output]
-    columns: tuple[str, ...]
-    """`low` and `high` follow them."""
-    by_node: bool = False
+class Traits:
+    columns: tuple[str, ...]  # `low` and `high` follow them
+    # For a dry run under an edge unit, where the bound does not depend on the data.
     error_bound: Callable[[Allowance, int, Options], float] | None = None
-    """For a dry run under an edge unit, where the bound does not depend on the data."""
 
 
-STATISTICS = {
-    "edges": Statistic(
-        "The number of edges.", edges, ("edges",), by_node=True, error_bound=_edge_bound
+_EITHER = "edge, node"
+
+STATISTICS: dict[str, Method[Callable[[Meter, Network, Options], Output], Traits]] = {
+    "edges": Method(edges, Traits(("edges",), _edge_bound), "The number of edges.", units=_EITHER),
+    "degree-histogram": Method(
+        degree_histogram,
+        Traits(("degree", "count")),
+        "How many nodes have each degree.",
+        units=_EITHER,
     ),
-    "degree-histogram": Statistic(
-        "How many nodes have each degree.", degree_histogram, ("degree", "count"), by_node=True
+    "degree-sequence": Method(
+        degree_sequence, Traits(("rank", "degree")), "The degrees, largest first.", units=_EITHER
     ),
-    "degree-sequence": Statistic(
-        "The degrees, largest first.", degree_sequence, ("rank", "degree"), by_node=True
+    "triangles": Method(
+        triangles,
+        Traits(("triangles",)),
+        "The number of triangles, by the ladder mechanism.",
+        units="edge",
     ),
-    "triangles": Statistic(
-        "The number of triangles, by the ladder mechanism.", triangles, ("triangles",)
-    ),
-    "eigenvalues": Statistic(
-        "The adjacency matrix's largest eigenvalues.",
+    "eigenvalues": Method(
         eigenvalues,
-        ("rank", "eigenvalue"),
-        error_bound=_eigenvalue_bound,
+        Traits(("rank", "eigenvalue"), _eigenvalue_bound),
+        "The adjacency matrix's largest eigenvalues.",
+        units="edge",
     ),
 }

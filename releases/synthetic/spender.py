@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from dprelease.metering import Meter
-from dprelease.releases.synthetic import statistics
+from dprelease.releases.synthetic.trusted import statistics
 
 
 @dataclass(frozen=True)
-class Purse:
+class Spender:
     meter: Meter
     max_rows: int
 

@@ -1,63 +1,18 @@
-"""`release synthetic`, and `sample` for further rows from a stored release."""
+"""`sample`: further rows from a stored release."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from dprelease.arguments import names
-from dprelease.cli.app import OUTSIDE, LedgerOption, app, open_ledger, release_app
+from dprelease.cli.app import OUTSIDE, LedgerOption, app, open_ledger
 from dprelease.cli.console import progress_bar
 from dprelease.cli.spending import (
     TABLE_FORMATS,
     OutOption,
     check_outputs,
     deliver,
-    spending,
 )
 from dprelease.errors import InputError
-
-if TYPE_CHECKING:
-    from dprelease.dataset import Dataset
-    from dprelease.release import Release, Terms
-
-
-@release_app.command()
-@spending()
-def synthetic(
-    data: "Dataset",
-    terms: "Terms",
-    rows: Annotated[
-        int | None, typer.Option(help="Default: a noisy count of the real rows.")
-    ] = None,
-    method: Annotated[str, typer.Option(help="See `dprelease methods`.")] = "auto",
-    columns: Annotated[
-        list[str] | None, typer.Option(metavar="COL,COL", help="Only these. Default: all.")
-    ] = None,
-    marginal: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL,COL", help="Columns whose joint counts matter. It may repeat."),
-    ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COL", help="A column that users will predict.")
-    ] = None,
-    impossible: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PREDICATE", help="Rows that cannot occur, in SQL. It may repeat."),
-    ] = None,
-) -> "Release":
-    """A table of made-up rows that resembles the real one."""
-    from dprelease import releases
-
-    return releases.synthetic(
-        data,
-        None if columns is None else names(columns),
-        rows=rows,
-        method=method,
-        marginals=[names([text]) for text in marginal or ()],
-        target=target,
-        impossible=impossible or (),
-        **terms,
-    )
 
 
 @app.command(rich_help_panel=OUTSIDE)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from dprelease.releases.graph.structure import Floats, Ints
+from dprelease.releases.graph.trusted.structure import Floats, Ints
 
 EIGENVALUE_STEPS = 256
 """Eigenvalues are measured in whole numbers of 1/256."""

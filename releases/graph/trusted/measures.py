@@ -13,10 +13,14 @@ from dprelease.mechanisms import Cost, Mechanism, Randomness
 from dprelease.mechanisms.ladder import Ladder
 from dprelease.mechanisms.propagation import Ballot, LabelPropagation
 from dprelease.metering import Keyed, Sensitivity, calibration, statistic
-from dprelease.releases.graph import structure
 from dprelease.releases.graph.dendrogram import Dendrogram
-from dprelease.releases.graph.spectrum import EIGENVALUE_STEPS, adjacency_matrix, top_eigenvalues
-from dprelease.releases.graph.structure import Ints, cap_degrees, degrees_of
+from dprelease.releases.graph.trusted import structure
+from dprelease.releases.graph.trusted.spectrum import (
+    EIGENVALUE_STEPS,
+    adjacency_matrix,
+    top_eigenvalues,
+)
+from dprelease.releases.graph.trusted.structure import Ints, cap_degrees, degrees_of
 
 T = TypeVar("T")
 

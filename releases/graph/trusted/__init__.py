@@ -1,0 +1,1 @@
+"""All that sees the real edges of a graph. Each measure's docstring proves its bound."""
