@@ -141,6 +141,17 @@ class Ledger:
         with self._store.reading() as connection:
             return fetch(connection, find_charge(connection, entry), replayed=True)
 
+    def measurements(self, entry: str | int) -> list[dict[str, Any]]:
+        """The noisy answers that a named release bought, finished or not, at no cost.
+
+        Each has its `answer`, and the `kind` and `mechanism` of the measurement, which are None
+        where version 0.1.0 stored it.
+        """
+        from dprelease.runtime.journal import measurements
+
+        with self._store.reading() as connection:
+            return measurements(connection, find_charge(connection, entry)["number"])
+
     def note(self, name: str, activity: str, *, purpose: str | None = None) -> int:
         """Record, for the auditor, something done with the data outside the guarantee.
 

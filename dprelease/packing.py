@@ -77,8 +77,11 @@ def _column_text(column: Any) -> str:
     return f"{kind}({fields})"
 
 
-def pack(value: Any) -> bytes:
-    """Store numbers, text, None and arrays, nested in lists, tuples and dicts with text keys."""
+def pack(value: Any, label: dict[str, Any] | None = None) -> bytes:
+    """Store numbers, text, None and arrays, nested in lists, tuples and dicts with text keys.
+
+    A `label` is JSON that is stored beside the value, for `label_of`.
+    """
     arrays: dict[str, Any] = {}
 
     def outline(item: Any) -> Any:
@@ -96,9 +99,16 @@ def pack(value: Any) -> bytes:
         return item.item() if isinstance(item, np.generic) else item
 
     text = json.dumps(outline(value))
+    if label:
+        arrays["label"] = np.frombuffer(json.dumps(label).encode(), dtype=np.uint8)
     buffer = io.BytesIO()
     np.savez(buffer, outline=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
     return buffer.getvalue()
+
+
+def label_of(stored: bytes) -> dict[str, Any]:
+    arrays = np.load(io.BytesIO(stored), allow_pickle=False)
+    return dict(json.loads(arrays["label"].tobytes())) if "label" in arrays else {}
 
 
 def unpack(stored: bytes) -> Any:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, cast
 
 import pandas as pd
@@ -17,11 +18,11 @@ from dprelease.ledger.status import float_at_most
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries
 from dprelease.metering import Allowance, Rows
-from dprelease.release import Release
+from dprelease.release import Output, Release
 from dprelease.release.procedure import R
 from dprelease.release.terms import warn_if_large
 from dprelease.runtime import results
-from dprelease.runtime.journal import StoredJournal
+from dprelease.runtime.journal import Misfit, StoredJournal
 from dprelease.runtime.order import Order, plain
 
 Orders = Sequence[Order[Any]]
@@ -152,17 +153,41 @@ def _names(orders: Orders) -> list[str]:
 
 
 def _run(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> None:
-    # Only a name can be retried, so only a named release needs a journal.
-    same_data = charge["version"] == order.snapshot.profile["version"]
-    journal = StoredJournal(store, charge["number"], may_measure=same_data) if order.name else None
     # On the terms of the charge, which may be those of an earlier version of this software.
-    allowance, row_linear = Allowance.from_json(charge["allowance"]), charge["spend"]["row_linear"]
-    meter = order.meter(allowance, journal, row_linear=row_linear)
+    charged, row_linear = Allowance.from_json(charge["allowance"]), charge["spend"]["row_linear"]
+    same_data = charge["version"] == order.snapshot.profile["version"]
+    journal = None
+    if order.name:  # only a name can be retried
+        journal = StoredJournal(store, charge["number"], charged, may_measure=same_data)
+
+    def attempt(rows: Rows) -> tuple[Output, list[dict[str, str]]]:
+        allowance = journal.allowance if journal else charged
+        meter = order.meter(allowance, journal, row_linear=row_linear)
+        return order.plan.run(meter, rows.bind(meter)), meter.used
+
     try:
-        output = order.plan.run(meter, rows.bind(meter))
+        try:
+            output, used = attempt(rows)
+        except Misfit:
+            output, used = attempt(order.rows())
     except ReleaseLost as error:
         with store.writing() as connection:
             facts = {"charge": charge["number"], "reason": str(error)}
             chain.append(connection, charge["dataset"], "lost", facts)
     else:
-        results.keep(store, charge, output, meter.used)
+        if journal and journal.start:
+            output = _noting_restart(output, charge, journal)
+        results.keep(store, charge, output, used)
+
+
+def _noting_restart(output: Output, charge: Entry, journal: StoredJournal) -> Output:
+    share = journal.given.main
+    ran_on = f"the {float(share):.1%} of its charge that was never drawn"
+    note = (
+        "The method changed after this release was interrupted. It was run again on "
+        f"{ran_on if share else 'what was left of its charge, and on the earlier answers'}. "
+        f"`Ledger.measurements({charge['number']})` shows the earlier measurements too."
+    )
+    restarted = {"undrawn_share": str(share), "undrawn_share_for_keys": str(journal.given.keys)}
+    notes = [*output.details.get("notes", ()), note]
+    return replace(output, details=output.details | {"restarted": restarted, "notes": notes})

@@ -82,14 +82,14 @@ def test_the_rest_is_lost_if_the_data_has_changed(ledger):
     ledger.verify()
 
 
-def test_a_retry_that_asks_other_questions_is_lost_not_redrawn(ledger):
+def test_a_retry_that_asks_other_questions_runs_on_what_was_never_drawn(ledger):
     data = register(ledger)
     with pytest.raises(KeyboardInterrupt):
         data.release(interrupt_after(0, []), epsilon=0.5, name="n")
     changed = stepwise(4)
     changed.parameters["steps"] = 3
-    with pytest.raises(dp.ReleaseLost, match="no longer asks"):
-        data.release(changed, epsilon=0.5, name="n")
+    record = data.release(changed, epsilon=0.5, name="n").record
+    assert [(noise["epsilon"], noise["times"]) for noise in record["noise"]] == [("1/12", 4)]
 
 
 def test_a_full_disk(tmp_path):

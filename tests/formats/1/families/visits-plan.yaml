@@ -1,0 +1,7 @@
+dataset: visits
+epsilon: 4
+steps:
+- release: patterns
+  kind: itemsets
+  item: item
+  top: 3
