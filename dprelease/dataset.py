@@ -1,15 +1,19 @@
 """A protected data set: the handle that release functions take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack, cast
 
 import pandas as pd
+import pyarrow as pa
 
 from dprelease.accounting import Budget, Spend
 from dprelease.accounting.accountant import Priced
-from dprelease.engines.base import Findings
+from dprelease.engines.base import Engine, Findings
+from dprelease.engines.selection import unit_sizes
 from dprelease.errors import InputError
 from dprelease.ledger import accounts, chain
 from dprelease.ledger.status import float_at_most
@@ -19,9 +23,12 @@ from dprelease.release import Procedure, Terms
 from dprelease.release.procedure import R
 from dprelease.release.public_input import PublicInput
 from dprelease.runtime import gate, spending
+from dprelease.runtime.found_bound import with_found_bound, with_given_bound
 from dprelease.runtime.order import Order, plain
+from dprelease.runtime.scope import AUTO, Limit, Scope
 from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema
+from dprelease.schema.relations import relations
 from dprelease.schema.values import decode
 
 
@@ -42,21 +49,39 @@ class Remaining(Fraction):
 class Dataset:
     """Get one from `Ledger.register` or `Ledger.dataset`. It has no length: that is private."""
 
-    def __init__(self, snapshot: Snapshot, predicate: Predicate = Predicate.ALWAYS) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        predicate: Predicate = Predicate.ALWAYS,
+        scope: Scope | None = None,
+    ) -> None:
         self.snapshot = snapshot
         self.predicate = predicate
+        self.scope = scope or Scope()
 
     def __repr__(self) -> str:
+        table = f", table {self.table_name!r}" if self.table_name else ""
         where = f" where {self.predicate.text}" if self.predicate.text else ""
-        return f"<Dataset {self.name!r}{where}, protecting {self.schema.unit.describe()}>"
+        return f"<Dataset {self.name!r}{table}{where}, protecting {self.schema.unit.describe()}>"
 
     @property
     def name(self) -> str:
         return self.snapshot.name
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
-        return self.snapshot.schema
+        """After `table` or `bounded`, that of the rows which they give."""
+        return self.scope.schema(self.snapshot.schema)
+
+    @property
+    def table_name(self) -> str | None:
+        """What `table` was given."""
+        return self.scope.table
+
+    @property
+    def max_rows(self) -> Limit:
+        """What `bounded` was given."""
+        return self.scope.max_rows
 
     @property
     def path(self) -> Path | None:
@@ -76,22 +101,63 @@ class Dataset:
         if isinstance(predicate, str) and not predicate.strip():
             raise InputError("The predicate is empty. To use every row, leave it out.")
         if not isinstance(predicate, Predicate):
+            self.schema.require_one_table()
             predicate = parse_predicate(predicate, self.schema)
-        return Dataset(self.snapshot, self.predicate & predicate)
+        return Dataset(self.snapshot, self.predicate & predicate, self.scope)
+
+    def table(self, name: str) -> "Dataset":
+        """One of several linked tables, with the columns of its ancestors; or a view."""
+        if self.table_name or self.predicate.text:
+            raise InputError("Choose the table first, and once: data.table(name).where(...).")
+        scope = replace(self.scope, table=self.snapshot.schema.table_name(name))
+        scope.schema(self.snapshot.schema)  # so that a fault in it shows here
+        return Dataset(self.snapshot, scope=scope)
+
+    def bounded(self, max_rows: int | str) -> "Dataset":
+        """At most `max_rows` of each unit's selected rows, in place of the schema's limit.
+
+        With "auto", each release pays a share of its epsilon to find the number.
+        """
+        scope = self.scope.bounded(self.snapshot.schema, max_rows)
+        return Dataset(self.snapshot, self.predicate, scope)
 
     def remaining(self, *, allocation: str | None = None) -> Remaining:
         """The epsilon of the largest pure release that fits on these rows now, rounded down."""
         with self.snapshot.store.reading() as connection:
             current = accounts.read_account(connection, self.name)
         region, epoch = self.predicate.region(), current.profile["epoch"]
+        if self.scope.pays_by_unit(self.snapshot.schema):
+            region = self.scope.units_touched(self.snapshot.schema, self.predicate)
         return Remaining(current.accountant(allocation).remaining(region, version=epoch))
 
-    def release(self, plan: Procedure[R], **terms: Unpack[Terms]) -> R:
-        """Charge for `plan`, run it and store the result. Every family comes through here."""
-        order = Order(self.snapshot, self.predicate, plan, terms)
+    def release(
+        self, plan: Procedure[R] | Callable[["Dataset"], Procedure[R]], **terms: Unpack[Terms]
+    ) -> R:
+        """Charge for `plan`, run it and store the result. Every family comes through here.
+
+        A function is given these rows as one table with a `max_rows`. If that must be paid for,
+        it is called once to check the request, and again with the bound that was found.
+        """
+        procedure = plan if isinstance(plan, Procedure) else self._procedure(plan)
+        order = Order(self.snapshot, self.predicate, procedure, terms, self.scope)
         if terms.get("dry_run"):
             return spending.preview(order)
         return cast(R, spending.fulfil(self.snapshot.store, [order])[0])
+
+    def _procedure(self, build: Callable[["Dataset"], Procedure[R]]) -> Procedure[R]:
+        self.schema.require_one_table()
+        limit = self.scope.limit(self.snapshot.schema)
+        if limit == AUTO:
+            return with_found_bound(lambda bound: build(self.bounded(bound)))
+        return with_given_bound(build(self), limit) if limit else build(self)
+
+    def public_rows(self, name: str) -> pa.Table:
+        """A `public: true` table as engines hold it, with the columns c0, c1 and so on."""
+        table = relations(self.snapshot.schema).get(name)
+        if table is None or not table.public:
+            raise InputError(f"The schema has no public table {name!r}.")
+        stored = ", ".join(str(field.stored) for field in table.fields.values())
+        return self.snapshot.engine().aggregate(f"SELECT {stored} FROM {table.sql}")
 
     def public_input(self, source: Any, role: str, name: str | None = None) -> PublicInput:
         """Check a file or DataFrame that a release takes to be public, and describe it.
@@ -149,7 +215,25 @@ class Dataset:
 
     def check(self) -> Findings:
         """PRIVATE, for the curator: what the bounds and the row limit cut off."""
-        return self.snapshot.engine().findings()
+        found, limit = self.snapshot.engine().findings(), self.schema.unit.max_rows
+        if self.scope == Scope() or self.schema.tables:
+            return found
+        source = self.scope.source(self.snapshot)
+        sizes, units = unit_sizes(source, self.predicate if self.max_rows else Predicate.ALWAYS)
+        over = (sizes - (limit or sizes)).clip(0)
+        return replace(
+            found,
+            rows=int(sizes @ units),
+            units=int(units.sum()),
+            rows_cut=int(over @ units),
+            units_cut=int(units[over > 0].sum()),
+        )
+
+    @cached_property
+    def private_engine(self) -> Engine:
+        """PRIVATE, for the curator's own tools: the rows as releases see them, before `where`."""
+        self.schema.require_one_table()
+        return self.scope.engine(self.snapshot, self.predicate)
 
     def private_rows(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """PRIVATE, for the curator's own tools: the rows as releases see them, typed and cut.
@@ -157,8 +241,9 @@ class Dataset:
         The index is each row's position in the source. A weight comes as a further column. Nothing
         computed from this is protected, so `note` what is done with it.
         """
+        self.schema.require_one_table()
         chosen = [self.schema.column(name) for name in columns or self.schema.columns]
-        rows = self.snapshot.engine().records(self.predicate, [column.name for column in chosen])
+        rows = self.private_engine.records(self.predicate, [column.name for column in chosen])
         frame = pd.DataFrame(
             {c.name: decode(c, rows.columns[c.name], rows.nulls.get(c.name)) for c in chosen}
         )

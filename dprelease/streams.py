@@ -67,6 +67,11 @@ class StreamOrder(Order[Any]):
 def order_for(data: "Dataset", plan: Procedure[Any], terms: Terms) -> StreamOrder:
     if terms.get("name") is None:
         raise InputError("A stream needs a name, by which its feeds find it.")
+    if data.scope.pays_by_unit(data.snapshot.schema):
+        raise InputError(
+            "A stream needs one table whose schema has `max_rows`, since the same limit must hold "
+            "for every feed. It takes neither --from nor --max-rows."
+        )
     return StreamOrder(data.snapshot, data.predicate, plan, terms)
 
 

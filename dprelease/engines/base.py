@@ -156,8 +156,8 @@ class Engine(Protocol):
     def derive(self, sql: Callable[[Session], str], schema: Schema) -> "Engine":
         """An engine over a unit-local SELECT, whose rows already keep to `schema`."""
 
-    def table_fingerprints(self) -> dict[str, str]:
-        """Of linked tables: the fingerprint that each private one would have alone."""
+    def table_digests(self) -> dict[str, tuple[int, str]]:
+        """Each linked table's number of rows, and the fingerprint that it would have alone."""
 
     def fingerprint(self) -> str:
         """A digest of all the typed rows, whatever their order and file format."""

@@ -120,12 +120,10 @@ class LinkedEngine(Relational):
 
     records = sums
 
-    def table_fingerprints(self) -> dict[str, str]:
-        """Less those with no row or nothing but keys, which unrelated data sets could share."""
+    def table_digests(self) -> dict[str, tuple[int, str]]:
         return {
-            name: f"{tally['checksum', ''] % 2**64:016x}"
+            name: (tally["rows", ""], f"{tally['checksum', ''] % 2**64:016x}")
             for name, tally in self._tallies.items()
-            if name in self.schema.links and tally["rows", ""] and self.schema.tables[name].columns
         }
 
     def fingerprint(self) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from dprelease.engines.base import Engine
 from dprelease.engines.hashing import hash_text
 from dprelease.reading.cells import as_text
+from dprelease.reading.databases import is_database
 from dprelease.reading.formats import as_frame, as_path, explaining_failures, is_path
 from dprelease.reading.frames import parquet_files, to_arrow
 from dprelease.schema import Schema
@@ -35,14 +36,17 @@ def load(source: Any, schema: Schema) -> Engine:
     return DuckDBEngine(source, schema)
 
 
-def source_digest(source: Any) -> str | None:
-    """A digest of a file's bytes or a DataFrame's cells, whatever the schema. Private.
+def source_digest(source: Any, schema: Schema | None = None) -> str | None:
+    """A digest of a file's bytes or a DataFrame's cells. Private.
 
-    It is None for a Spark DataFrame, which only its engine's fingerprint identifies.
+    It is None for what only an engine's fingerprint identifies: a Spark DataFrame, a database,
+    which holds other tables too, and the source of a `schema` with linked tables.
     """
-    if is_spark(source):
+    if is_spark(source) or (schema and schema.tables):
         return None
     with explaining_failures(source):
+        if is_database(source):
+            return None
         if not is_path(source) and (frame := as_frame(source)) is not None:
             return _frame_digest(frame)
         path = as_path(source)

@@ -55,7 +55,7 @@ class SqlEngine(Relational):
     def fingerprint(self) -> str:
         return f"{self._tally['checksum', ''] % 2**64:016x}"
 
-    def table_fingerprints(self) -> dict[str, str]:
+    def table_digests(self) -> dict[str, tuple[int, str]]:
         return {}
 
     def extends(self, fingerprint: str) -> bool:

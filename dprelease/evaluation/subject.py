@@ -47,7 +47,7 @@ class Subject:
     ) -> CellSums:
         for axis in axes:
             self.column(axis.column.name if isinstance(axis, Axis) else axis.name)
-        return self.data.snapshot.engine().sums(self.data.predicate, axes, [quantity], limits)
+        return self.data.private_engine.sums(self.data.predicate, axes, [quantity], limits)
 
     def sums(
         self, axes: Sequence[Axis], quantity: Quantity = ROWS, limits: Limits | None = None
@@ -59,7 +59,7 @@ class Subject:
         return sums.astype(float, copy=False).reshape(shape)
 
     def records(self, names: Sequence[str]) -> Table:
-        engine = self.data.snapshot.engine()
+        engine = self.data.private_engine
         if not engine.has_records:
             raise InputError("This evaluation reads single rows, which stay on the cluster.")
         return engine.records(self.data.predicate, [self.column(name).name for name in names])

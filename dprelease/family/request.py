@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar, cast, dataclass_transform
 
-from pydantic import BaseModel, ConfigDict, SkipValidation, ValidationError
+from pydantic import BaseModel, ConfigDict, SkipValidation, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from dprelease.dataset import Dataset
@@ -39,6 +39,9 @@ class Request(_Model, Generic[T]):
     result: ClassVar[type[Release]] = Release
     methods: ClassVar[Mapping[Any, Method[Any, Any]]] = {}
     evaluation: ClassVar[str | None] = "compare"  # a function of the family's `evaluation` module
+    # Whether `procedure` copes with linked tables and `max_rows` by itself. If not, it is always
+    # given one table with a limit on each unit's rows.
+    bounds_units: ClassVar[bool] = False
 
     data: Dataset = option("The data set, or a selection from it.", kw_only=False, flag=None)
     # The terms are checked where they are priced, since `Dataset.release` takes them too.
@@ -78,6 +81,13 @@ class Request(_Model, Generic[T]):
         "Called with the work done and its total.", default=None, flag=None
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _bound_units(cls, given: Any) -> Any:
+        if isinstance(data := given.get("data"), Dataset) and given.get("max_rows") is not None:
+            return {**given, "data": data.bounded(given["max_rows"])}
+        return given
+
     def procedure(self) -> Procedure[Any]:
         """Check the options against the schema, and say what to run. Whatever can fail, fails
         here: before the charge, which is never refunded.
@@ -86,7 +96,14 @@ class Request(_Model, Generic[T]):
 
     def release(self) -> T:
         """Pay for the procedure and run it, or price it in a dry run."""
-        return cast(T, self.data.release(self.procedure(), **self.terms))
+        plan = self.procedure() if self.bounds_units else self._procedure_on
+        return cast(T, self.data.release(plan, **self.terms))
+
+    def _procedure_on(self, data: Dataset) -> Procedure[Any]:
+        if data is self.data:
+            return self.procedure()
+        fields = {key: getattr(self, key) for key in type(self).model_fields} | {"data": data}
+        return self.model_construct(self.model_fields_set, **fields).procedure()
 
     def check_output(self, path: Path) -> None:
         """Refuse, before the charge, a path to which the result could not be saved."""
@@ -109,7 +126,8 @@ class Request(_Model, Generic[T]):
 
     @property
     def terms(self) -> Terms:
-        given = {key: getattr(self, key) for key in Request.model_fields if key != "data"}
+        keys = [key for key in Request.model_fields if key not in ("data", "max_rows")]
+        given = {key: getattr(self, key) for key in keys}
         return cast(Terms, {key: value for key, value in given.items() if value is not None})
 
     def parameters(self, **resolved: Any) -> dict[str, Any]:

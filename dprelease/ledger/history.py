@@ -20,7 +20,7 @@ _RECORDED = (
     "name", "dataset", "version", "family", "method", "parameters", "where", "guarantee", "unit",
     "cost", "public", "allocation", "purpose", "who", "when", "software",
 )  # fmt: skip
-_RECORDED_IF_ANY = ("public_inputs", "weight")
+_RECORDED_IF_ANY = ("table", "max_rows", "public_inputs", "weight")
 
 
 def find_charge(connection: sa.Connection, entry: str | int) -> Entry:
@@ -55,6 +55,7 @@ def record_of(charge: Entry, result: Entry | None = None) -> dict[str, Any]:
     record = {"entry": charge.get("number")} | {key: charge.get(key) for key in _RECORDED}
     record |= {key: charge[key] for key in _RECORDED_IF_ANY if charge.get(key)}
     details = dict(result["details"]) if result else {}
+    record |= details.pop("resolved", {})  # what depended on a bound that the release paid for
     notes = [*details.pop("notes", []), INTERVALS, *([PUBLIC] if charge["public"] else [])]
     record |= {key: value for key, value in details.items() if key not in record}
     if result:

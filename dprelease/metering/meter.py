@@ -59,7 +59,7 @@ class Meter(Sealed):
 
     __slots__ = (
         "_allowance", "_journal", "_left", "_partitions", "_progress", "_random", "_randomness",
-        "_row_linear", "_shown", "_used",
+        "_row_linear", "_scale", "_shown", "_used",
     )  # fmt: skip
 
     def __init__(
@@ -78,6 +78,7 @@ class Meter(Sealed):
         self._partitions: list[tuple[Fraction, Partition]] = []
         self._random: np.random.Generator | None = None
         self._row_linear = row_linear
+        self._scale = WHOLE  # how much of the charge's main sub-budget a share of 1 is
         self._journal = journal or Journal()
         self._randomness = randomness or Randomness()
         self._left = {
@@ -252,12 +253,20 @@ class Meter(Sealed):
         self._partitions.append((part, partition))
         return partition
 
+    def rebase(self) -> None:
+        """From now on, shares of the main sub-budget are shares of what is left of it."""
+        if self._partitions:
+            raise MeterError("A meter with an open partition cannot be rebased.")
+        rest = Shares(self.left, WHOLE)
+        self._allowance, self._shown = self._allowance.part(rest), self._allowance.part(rest)
+        self._scale, self._left["main"] = self._scale * rest.main, Fraction(bool(rest.main))
+
     def _question(
         self, kind: str, mechanism: dict[str, str], of: Statistic[Any] | None = None
     ) -> Question:
         """A partition is paid for at once, but has drawn only what its most measured cell has."""
         undrawn = sum(part * partition.least_left for part, partition in self._partitions)
-        drawn = Shares(1 - self._left["main"] - undrawn, 1 - self._left["keys"])
+        drawn = Shares(1 - self._scale * (self._left["main"] + undrawn), 1 - self._left["keys"])
         return Question(kind, mechanism, of, drawn)
 
     def _pay(self, share: Share, of: Secret[Any] | None = None, source: str = "main") -> Fraction:

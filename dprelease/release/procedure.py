@@ -38,6 +38,8 @@ class Procedure(Generic[R]):
     keys: Fraction = Fraction(0)  # the share of epsilon that finds keys, which needs delta
     row_linear: bool = True  # enforced by the meter; False only costs more under `where`
     needs_records: bool = False  # reads single rows, which a cluster's engine does not hand over
+    bounds_units: bool = False  # is given all of each unit's rows, and pays for whole units
+    cells: int = 8  # about how many figures get noise: the more, the lower `auto` bounds a unit
     external: bool = False  # another library's mechanism: never composed in parallel
     expected_error: Callable[[Allowance], dict[str, Any]] | None = None  # for dry runs
     guarantee: str = PLAIN_GUARANTEE

@@ -32,7 +32,7 @@ def admit(snapshot: Snapshot, source: Any, role: str, name: str | None = None) -
     """Describe a file or DataFrame for the ledger, or refuse it if it holds private rows."""
     file = as_path(source).name if is_path(source) else None
     if owner := recognition.private_owner(snapshot.store, source, snapshot):
-        raise _refusal(f"{role} {name or file!r}" if name or file else role, owner)
+        raise refusal(f"{role} {name or file!r}" if name or file else role, owner)
     try:
         with explaining_failures(source):
             table = recognition.open_plainly(source)
@@ -99,7 +99,7 @@ def _check_lists(store: Store, name: str, data: Any, schema: Schema) -> None:
             if data is not None and recognition.is_part(listed, open_data(data, schema), schema):
                 owner = name
         if owner:
-            raise _refusal(what, owner)
+            raise refusal(what, owner)
     for public in lists_in(schema.to_dict()):
         if public.lists_units and data is not None:
             _warn(
@@ -152,7 +152,7 @@ def _size_and_digest(table: Source, only: frozenset[str] | None = None) -> tuple
     return len(rows), content_digest(rows)
 
 
-def _refusal(what: str, owner: str) -> InputError:
+def refusal(what: str, owner: str) -> InputError:
     return InputError(
         f"The {what} must be public, but it holds rows of the private data set {owner!r}, and "
         "nothing would protect them. Nothing was spent or recorded. Use only what is already "

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic
 
@@ -16,12 +16,15 @@ from dprelease.ledger.chain import checked_name, checked_text
 from dprelease.mechanisms import Randomness
 from dprelease.mechanisms.cost import exact, exact_text
 from dprelease.metering import Allowance, Journal, Meter, Rows
+from dprelease.metering.row_bound import WholeUnitRows
 from dprelease.packing import digest
 from dprelease.predicate import Predicate
 from dprelease.release.procedure import Procedure, R
 from dprelease.release.public_input import lists_in
 from dprelease.release.terms import Terms, allowance_for
+from dprelease.runtime.scope import Scope
 from dprelease.runtime.snapshot import Snapshot
+from dprelease.schema import Schema
 
 MOST_NOISE = 10**13  # so that a noisy count fits in 64 bits, however a method divides its epsilon
 
@@ -34,6 +37,7 @@ class Order(Generic[R]):
     where: Predicate
     plan: Procedure[R]
     terms: Terms
+    scope: Scope = field(default_factory=Scope)
 
     def __post_init__(self) -> None:
         seed = self.terms.get("seed")
@@ -45,9 +49,14 @@ class Order(Generic[R]):
         if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
             raise InputError("A seed is a whole number from 0 up.")
         epsilon = self.allowance.epsilon()
-        if epsilon and self.snapshot.schema.max_rows > epsilon * MOST_NOISE:
+        finds_bound = self.plan.bounds_units and not self.schema.unit.bounded
+        if (1 if finds_bound else self.schema.max_rows) > (epsilon or math.inf) * MOST_NOISE:
             raise InputError("The noise would be above 1e13. Raise epsilon, or lower `max_rows`.")
         self.facts()  # every term is checked now, before any charge
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.scope.schema(self.snapshot.schema)
 
     @cached_property
     def allowance(self) -> Allowance:
@@ -66,16 +75,26 @@ class Order(Generic[R]):
     @cached_property
     def public_inputs(self) -> list[dict[str, Any]]:
         listed = lists_in(self.snapshot.profile["schema"])
-        return [public.to_json() for public in (*self.plan.public_inputs, *listed)]
+        # Only SQL can reach a public table: a query of the whole data set, or a view.
+        reaches = self.scope.table not in self.snapshot.schema.links
+        tables = self.snapshot.profile.get("public_inputs", []) if reaches else []
+        return [*(public.to_json() for public in (*self.plan.public_inputs, *listed)), *tables]
+
+    @property
+    def pays_by_unit(self) -> bool:
+        """Whether the charge covers all rows of each unit that the selection could touch."""
+        return self.plan.bounds_units or self.scope.pays_by_unit(self.snapshot.schema)
 
     @property
     def row_linear(self) -> bool:
-        return self.plan.row_linear and not self.plan.keys
+        return self.plan.row_linear and not (self.plan.keys or self.pays_by_unit)
 
     def spend(self) -> Spend:
-        whole_units = self.where.columns <= self.snapshot.schema.constant
-        epoch = self.snapshot.profile["epoch"]
-        region = Region.EVERYTHING if self.plan.external else self.where.region()
+        schema, epoch = self.snapshot.schema, self.snapshot.profile["epoch"]
+        region, whole_units = self.where.region(), self.where.columns <= schema.constant
+        if self.pays_by_unit:
+            region, whole_units = self.scope.units_touched(schema, self.where), True
+        region = Region.EVERYTHING if self.plan.external else region
         return Spend(self.allowance.cost, region, self.row_linear, whole_units, epoch)
 
     def facts(self) -> dict[str, Any]:
@@ -87,6 +106,8 @@ class Order(Generic[R]):
             "where": self.where.text or None,
             "allocation": checked_text(self.terms.get("allocation"), "allocation"),
         }
+        scope = {"table": self.scope.table, "max_rows": self.scope.limit(self.snapshot.schema)}
+        asked |= {key: value for key, value in scope.items() if value}
         allowance = self.allowance.to_json()
         given = self.terms.get("epsilon"), self.terms.get("delta"), self.terms.get("rho")
         amounts = [exact_text(exact(amount or 0)) for amount in given]
@@ -106,13 +127,16 @@ class Order(Generic[R]):
         }
 
     def rows(self) -> Rows:
-        engine = self.snapshot.engine()
-        if self.plan.needs_records and not engine.has_records:
+        if self.plan.needs_records and not self.snapshot.engine().has_records:
             raise InputError(
                 f"Method {self.plan.method} reads single rows, which stay on the cluster. Choose a "
                 "method that works from counts, or register the data from a file."
             )
-        return Rows(engine, self.snapshot.schema, self.where)
+        if self.plan.bounds_units:
+            engine = self.scope.source(self.snapshot)
+            return WholeUnitRows(engine, engine.schema, self.where)
+        engine = self.scope.engine(self.snapshot, self.where)
+        return Rows(engine, engine.schema, self.where)
 
     def meter(
         self, allowance: Allowance, journal: Journal | None = None, *, row_linear: bool = False

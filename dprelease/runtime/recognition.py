@@ -1,6 +1,6 @@
 """Recognising rows that already have a budget, in any order, format or schema."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -16,10 +16,13 @@ from dprelease.ledger.store import Store
 from dprelease.ledger.tables import claimed, entries, sources
 from dprelease.predicate import Predicate
 from dprelease.reading.data import open_data
+from dprelease.reading.databases import is_url
 from dprelease.reading.formats import as_path, explaining_failures, is_path, open_table
+from dprelease.reading.linked import open_linked, table_sources
 from dprelease.reading.rows import source_columns
 from dprelease.reading.source import Source
 from dprelease.runtime.overlap import row_hashes, taken_from
+from dprelease.runtime.scope import Scope
 from dprelease.runtime.snapshot import Snapshot, stored_schema
 from dprelease.schema import DatetimeColumn, Schema, fold
 from dprelease.schema.published import as_published
@@ -42,7 +45,7 @@ def registered_as(connection: sa.Connection, data: Any) -> list[str]:
         sa.select(claimed.c.dataset).filter_by(digest=digest),
         sa.select(sources.c.dataset).filter_by(file_digest=digest),
     ]
-    if is_path(data):
+    if is_path(data) and not is_url(data):
         paths = [str(as_path(data).resolve()), str(as_path(data).absolute())]
         queries.append(sa.select(sources.c.dataset).where(sources.c.path.in_(paths)))
     return sorted(connection.scalars(sa.union(*queries)))
@@ -130,7 +133,8 @@ def is_part(table: Source, private: Source, schema: Schema) -> bool:
 def _readings(schema: Schema) -> list[Schema]:
     """A copy may be saved without the first file's quirks, or with derived columns ready-made."""
     if schema.tables:
-        return [schema]
+        alone = (schema.alone(name) for name in schema.links if schema.tables[name].columns)
+        return [reading for table in alone for reading in _readings(table)]
     plain = Schema.from_dict(schema.to_dict() | {"file": {"missing": schema.file.missing}})
     return [schema, plain, as_published(schema)]
 
@@ -144,11 +148,21 @@ def _private_profiles(store: Store) -> list[Entry]:
 def _rows_at_hand(snapshot: Snapshot, table: Source) -> Iterator[tuple[Source, Schema]]:
     """The registered file, or else the columns in memory that `table` has too."""
     schema, wanted = snapshot.schema, _numbered(table)
-    if schema.tables:
-        return
-    if snapshot.path is not None:
-        yield open_data(snapshot.path, schema), schema
-        return
+    if snapshot.source is None:
+        for name in [n for n in schema.links if schema.tables[n].columns] or [None]:
+            yield from _rows_in_memory(snapshot, Scope(name), wanted)
+    elif schema.tables:
+        sources = table_sources(snapshot.source, schema)
+        for name in schema.links:
+            yield open_linked(sources[name], schema, name), schema.alone(name)
+    else:
+        yield open_data(snapshot.source, schema), schema
+
+
+def _rows_in_memory(
+    snapshot: Snapshot, scope: Scope, wanted: Container[str]
+) -> Iterator[tuple[Source, Schema]]:
+    schema = scope.schema(snapshot.schema)
     # Times and derived columns are no longer spelled as they were given.
     columns = [
         column
@@ -156,7 +170,7 @@ def _rows_at_hand(snapshot: Snapshot, table: Source) -> Iterator[tuple[Source, S
         if fold(column.name) in wanted and not (column.source or isinstance(column, DatetimeColumn))
     ]
     if len(columns) > 1 and not schema.weight and snapshot.engine().has_records:
-        rows = snapshot.engine().records(Predicate.ALWAYS, [column.name for column in columns])
+        rows = scope.source(snapshot).records(Predicate.ALWAYS, [column.name for column in columns])
         cells = {c.name: decode(c, rows.columns[c.name], rows.nulls.get(c.name)) for c in columns}
         yield open_plainly(pd.DataFrame(cells)), schema
 

@@ -31,11 +31,16 @@ from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import STREAM, open_charges
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import claimed, sources
+from dprelease.predicate import impossible_rules
+from dprelease.reading.completion import completed
+from dprelease.reading.databases import file_of, is_url, without_password
 from dprelease.reading.formats import as_path, is_path
+from dprelease.reading.linked import table_sources
 from dprelease.release.terms import warn_if_large
-from dprelease.runtime import feeds, gate
+from dprelease.runtime import feeds, gate, public_tables
 from dprelease.runtime.recognition import claimants, fingerprints
 from dprelease.runtime.snapshot import Snapshot, read_steadily, stored_schema
+from dprelease.runtime.views import view_schema
 from dprelease.schema import DatetimeColumn, Schema, fold
 from dprelease.schema.times import wall_clock
 
@@ -44,13 +49,15 @@ def register(
     store: Store, name: str, data: Any, schema: Schema, budget: Budget, public: bool
 ) -> Snapshot:
     _check_terms(schema, budget)
+    data = file_of(data)
+    schema = completed(schema, data, name)
     reading = Reading(store, name, data, schema)
     gate.review_registration(store, name, data, schema, public=public)
     with store.writing() as connection:
         profile = find_profile(connection, name)
         if profile is None:
             facts = _profile(schema, budget, public=public, version=1, epoch=0)
-            profile = chain.append(connection, name, "register", facts)
+            profile = chain.append(connection, name, "register", facts | reading.public_facts)
             reading.claim(connection, profile)
         else:
             _check_same_terms(profile, schema, budget, public)
@@ -73,7 +80,8 @@ def update(
     schema = schema or before.schema
     budget = budget or Budget.from_json(before.profile["budget"])
     _check_terms(schema, budget)
-    data = before.path if data is None else data
+    data = before.source if data is None else file_of(data)
+    schema = schema if data is None else completed(schema, data, name)
     if data is None and not _same(schema, before.schema):
         raise InputError(
             f"{name!r} was registered from memory, so a new schema needs the data too."
@@ -110,11 +118,13 @@ def add_version(
         if reading is not None:
             source, state = _source(connection, before.name), read_account(connection, before.name)
             same_file = reading.file_digest and reading.file_digest == source.file_digest
+            same_file = same_file or schema.tables  # where no digest can tell
             _check_same_unit(before.schema, schema, reinterpreted=bool(same_file and state.sums))
             if appended:
                 _check_epoch_can_continue(connection, state, reading, source.row_digest)
             reading.claim(connection, profile)
-        profile = _record(connection, profile, schema, budget, rows=True, appended=appended)
+        known = profile | (reading.public_facts if reading else {})
+        profile = _record(connection, known, schema, budget, rows=True, appended=appended)
     return reading.snapshot(store, profile) if reading else Snapshot.open(store, before.name)
 
 
@@ -125,18 +135,28 @@ class Reading:
         self, store: Store, name: str, data: Any, schema: Schema, *, feed: bool = False
     ) -> None:
         self.schema = schema
-        self.path = _lasting_path(data) if is_path(data) else None
+        self.url = _lasting_url(data) if is_url(data) else None
+        self.path = _lasting_path(data) if is_path(data) and not self.url else None
         self._feed = feed
-        with read_steadily(self.path):
+        with read_steadily(None if schema.tables else self.path):
             self.engine: Engine = engines.load(data, schema)
-            self.file_digest = engines.source_digest(data)
+            self.file_digest = engines.source_digest(data, schema)
             self.row_digest = self.engine.fingerprint()
-            # An empty table is nobody's.
+            # An empty table is nobody's, and one of bare keys could be anybody's.
             own = {self.file_digest, self.row_digest} if self.engine.findings().rows else set()
+            for table, (rows, digest) in self.engine.table_digests().items():
+                if rows and table in schema.links and schema.tables[table].columns:
+                    own.add(digest)
             self._digests = set(filter(None, own))
             with store.reading() as connection:
                 seen = feed or bool(claimants(connection, [self.row_digest]))
-            self._aliases = set() if seen else fingerprints(store, data, besides=name, known=schema)
+            self._aliases: set[str] = set()
+            for source in () if seen else _private_sources(data, schema):
+                self._aliases |= fingerprints(store, source, besides=name, known=schema)
+        if schema.tables:
+            public_tables.review(store, name, data, schema)
+        described = public_tables.describe(self.engine)
+        self.public_facts = {"public_inputs": described} if schema.tables else {}
 
     def claim(self, connection: sa.Connection, profile: Entry) -> None:
         """Note where the data is, and refuse it if it already has a budget under another name."""
@@ -152,16 +172,17 @@ class Reading:
             if not claimants(connection, [digest]):
                 _warn_if_public(connection, digest)
                 connection.execute(claimed.insert().values(digest=digest, dataset=name))
-        if self.path or not same_rows:  # the same rows, given in memory, are still in their file
+        place = self.path or self.url
+        if place or not same_rows:  # the same rows, given in memory, are still in their file
             # An empty path stands for a file that rows from memory have replaced.
-            path = str(self.path) if self.path else source and source.path and ""
+            path = str(place) if place else source and source.path and ""
             digests = {"file_digest": self.file_digest, "row_digest": self.row_digest}
             connection.execute(sources.delete().filter_by(dataset=name))
             connection.execute(sources.insert().values(dataset=name, path=path, **digests))
 
     def snapshot(self, store: Store, profile: Entry) -> Snapshot:
         digests = self.file_digest, self.row_digest
-        return Snapshot(store, profile, self.schema, self.path, *digests, self.engine)
+        return Snapshot(store, profile, self.schema, self.path, *digests, self.engine, url=self.url)
 
     def _owners(self, connection: sa.Connection) -> set[str]:
         """The private data sets whose rows these are.
@@ -178,6 +199,23 @@ class Reading:
             if (self.path and _source(connection, owner).path == str(self.path))
             or not any(c.get("status") == STREAM for c in open_charges(connection, owner))
         }
+
+
+def _private_sources(data: Any, schema: Schema) -> list[Any]:
+    if not schema.tables:
+        return [data]
+    sources = table_sources(data, schema)
+    return list({id(sources[name]): sources[name] for name in schema.links}.values())
+
+
+def _lasting_url(url: str) -> str:
+    if (stored := without_password(url)) != url:
+        warnings.warn(
+            "The ledger keeps this database's address without its password. Later commands need "
+            "it from elsewhere, such as PGPASSWORD or ~/.pgpass.",
+            stacklevel=5,
+        )
+    return stored
 
 
 def _lasting_path(data: Any) -> Path:
@@ -212,6 +250,8 @@ def _reopen(connection: sa.Connection, profile: Entry, reading: Reading) -> None
     """Take these rows as the current version's, with no entry, if all that was paid still holds."""
     name = profile["dataset"]
     old_rows = _source(connection, name).row_digest
+    if profile | reading.public_facts != profile:
+        raise DataChanged(f"A public table of {name!r} has changed. Record that with `update`.")
     if reading.row_digest != old_rows:
         for charge in open_charges(connection, name):
             if "status" not in charge and charge["version"] == profile["version"]:
@@ -286,6 +326,8 @@ def _record(
         version=profile["version"] + rows,
         epoch=profile["epoch"] + (rows and not appended),
     )
+    if schema.tables:
+        facts["public_inputs"] = profile["public_inputs"]
     if replace(read_account(connection, name), profile=profile | facts).overspent():
         raise InputError(f"{name!r} has already spent more than that limit. Nothing was changed.")
     changes = {
@@ -303,16 +345,14 @@ def _profile(schema: Schema, budget: Budget, **rest: Any) -> dict[str, Any]:
     unit: dict[str, Any] = {
         "text": schema.unit.describe(),
         "kind": schema.unit.kind,
-        "max_rows": schema.max_rows,
+        "max_rows": schema.max_rows if schema.unit.bounded else 1,  # then all spends are by unit
         "parallel": schema.unit.kind != "node",
         "periods": None,
     }
     if (time := _period_column(schema)) and (edges := schema.period_edges):
         unit["periods"] = {"column": time.name, "edges": edges}
         unit["period_labels"] = [str(wall_clock(edge, time.timezone).date()) for edge in edges[:-1]]
-    # Entries sort their keys, so the order of the columns is kept apart.
-    stored = {"schema": schema.to_dict(), "column_order": list(schema.columns)}
-    return {"budget": budget.to_json(), "unit": unit, **stored, **rest}
+    return {"budget": budget.to_json(), "unit": unit, **schema.to_stored(), **rest}
 
 
 def _period_column(schema: Schema) -> DatetimeColumn | None:
@@ -321,7 +361,7 @@ def _period_column(schema: Schema) -> DatetimeColumn | None:
 
 
 def _same(one: Schema, other: Schema) -> bool:
-    return one.to_dict() == other.to_dict() and list(one.columns) == list(other.columns)
+    return one.to_stored() == other.to_stored()
 
 
 def _extends(old: Schema, new: Schema) -> bool:
@@ -344,6 +384,10 @@ def _check_terms(schema: Schema, budget: Budget) -> None:
             "from the data, and a schema is published. Put in bounds and values that are public "
             "knowledge, then change `from_data` to `confirmed` (or pass --confirm-public)."
         )
+    for table in [n for n in schema.links if schema.tables[n].impossible] or [None]:
+        impossible_rules(schema.table(table) if table else schema)
+    for view in schema.views:
+        view_schema(schema, view)
     warn_if_large(budget.epsilon)
 
 
@@ -369,9 +413,20 @@ def _unit_rule(schema: Schema) -> object:
     return source, listed and listed.prefix, listed and listed.lookup
 
 
+def _relinked(old: Schema, new: Schema) -> bool:
+    """Whether a table of both reaches its unit in another way, or is no longer private."""
+
+    def route(schema: Schema, name: str) -> object:
+        link = schema.links.get(name)
+        return link and (link.by, _unit_rule(schema.alone(name)))
+
+    return any(route(old, name) != route(new, name) for name in old.links if name in new.tables)
+
+
 def _check_same_unit(old: Schema, new: Schema, *, reinterpreted: bool) -> None:
     """A newer file may name its columns anew. One that was spent from cannot be `reinterpreted`."""
-    if old.unit != new.unit or (reinterpreted and _unit_rule(old) != _unit_rule(new)):
+    other_rule = _unit_rule(old) != _unit_rule(new) or _relinked(old, new)
+    if old.unit != new.unit or (reinterpreted and other_rule):
         raise SchemaError(
             f"The unit cannot change: all that was spent protects {old.unit.describe()}."
         )

@@ -19,6 +19,7 @@ from dprelease.release import Output, Release
 from dprelease.release.result import class_of
 from dprelease.runtime import feeds
 from dprelease.runtime.order import plain
+from dprelease.runtime.scope import Scope
 from dprelease.runtime.snapshot import schema_at
 
 MOST_MECHANISMS_LISTED = 25
@@ -83,7 +84,7 @@ def fetch(connection: sa.Connection, charge: Entry, *, replayed: bool) -> Releas
     return kind(
         formats.from_parquet(content),
         record,
-        schema_at(connection, charge),
+        Scope(record.get("table"), record.get("max_rows")).schema(schema_at(connection, charge)),
         unpack(state),
         replayed,
     )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -16,6 +16,7 @@ from dprelease.ledger.accounts import PROFILE_KINDS, AccountState, read_account
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries, sources
+from dprelease.reading.databases import is_url, table_names
 from dprelease.schema import Schema
 
 
@@ -29,19 +30,29 @@ class Snapshot:
     _row_digest: str
     _engine: Engine | None = None
     had_file: bool = False  # unlike `path`, this follows from the commands alone
+    url: str | None = None  # of a database server, in place of `path`
+    derived: dict[str, Engine] = field(default_factory=dict)  # linked tables and views, by name
 
     @classmethod
     def open(cls, store: Store, name: str) -> "Snapshot":
         with store.reading() as connection:
             profile = read_account(connection, name).profile
             source = connection.execute(sources.select().filter_by(dataset=name)).one()
-        path = Path(source.path) if source.path else None
+        url = source.path if is_url(source.path) else None
+        path = Path(source.path) if source.path and not url else None
         digests, had_file = (source.file_digest, source.row_digest), source.path is not None
-        return cls(store, profile, stored_schema(profile), path, *digests, had_file=had_file)
+        return cls(
+            store, profile, stored_schema(profile), path, *digests, had_file=had_file, url=url
+        )
 
     @property
     def name(self) -> str:
         return str(self.profile["dataset"])
+
+    @property
+    def source(self) -> Path | str | None:
+        """Where the rows can be read again."""
+        return self.path or self.url
 
     def engine(self) -> Engine:
         """The rows of this version, or an error if they are gone."""
@@ -65,12 +76,14 @@ class Snapshot:
         return state
 
     def _load(self) -> Engine:
-        if self.path is None:
+        if self.source is None:
             raise InputError(
                 f"{self.name!r} was registered from memory, and the ledger keeps no rows. Call "
                 f"`register` with them again, or name a file: dprelease update {self.name} FILE"
             )
-        if not os.path.exists(self.path):
+        if self.url:
+            table_names(self.url)  # so that a failure to connect is told as such
+        elif not os.path.exists(self.source):
             raise DataChanged(
                 f"The data of {self.name!r} is no longer at {self.path}. Nothing was spent. "
                 "If it has only moved, run `init` again with its new path. For newer rows: "
@@ -78,13 +91,13 @@ class Snapshot:
             )
         # The same bytes can give other rows, under newer time zone rules or a newer reader. An
         # error in reading them could quote a private value.
-        with read_steadily(self.path), suppress(InputError):
-            if engines.source_digest(self.path) == self._file_digest:
-                engine = engines.load(self.path, self.schema)
+        with read_steadily(self.path if self._file_digest else None), suppress(InputError):
+            if engines.source_digest(self.source, self.schema) == self._file_digest:
+                engine = engines.load(self.source, self.schema)
                 if engine.fingerprint() == self._row_digest:
                     return engine
         raise DataChanged(
-            f"{self.path} has changed since it was registered, or cannot be read as it was. "
+            f"{self.source} has changed since it was registered, or cannot be read as it was. "
             f"Nothing was spent. To go on with it as it is now: dprelease update {self.name}"
         )
 
@@ -106,9 +119,7 @@ def read_steadily(path: Path | None) -> Iterator[None]:
 
 
 def stored_schema(profile: Entry) -> Schema:
-    columns = profile["schema"]["columns"]
-    ordered = {name: columns[name] for name in profile["column_order"]}
-    return Schema.from_dict(profile["schema"] | {"columns": ordered})
+    return Schema.from_stored(profile)
 
 
 def schema_at(connection: sa.Connection, entry: Entry) -> Schema:

@@ -138,9 +138,7 @@ def preview(order: Order[R]) -> R:
         if plan.expected_error
         else None,
     }
-    return plan.result(
-        pd.DataFrame(columns=list(plan.columns)), record, snapshot.schema, order=order
-    )
+    return plan.result(pd.DataFrame(columns=list(plan.columns)), record, order.schema, order=order)
 
 
 def _names(orders: Orders) -> list[str]:

@@ -98,7 +98,7 @@ def test_engines_agree_on_fingerprints_and_on_the_rows_they_keep(clinic):
     shuffled = {name: frame.sample(frac=1, random_state=0) for name, frame in CLINIC.items()}
     other = load(shuffled, clinic.schema)
     assert clinic.fingerprint() == other.fingerprint()
-    for name, digest in clinic.table_fingerprints().items():
+    for name, (_, digest) in clinic.table_digests().items():
         assert digest == load(CLINIC[name], clinic.schema.alone(name)).fingerprint()
     sql = "SELECT lot FROM t2_cut"
     assert clinic.aggregate(sql).sort_by("lot")[0] == other.aggregate(sql).sort_by("lot")[0]

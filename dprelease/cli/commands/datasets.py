@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 ConfirmOption = Annotated[
     bool, typer.Option("--confirm-public", help="All that a drafted schema says is public.")
 ]
+SOURCES = (
+    "CSV, TSV, gzip, Parquet, Excel, GraphML, SQLite or DuckDB; a database's URL; or a folder with "
+    "a file for each linked table."
+)
 PRIVATE = "PRIVATE, for the curator only. These exact figures are not protected:"
 
 
 @app.command(rich_help_panel=DATA)
 def init(
     name: DatasetName,
-    data: Annotated[Path, typer.Argument(help="CSV, TSV, gzip, Parquet, Excel or GraphML.")],
+    data: Annotated[str, typer.Argument(help=SOURCES)],
     schema: Annotated[Path, typer.Option(help="The public schema, in YAML.")],
     epsilon: Annotated[str, typer.Option(metavar="E", help="The limit for all releases.")],
     delta: Annotated[str, typer.Option(metavar="D", help="Needed for text keys and zCDP.")] = "0",
@@ -42,7 +46,7 @@ def init(
 @app.command(rich_help_panel=DATA)
 def update(
     name: DatasetName,
-    data: Annotated[Path | None, typer.Argument(help="Default: the registered file.")] = None,
+    data: Annotated[str | None, typer.Argument(help="Default: the registered file.")] = None,
     schema: Annotated[Path | None, typer.Option(help="A newer schema, with the same unit.")] = None,
     epsilon: Annotated[str | None, typer.Option(metavar="E", help="A new limit.")] = None,
     delta: Annotated[str | None, typer.Option(metavar="D", help="A new limit on delta.")] = None,

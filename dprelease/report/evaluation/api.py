@@ -44,10 +44,12 @@ def evaluate(
     if unused := sorted(options.keys() - inspect.signature(compare).parameters.keys()):
         raise InputError(f"Leave out `{unused[0]}`: this {noun_of(record['family'])} takes none.")
     whole = Dataset(data.snapshot)
-    rows = whole.where(record["where"]) if record["where"] else whole
+    rows = whole.table(record["table"]) if record.get("table") else whole
+    rows = rows.where(record["where"]) if record["where"] else rows
+    rows = rows.bounded(record["max_rows"]) if record.get("max_rows") else rows
     found = compare(Subject(release, rows, progress or (lambda done, total: None)), **options)
     comparison = Comparison(
-        found.measures, [*found.sections, _cut_off(whole)], [*_drift(release, whole), *found.notes]
+        found.measures, [*found.sections, _cut_off(rows)], [*_drift(release, whole), *found.notes]
     )
     activity = f"Not differential privacy: entry {record['entry']} was compared with the real rows"
     return Evaluation(release, comparison, whole.note(activity, purpose=purpose))
