@@ -1,0 +1,68 @@
+"""Which columns are functions of others, as a state is of the postcode it is derived from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from dprelease.errors import InputError
+from dprelease.reading.tables import read_values
+from dprelease.releases.tables.hierarchy import Array
+from dprelease.schema import Column, fold
+from dprelease.schema.axes import make_axis
+
+MOST_VALUES = 1_000_000
+_UNLISTED = "\ufffd"  # stands for every cell that no list names
+
+
+def find_nesting(columns: Sequence[Column]) -> dict[str, tuple[Column, Array]]:
+    """For each column that follows from a finer one: that column, and a cell for each of its."""
+    listed = [column for column in columns if 0 < (column.value_count or 0) <= MOST_VALUES]
+    nested: dict[str, tuple[Column, Array]] = {}
+    finest: list[Column] = []
+    for column in sorted(listed, key=lambda c: (c.source is not None, -(c.value_count or 0))):
+        for fine in finest:
+            related = fold(fine.source or fine.name) == fold(column.source or "")
+            if related and (cells := _function(fine, column)) is not None:
+                nested[column.name] = fine, cells
+                break
+        else:
+            finest.append(column)
+    return nested
+
+
+def _function(fine: Column, coarse: Column) -> Array | None:
+    """Reads, as both columns, every kind of cell that the file may hold."""
+    texts = [*_spellings(fine), *_spellings(coarse), ""]
+    if fine.listed or fine.lookup:
+        texts.append(_UNLISTED)
+    else:
+        texts = [t for t in texts if t.removeprefix("-").isdecimal() or t in (*fine.missing, "")]
+    try:
+        inner, outer = (_cells(column, texts) for column in (fine, coarse))
+    except InputError:
+        return None
+    readable = (inner >= 0) & (outer >= 0)
+    cells = np.full(make_axis(fine).size, -1)
+    cells[inner[readable]] = outer[readable]
+    if (cells[inner[readable]] != outer[readable]).any():
+        return None
+    # A value that a lookup lacks cannot occur. A number may have had zeros before its prefix.
+    if coarse.prefix and not fine.listed and (cells < 0).any():
+        return None
+    return np.maximum(cells, 0)
+
+
+def _spellings(column: Column) -> list[str]:
+    if column.lookup is not None:
+        return [*column.lookup, *column.missing]
+    axis = make_axis(column)
+    return [*(column.categories or map(str, axis.starts(np.arange(axis.bins)))), *column.missing]
+
+
+def _cells(column: Column, texts: list[str]) -> Array:
+    """The cell that each text is read into, or −1 if it would be refused."""
+    values, null = read_values(pd.Series(texts), column.model_copy(update={"nullable": True}))
+    if other := getattr(column, "other", None):
+        values = np.where(values < 0, [fold(c) for c in column.categories].index(fold(other)), values)
+    return np.where(null & (not column.nullable), -1, make_axis(column).codes(values, null))
