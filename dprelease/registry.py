@@ -72,6 +72,14 @@ add_family(
         command="release histogram",
     ),
     Family(
+        "tables",
+        f"{_RELEASES}.tables",
+        "TablesRequest",
+        "A set of tables that add up, as CSV files or one workbook.",
+        command="release tables",
+        noun="table set",
+    ),
+    Family(
         "spatial",
         f"{_RELEASES}.spatial",
         "SpatialRequest",

@@ -11,3 +11,4 @@ from .series import open_stream as open_stream
 from .series import series as series
 from .spatial import spatial as spatial
 from .synthetic import synthetic as synthetic
+from .tables import tables as tables

@@ -11,7 +11,7 @@ from dprelease.errors import InputError
 from dprelease.mechanisms import RandomizedResponse
 from dprelease.predicate import Predicate
 from dprelease.release.terms import checked_amounts
-from dprelease.releases.histogram.grouping import split_spec
+from dprelease.releases.common.labels import split_spec
 from dprelease.schema import Schema
 from dprelease.schema.axes import OUTSIDE, Axis, Codes, make_axis
 

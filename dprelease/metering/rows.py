@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from dprelease.engines.base import (
 )
 from dprelease.errors import MeterError
 from dprelease.metering.secret import Keyed, Records, Sealed, Sensitivity, Statistic
+from dprelease.metering.survey import SurveyWeight
 from dprelease.predicate import Predicate
 from dprelease.schema import Column, Schema
 from dprelease.schema.axes import Axis
@@ -57,6 +59,31 @@ class Rows(Sealed):
         """The cells that hold rows, in any order, and their counts: for domains too big to list."""
         sums = self._engine.sums(self._where, axes, [RowCount()])
         return self._by_row(Keyed(sums.cells, sums.sums[0]), "sparse counts", axes)
+
+    def weighted_counts(self, axes: Sequence[Axis]) -> Records[Integers]:
+        """`counts`, where a row is as many records as its survey weight has steps."""
+        if self.schema.survey_weight is None:
+            return self.counts(axes)
+        weight = SurveyWeight.of(self.schema)
+        sums = self._engine.sums(self._where, axes, [weight.quantity])
+        return self._by_weight(_dense(sums, axes)[0], weight, "weighted counts", axes)
+
+    def sparse_weighted_counts(self, axes: Sequence[Axis]) -> Records[Keyed]:
+        """The same for `sparse_counts`. A cell whose rows all weigh 0 is left out, as empty."""
+        if self.schema.survey_weight is None:
+            return self.sparse_counts(axes)
+        weight = SurveyWeight.of(self.schema)
+        sums = self._engine.sums(self._where, axes, [weight.quantity])
+        held = sums.sums[0] > 0
+        counts = Keyed([cells[held] for cells in sums.cells], sums.sums[0][held])
+        return self._by_weight(counts, weight, "sparse weighted counts", axes)
+
+    def without(self, rules: Sequence[Predicate]) -> "Rows":
+        """These rows, less those that match any rule. A unit can only have fewer left."""
+        where = reduce(Predicate.__and__, (~rule for rule in rules), self._where)
+        rows = Rows(self._engine, self._schema, where)
+        rows._meter = self._meter
+        return rows
 
     def limited_counts(self, axes: Sequence[Axis], limits: Limits) -> Records[Integers]:
         """`counts` after a further cut, so that a unit may contribute fewer records."""
@@ -124,6 +151,10 @@ class Rows(Sealed):
 
     def _by_row(self, value: Any, *origin: Any) -> Records[Any]:
         return Records(value, (origin,), True, self.schema.max_rows, meter=self._meter)
+
+    def _by_weight(self, value: Any, weight: SurveyWeight, *origin: Any) -> Records[Any]:
+        most = self.schema.max_rows * weight.most_steps
+        return Records(value, ((*origin, weight),), True, most, meter=self._meter)
 
     def _by_unit(self, value: Any, max_contribution: int, *origin: Any) -> Records[Any]:
         return Records(value, (origin,), False, max_contribution, meter=self._meter)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -131,11 +132,11 @@ def _files(
     """Where each step's table and picture go, checked before anything is spent."""
     taken = {order_of(dry_run).snapshot.path for dry_run in dry_runs}
 
-    def target(path: Path | None, formats: Any) -> Path | None:
+    def target(path: Path | None, check: Callable[[Path], None]) -> Path | None:
         if path is None:
             return None
         path = folder / _filled(str(path), period)
-        check_target(path, formats)
+        check(path)
         if path.resolve() in taken:
             raise InputError(f"{path} is a data set's file, or another step's.")
         taken.add(path.resolve())
@@ -146,7 +147,8 @@ def _files(
         with _blaming(index, step):
             if step.plot and not dry_run.has_picture():
                 raise InputError("This kind of release has no picture. Leave out `plot`.")
-            files.append((target(step.out, dry_run.formats), target(step.plot, PICTURE_FORMATS)))
+            picture = partial(check_target, formats=PICTURE_FORMATS)
+            files.append((target(step.out, dry_run.check_output), target(step.plot, picture)))
     return files
 
 

@@ -1,18 +1,33 @@
 """Counts as the table that users get: the columns, `count`, its interval, and where bins end."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from dprelease.errors import InputError
 from dprelease.releases.common.spans import limits
 from dprelease.releases.common.trusted import Array
-from dprelease.schema import Column, FloatColumn
-from dprelease.schema.axes import Axis, StepAxis
+from dprelease.schema import Column, FloatColumn, Schema, fold
+from dprelease.schema.axes import Axis, Bins, StepAxis
 from dprelease.schema.times import DAY, HOUR
 from dprelease.schema.values import decode
 
 DECIMALS = 6  # a million cells may each hold a trace of a row, and those must still add up
+
+
+def split_spec(spec: object, schema: Schema) -> tuple[str, Bins]:
+    """`COL[:BINS]`, where both a name and a time among the edges may hold colons."""
+    if not isinstance(spec, str):
+        raise InputError("Name each column as text, such as 'sex' or 'age:10'.")
+    named = [
+        match.start()
+        for match in re.finditer(r":|\Z", spec[:1000])
+        if fold(spec[: match.start()]) in map(fold, schema.columns)
+    ]
+    end = max(named, default=len(spec.partition(":")[0]))
+    return spec[:end], spec[end + 1 :].strip() or None
 
 
 def interval_names(columns: Sequence[Column]) -> tuple[str, str]:

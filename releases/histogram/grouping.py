@@ -13,8 +13,9 @@ import numpy as np
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
 from dprelease.releases.common.keys import key_limits
+from dprelease.releases.common.labels import split_spec
 from dprelease.releases.histogram.depth import equal_depth_axis, fine_axis
-from dprelease.schema import Column, Schema, TextColumn, fold
+from dprelease.schema import Column, Schema, TextColumn
 from dprelease.schema.axes import Axis, Bins, EdgeAxis, KeyAxis, StepAxis, make_axis
 
 MOST_COLUMNS = 30
@@ -57,19 +58,6 @@ def read_groupings(by: By, schema: Schema) -> list[Grouping]:
     if not 1 <= len(pairs) <= MOST_COLUMNS:
         raise InputError(f"A histogram is by 1 to {MOST_COLUMNS} columns.")
     return [_grouping(schema.column(name), bins) for name, bins in pairs]
-
-
-def split_spec(spec: object, schema: Schema) -> tuple[str, Bins]:
-    """`COL[:BINS]`, where both a name and a time among the edges may hold colons."""
-    if not isinstance(spec, str):
-        raise InputError("Name each column as text, such as 'sex' or 'age:10'.")
-    named = [
-        match.start()
-        for match in re.finditer(r":|\Z", spec[:1000])
-        if fold(spec[: match.start()]) in map(fold, schema.columns)
-    ]
-    end = max(named, default=len(spec.partition(":")[0]))
-    return spec[:end], spec[end + 1 :].strip() or None
 
 
 def _grouping(column: Column, bins: Bins) -> Grouping:

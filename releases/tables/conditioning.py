@@ -68,7 +68,9 @@ class Conditioned:
         after = [variances.copy() for variances in before]
         for response in self._responses(self._whitening):
             for variances, top, matrix in zip(after, tops, matrices, strict=True):
-                variances -= ((matrix @ response[top].reshape(matrix.shape[1], -1)) ** 2).sum(axis=1)
+                variances -= ((matrix @ response[top].reshape(matrix.shape[1], -1)) ** 2).sum(
+                    axis=1
+                )
         return [np.where(a > 1e-8 * b, a, 0) for a, b in zip(after, before, strict=True)]
 
     @cached_property

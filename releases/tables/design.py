@@ -11,7 +11,7 @@ import numpy as np
 from dprelease.errors import InputError
 from dprelease.mechanisms import Gaussian, Laplace
 from dprelease.metering import Allowance, Meter, Rows
-from dprelease.metering.rows import SurveyWeight
+from dprelease.metering.survey import SurveyWeight
 from dprelease.predicate import impossible_rules
 from dprelease.releases.tables.clipping import non_negative
 from dprelease.releases.tables.conditioning import Conditioned
@@ -102,7 +102,7 @@ class Design:
         gaussian, lattice = meter.allowance.gaussian, self._lattice
         measurements = self.measurements(gaussian)
         answers = measure(
-            meter, rows.without(self._rules).weighted(), self._dimensions.axes, lattice, measurements
+            meter, rows.without(self._rules), self._dimensions.axes, lattice, measurements
         )
         noises = [answer.noise for answer in answers]
         model = Conditioned(self._estimator(gaussian, noises), self._fixed)
@@ -129,7 +129,9 @@ class Design:
             possible = self._possible(cells)
             parts = [
                 self._figures(part, layout, summed, estimates, margins[part])
-                for part, summed in zip([cells, *totals], [[], *layout.summed_in_totals], strict=True)
+                for part, summed in zip(
+                    [cells, *totals], [[], *layout.summed_in_totals], strict=True
+                )
             ]
             figures.append(
                 {
@@ -142,7 +144,12 @@ class Design:
         return figures, model.is_exact
 
     def _figures(
-        self, table: Tabulation, layout: Layout, summed: list[Any], estimates: Counts, margins: Array
+        self,
+        table: Tabulation,
+        layout: Layout,
+        summed: list[Any],
+        estimates: Counts,
+        margins: Array,
     ) -> Array:
         """Estimates and margins of error, in the order in which they are published."""
         order = self._dimensions.order([axis for axis in layout.axes if axis not in summed])
@@ -170,7 +177,9 @@ class Design:
         return all(
             (values >= 0).all()
             and not values[~self._allowed[marginal]].any()
-            and all((s.sum(values) == counts[s.parent]).all() for s in self._lattice.steps(marginal))
+            and all(
+                (s.sum(values) == counts[s.parent]).all() for s in self._lattice.steps(marginal)
+            )
             for marginal, values in counts.items()
         ) and all(
             (self._summed(totals.tabulation, counts)[totals.cells] == totals.counts).all()

@@ -35,7 +35,9 @@ class Estimator:
         totals = dict.fromkeys(workload.loads, 0.0)
         for part, precision in itertools.chain.from_iterable(map(dict.items, precisions)):
             totals[part] += precision
-        self._weights = [{part: p / totals[part] for part, p in each.items()} for each in precisions]
+        self._weights = [
+            {part: p / totals[part] for part, p in each.items()} for each in precisions
+        ]
 
     def estimates(self, noisy: Sequence[Array]) -> Counts:
         residuals = self._residuals(noisy, batch=1)

@@ -101,7 +101,7 @@ def _cells(texts: pd.Series, axis: Axis, header: str, shown: Sequence[Axis]) -> 
     if sizes and axis.size not in sizes and fold(header) == fold(column.name):
         raise InputError(
             f"The tables put {column.name!r} in bins, so a value here could mean a bin or itself. "
-            f"Give the bins in the heading, as in \"{column.name}:0,18,65,100\", or use `where`."
+            f'Give the bins in the heading, as in "{column.name}:0,18,65,100", or use `where`.'
         )
     if column.nullable and NULL not in map(fold, column.categories):
         texts = texts.mask(texts.str.lower() == NULL, "")

@@ -34,7 +34,9 @@ class Layout:
         if taken := {"count", "estimate"}.intersection(axis.column.name for axis in axes):
             raise InputError(f"It would have two columns called {min(taken)!r}.")
         where = read_where(spec.where, schema)
-        return cls(name, spec.model_copy(update={"by": by, "where": where.text or None}), axes, where)
+        return cls(
+            name, spec.model_copy(update={"by": by, "where": where.text or None}), axes, where
+        )
 
     @property
     def size(self) -> int:

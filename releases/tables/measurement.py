@@ -77,7 +77,9 @@ def _counted(
         kept = lattice.shape(source)
         groups = [lattice.hierarchies[d].levels[source[d]] for d in kept]
         counts = {
-            source: trusted.regrouped_counts(rows.sparse_counts([axes[d] for d in kept]), groups)
+            source: trusted.regrouped_counts(
+                rows.sparse_weighted_counts([axes[d] for d in kept]), groups
+            )
         }
         targets = [marginal for marginal in marginals if covers(source, marginal)]
         for child, step in lattice.route(source, targets):

@@ -42,7 +42,9 @@ def move_rows(
             barred = here < -1e29
             first, width = 0, choices
             if choices > window and not barred:
-                first = min(max(int(random.random() * (choices + window)) - window, 0), choices - window)
+                first = min(
+                    max(int(random.random() * (choices + window)) - window, 0), choices - window
+                )
                 width = window
             part = min(size, step)
             scores[:width] = 0

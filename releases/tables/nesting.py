@@ -64,5 +64,7 @@ def _cells(column: Column, texts: list[str]) -> Array:
     """The cell that each text is read into, or −1 if it would be refused."""
     values, null = read_values(pd.Series(texts), column.model_copy(update={"nullable": True}))
     if other := getattr(column, "other", None):
-        values = np.where(values < 0, [fold(c) for c in column.categories].index(fold(other)), values)
+        values = np.where(
+            values < 0, [fold(c) for c in column.categories].index(fold(other)), values
+        )
     return np.where(null & (not column.nullable), -1, make_axis(column).codes(values, null))

@@ -78,7 +78,8 @@ class TablesRequest(Request[TableSet]):
         asked: dict[str, Any] = {
             "title": spec.title,
             "tables": [
-                {"name": each.name} | each.spec.model_dump(exclude_defaults=True) for each in layouts
+                {"name": each.name} | each.spec.model_dump(exclude_defaults=True)
+                for each in layouts
             ],
             "known": [_described(each) for each in known],
         }
@@ -92,7 +93,7 @@ class TablesRequest(Request[TableSet]):
             run=lambda meter, rows: _run(design, notes, meter, rows),
             gaussian=method == "gaussian" or (method == "auto" and self._prefers_gaussian(design)),
             expected_error=lambda allowance: _foreseen(design, allowance, self.margin),
-            public_inputs=[replace(each, exact_figures=True) for each in inputs],
+            public_inputs=inputs,
         )
 
     def _prefers_gaussian(self, design: Design) -> bool:
@@ -111,7 +112,12 @@ tables = release_function("tables", TablesRequest)
 
 def _described(known: Known) -> dict[str, Any]:
     content = digest([known.cells, known.counts])
-    return {"by": known.by, "where": known.where.text, "totals": len(known.cells), "sha256": content}
+    return {
+        "by": known.by,
+        "where": known.where.text,
+        "totals": len(known.cells),
+        "sha256": content,
+    }
 
 
 def _run(design: Design, notes: list[str], meter: Meter, rows: Rows) -> Output:
@@ -169,5 +175,7 @@ def _needed(design: Design, allowance: Allowance, wanted: float) -> dict[str, fl
         ratio = min(max(widest / wanted * 1.002, 1e-3), 1e3) ** (2 if gaussian else 1)
         amount = round_up(amount * Fraction(ratio), 4)
     if gaussian and delta:
-        return {f"epsilon_for_a_margin_of_{wanted:g}": float(round_up(epsilon_for(enough, delta), 3))}
+        return {
+            f"epsilon_for_a_margin_of_{wanted:g}": float(round_up(epsilon_for(enough, delta), 3))
+        }
     return {f"{'rho' if gaussian else 'epsilon'}_for_a_margin_of_{wanted:g}": float(enough)}

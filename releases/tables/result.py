@@ -46,7 +46,9 @@ class TableSet(Release, family="tables"):
         if self.order is not None:
             raise InputError("A dry run has no tables.")
         ends = np.cumsum([layout.size for layout in self.layouts])[:-1]
-        figures = [np.split(part.to_numpy(), ends) for _, part in self.table.iloc[:, -_FIGURES:].items()]
+        figures = [
+            np.split(part.to_numpy(), ends) for _, part in self.table.iloc[:, -_FIGURES:].items()
+        ]
         return {
             layout.name: layout.frame(*parts)
             for layout, *parts in zip(self.layouts, *figures, strict=True)
@@ -79,7 +81,8 @@ class TableSet(Release, family="tables"):
         """Write a workbook, one long CSV or Parquet file, or a folder of `TABLE.csv` files."""
         path = Path(path)
         if self.order is not None or not _is_folder(path):
-            return super().save(path)
+            super().save(path)
+            return
         self.check_output(path)
         path.mkdir(exist_ok=True)
         record = json.dumps(self.record, indent=2, ensure_ascii=False) + "\n"
@@ -94,7 +97,7 @@ class TableSet(Release, family="tables"):
 
 
 def _is_folder(path: Path) -> bool:
-    return path.is_dir() or not path.suffix[1:].isalpha() and path.suffix.lower() != ".xlsx"
+    return path.is_dir() or (not path.suffix[1:].isalpha() and path.suffix.lower() != ".xlsx")
 
 
 def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

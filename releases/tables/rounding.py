@@ -74,7 +74,9 @@ class _Rows:
         self._lattice, self._targets, self._random = lattice, targets, random
         self._grids = {d: grid for grid in constraints.possible for d in grid.groups}
         self.atoms = [
-            examples(refine(h.levels[-1], *([self._grids[d].groups[d]] if d in self._grids else [])))
+            examples(
+                refine(h.levels[-1], *([self._grids[d].groups[d]] if d in self._grids else []))
+            )
             for d, h in enumerate(lattice.hierarchies)
         ]
         self.columns: dict[int, Array] = {}
@@ -170,7 +172,9 @@ class _Rows:
         return bool(changes.any())
 
     def counts(self, marginal: Marginal) -> Array:
-        return _tally(self._places(self._lattice.groups(marginal)), self.weights, self._lattice.size(marginal))
+        return _tally(
+            self._places(self._lattice.groups(marginal)), self.weights, self._lattice.size(marginal)
+        )
 
     def _add_moved(self, grid: Grid, rows: Array, sizes: Array, places: Array) -> None:
         self._copy(rows)

@@ -53,7 +53,9 @@ def choose_workload(
     hierarchies = [_hierarchy(size, chain) for size, chain in zip(atoms, chains, strict=True)]
     for d, chain in enumerate(chains):  # a long chain multiplies the marginals past any limit
         while len(chain) > 1 and _too_many(Lattice(hierarchies), every):
-            chain = chains[d] = [sum(chain[n : n + 2], []) for n in range(0, len(chain), 2)]
+            chain = chains[d] = [
+                [*itertools.chain(*chain[n : n + 2])] for n in range(0, len(chain), 2)
+            ]
             hierarchies[d] = _hierarchy(atoms[d], chain)
     best = _workload(Lattice(tuple(hierarchies)), tables, known)
     if best is None:

@@ -110,4 +110,6 @@ class _Search:
 
     def _precision_from(self, measured: Marginal) -> Array:
         """What unit noise on a marginal tells of each residual: less, the more cells are summed."""
-        return np.asarray((self._needed <= measured).all(axis=1) * self._sizes / self._size(measured))
+        return np.asarray(
+            (self._needed <= measured).all(axis=1) * self._sizes / self._size(measured)
+        )
