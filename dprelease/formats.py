@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -65,8 +66,6 @@ def _csv_column(series: pd.Series) -> pa.Array:
 def to_excel(table: pd.DataFrame) -> bytes:
     """A workbook in which every label is a text cell, so that none is run as a formula."""
     from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if len(table) > EXCEL_ROWS:
         raise InputError(f"A workbook holds {EXCEL_ROWS:,} rows. Save this as CSV or Parquet.")
@@ -76,11 +75,9 @@ def to_excel(table: pd.DataFrame) -> bytes:
     def cell(value: object) -> object:
         if isinstance(value, pd.Timestamp):
             return value.tz_localize(None)
-        if not isinstance(value, str):
-            return None if pd.isna(value) else value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
-        text.data_type = "s"
-        return text
+        if isinstance(value, str):
+            return text_cell(sheet, value)
+        return None if pd.isna(value) else value
 
     sheet.append([cell(name) for name in table.columns])
     for row in table.itertuples(index=False):
@@ -88,3 +85,15 @@ def to_excel(table: pd.DataFrame) -> bytes:
     buffer = io.BytesIO()
     book.save(buffer)
     return buffer.getvalue()
+
+
+def text_cell(sheet: Any, value: object) -> Any:
+    """A cell of a write-only sheet, in which text stays text and is never run as a formula."""
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    if not isinstance(value, str):
+        return WriteOnlyCell(sheet, value)
+    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+    cell.data_type = "s"
+    return cell

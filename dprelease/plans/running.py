@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -132,23 +131,26 @@ def _files(
     """Where each step's table and picture go, checked before anything is spent."""
     taken = {order_of(dry_run).snapshot.path for dry_run in dry_runs}
 
-    def target(path: Path | None, check: Callable[[Path], None]) -> Path | None:
-        if path is None:
-            return None
-        path = folder / _filled(str(path), period)
-        check(path)
-        if path.resolve() in taken:
-            raise InputError(f"{path} is a data set's file, or another step's.")
-        taken.add(path.resolve())
-        return path
+    def located(path: Path | None) -> Path | None:
+        return path and folder / _filled(str(path), period)
 
     files = []
     for index, (step, dry_run) in enumerate(zip(document.steps, dry_runs, strict=True)):
         with _blaming(index, step):
             if step.plot and not dry_run.has_picture():
                 raise InputError("This kind of release has no picture. Leave out `plot`.")
-            picture = partial(check_target, formats=PICTURE_FORMATS)
-            files.append((target(step.out, dry_run.check_output), target(step.plot, picture)))
+            out, plot, written = located(step.out), located(step.plot), []
+            if out:
+                dry_run.check_output(out)
+                written += dry_run.targets(out)
+            if plot:
+                check_target(plot, PICTURE_FORMATS)
+                written.append(plot)
+            for path in written:
+                if path.resolve() in taken:
+                    raise InputError(f"{path} is a data set's file, or another step's.")
+                taken.add(path.resolve())
+            files.append((out, plot))
     return files
 
 

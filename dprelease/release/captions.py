@@ -26,7 +26,7 @@ def value_texts(
 ) -> list[str]:
     """What to call values of a result's column: the schema's `labels`, cut to `longest`."""
     column = schema.columns.get(name)
-    texts = (column.shown(_plain(value)) if column else _plain(value) for value in values)
+    texts = (column.shown(plain_text(value)) if column else plain_text(value) for value in values)
     return [shortened(text, longest) for text in texts]
 
 
@@ -44,7 +44,7 @@ def add_title(figure: "Figure", title: str, record: dict[str, Any]) -> None:
     figure.suptitle("\n".join(lines), fontsize=10)
 
 
-def _plain(value: Any) -> str:
+def plain_text(value: Any) -> str:
     if pd.isna(value):
         return NO_VALUE
     if isinstance(value, pd.Timestamp):

@@ -55,6 +55,10 @@ class Release:
         """Refuse a path to which such a release cannot be saved."""
         check_target(path, cls.formats)
 
+    def targets(self, path: Path) -> list[Path]:
+        """The files of figures that saving to `path` would write."""
+        return [path]
+
     def to_csv(self) -> str:
         return self.formats[".csv"](self).decode()
 

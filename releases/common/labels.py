@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dprelease.errors import InputError
+from dprelease.release.captions import plain_text
 from dprelease.releases.common.spans import limits
 from dprelease.releases.common.trusted import Array
 from dprelease.schema import Column, FloatColumn, Schema, fold
@@ -65,6 +66,21 @@ def tabulate(
             name += "_"
         table[name] = values
     return pd.DataFrame(table, copy=False)
+
+
+def cell_texts(axis: Axis, cells: Array | None = None) -> list[str]:
+    """What readers should see for `cells`, by default all: the schema's label, or a bin's range."""
+    column, cells = axis.column, np.arange(axis.size) if cells is None else cells
+    starts = [plain_text(value) for value in axis.labels(cells)]
+    if not is_binned(axis):
+        return [column.shown(start) for start in starts]
+    ends = [plain_text(value) for value in bin_ends(axis, cells)]
+    texts = []
+    for cell, start, end in zip(cells, starts, ends, strict=True):
+        is_open = column.type == "datetime" or (column.continuous and cell < axis.bins - 1)
+        joint = " to under " if is_open else " to "
+        texts.append(column.shown(start) if start == end else start + joint + end)
+    return texts
 
 
 def is_binned(axis: Axis) -> bool:

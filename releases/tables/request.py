@@ -3,12 +3,14 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import PositiveFloat, SkipValidation
 
 from dprelease import formats
+from dprelease.errors import InputError
 from dprelease.family import METHOD, Flag, Request, option, release_function
 from dprelease.ledger.chain import sha256
 from dprelease.mechanisms.cost import Cost, epsilon_for, round_up
@@ -22,8 +24,8 @@ from dprelease.releases.tables.hierarchy import Array
 from dprelease.releases.tables.known import Known, read_known
 from dprelease.releases.tables.layout import Layout
 from dprelease.releases.tables.methods import METHODS
-from dprelease.releases.tables.result import TableSet, stacked
-from dprelease.releases.tables.spec import SpecSource, read_spec
+from dprelease.releases.tables.result import TableSet, stacked, targets_of
+from dprelease.releases.tables.spec import Spec, SpecSource, read_spec
 
 _LAPLACE_GAIN = 2  # in variance. Below it Gaussian noise is kept, which leaves more for later.
 _NOTES = {
@@ -68,10 +70,7 @@ class TablesRequest(Request[TableSet]):
     def procedure(self) -> Procedure[TableSet]:
         method, _ = choose(METHODS, self.method)
         schema, spec = self.data.schema, read_spec(self.spec)
-        layouts = []
-        for name, table in spec.tables.items():
-            with blaming(name):
-                layouts.append(Layout.of(name, table, schema))
+        layouts = self._layouts(spec)
         shown = [axis for layout in layouts for axis in layout.axes]
         known, inputs = read_known(self.data, spec.known, shown)
         design = Design(schema, layouts, known)
@@ -95,6 +94,24 @@ class TablesRequest(Request[TableSet]):
             expected_error=lambda allowance: _foreseen(design, allowance, self.margin),
             public_inputs=inputs,
         )
+
+    def check_output(self, path: Path) -> None:
+        super().check_output(path)
+        spec = read_spec(self.spec)
+        inputs = [
+            self.data.path,
+            *(each.resolve() for each in spec.known if isinstance(each, Path)),
+        ]
+        for target in targets_of(self._layouts(spec), path):
+            if target.resolve() in inputs:
+                raise InputError(f"{target} is an input of this release. Write somewhere else.")
+
+    def _layouts(self, spec: Spec) -> list[Layout]:
+        layouts = []
+        for name, table in spec.tables.items():
+            with blaming(name):
+                layouts.append(Layout.of(name, table, self.data.schema))
+        return layouts
 
     def _prefers_gaussian(self, design: Design) -> bool:
         epsilon, delta, rho = checked_amounts(self.terms)
@@ -153,8 +170,9 @@ def _foreseen(design: Design, allowance: Allowance, wanted: float | None) -> dic
         "cells": sum(map(len, margins)),
         "noise": "Gaussian" if allowance.gaussian else "Laplace",
     }
-    for layout, each in zip(design.layouts, margins, strict=True):
-        figures[f"margin_of_error_95% in `{layout.name}`"] = _summary(each)
+    figures["margin_of_error_95%"] = {
+        layout.name: _summary(each) for layout, each in zip(design.layouts, margins, strict=True)
+    }
     if wanted is not None:
         figures |= _needed(design, allowance, wanted)
     return figures

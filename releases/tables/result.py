@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -75,7 +75,7 @@ class TableSet(Release, family="tables"):
             check_target(path)
 
     def targets(self, path: Path) -> list[Path]:
-        return [path / f"{each.name}.csv" for each in self.layouts] if _is_folder(path) else [path]
+        return targets_of(self.layouts, path)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a workbook, one long CSV or Parquet file, or a folder of `TABLE.csv` files."""
@@ -96,8 +96,20 @@ class TableSet(Release, family="tables"):
         draw_tables(figure, self)
 
 
+def targets_of(layouts: Sequence[Layout], path: Path) -> list[Path]:
+    """The files that saving these tables to `path` would write, if they fit there."""
+    if _is_folder(path):
+        return [path / f"{layout.name}.csv" for layout in layouts]
+    if path.suffix.lower() == ".xlsx":
+        from dprelease.releases.tables.workbook import check_fit
+
+        check_fit(layouts)
+    return [path]
+
+
 def _is_folder(path: Path) -> bool:
-    return path.is_dir() or (not path.suffix[1:].isalpha() and path.suffix.lower() != ".xlsx")
+    """A new name with a suffix of letters means a file. `tables-2019.1` is a folder."""
+    return path.is_dir() or not path.suffix[1:].isalpha()
 
 
 def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
