@@ -87,14 +87,15 @@ class Design:
         return self._measurements[gaussian]
 
     def total_variance(self, allowance: Allowance) -> float:
-        """What the choice of measurements lowers: the sum over cells, weighted by importance."""
-        estimator = self._estimator(allowance.gaussian, self._noises(allowance))
+        """The sum over cells, weighted by importance, as if the noise were continuous."""
+        spreads = [n.scale**2 * (1 if allowance.gaussian else 2) for n in self._noises(allowance)]
+        estimator = self._estimator(allowance.gaussian, spreads)
         return sum(table.importance * estimator.variances(table).sum() for table in self.tables)
 
     def margins(self, allowance: Allowance) -> list[Array]:
         """Every cell's margin of error, before any row is read."""
-        noises = self._noises(allowance)
-        model = Conditioned(self._estimator(allowance.gaussian, noises), self._fixed)
+        spreads = [noise.variance for noise in self._noises(allowance)]
+        model = Conditioned(self._estimator(allowance.gaussian, spreads), self._fixed)
         return self._margins(model, self.tables, allowance.gaussian)
 
     def run(self, meter: Meter, rows: Rows) -> tuple[list[dict[str, Any]], bool]:
@@ -104,8 +105,8 @@ class Design:
         answers = measure(
             meter, rows.without(self._rules), self._dimensions.axes, lattice, measurements
         )
-        noises = [answer.noise for answer in answers]
-        model = Conditioned(self._estimator(gaussian, noises), self._fixed)
+        spreads = [answer.noise.variance for answer in answers]
+        model = Conditioned(self._estimator(gaussian, spreads), self._fixed)
         estimates = model.estimates(
             [
                 answer.values.astype(float) * (self._weight.step / each.scale(lattice))
@@ -210,11 +211,12 @@ class Design:
             for each in self.measurements(allowance.gaussian)
         ]
 
-    def _estimator(self, gaussian: bool, noises: Sequence[Noise]) -> Estimator:
+    def _estimator(self, gaussian: bool, spreads: Sequence[float]) -> Estimator:
+        """`spreads` are the variances of the noise, in the whole numbers that it is added to."""
         measurements = self.measurements(gaussian)
         variances = [
-            max(noise.variance, 1e-14) * (self._weight.step / each.scale(self._lattice)) ** 2
-            for noise, each in zip(noises, measurements, strict=True)
+            max(spread, 1e-14) * (self._weight.step / each.scale(self._lattice)) ** 2
+            for spread, each in zip(spreads, measurements, strict=True)
         ]
         return Estimator(self.workload, measurements, variances)
 

@@ -97,19 +97,26 @@ class Hierarchy:
             return np.zeros(size)
         if a > b:
             return self._overlap(other, one, size, b, a, measured)
-        noise = np.bincount(self._ancestors(measured, b))
-        fine = self._shares(other, size, b).multiply(noise)
-        summed = fine @ indicator(self._ancestors(b, a), self.sizes[a]).T
-        return np.asarray(self._shares(one, size, a).multiply(summed).sum(axis=1))
+        last = len(self.levels) - 1
+        noise = np.bincount(self._ancestors(measured, b))[self._ancestors(last, b)]
+        # Each side is summed for every pair of a cell and a node of level a. Cell −1 comes first.
+        pairs = (np.array([one, other])[:, self.examples[last]] + 1) * self.sizes[a]
+        found, places = np.unique((pairs + self._ancestors(last, a)).ravel(), return_inverse=True)
+        left, right = (
+            np.bincount(at, amounts, len(found))
+            for at, amounts in zip(
+                np.split(places, 2), (self._parts(a), self._parts(b) * noise), strict=True
+            )
+        )
+        return np.bincount(found // self.sizes[a], left * right, size + 1)[1:]
 
-    def _shares(self, cells: Array, size: int, level: int) -> Any:
-        """The part of each node that falls in each cell, if every node splits evenly."""
+    def _parts(self, level: int) -> Array:
+        """Each leaf's part of its ancestor at this level, if every node splits evenly."""
         last = len(self.levels) - 1
         parts = np.ones(self.sizes[last])
         for lower in range(level + 1, last + 1):
             parts = parts / self.widths[lower][self._ancestors(last, lower - 1)]
-        spread = indicator(cells[self.examples[last]], size).multiply(parts)
-        return spread @ indicator(self._ancestors(last, level), self.sizes[level]).T
+        return parts
 
     def _ancestors(self, level: int, above: int) -> Array:
         return np.asarray(self.levels[above][self.examples[level]])

@@ -93,6 +93,7 @@ class TablesRequest(Request[TableSet]):
             gaussian=method == "gaussian" or (method == "auto" and self._prefers_gaussian(design)),
             expected_error=lambda allowance: _foreseen(design, allowance, self.margin),
             public_inputs=inputs,
+            cells=sum(layout.size for layout in layouts),
         )
 
     def check_output(self, path: Path) -> None:

@@ -17,6 +17,7 @@ def universe(release: TableSet, layout: Layout) -> str:
 def statement(release: TableSet) -> Iterator[tuple[str, str]]:
     """Headings, each with a paragraph."""
     record, schema = release.record, release.schema
+    cost = describe_cost(record["cost"])
     yield (
         "Method",
         f"To protect privacy, random ({record['distribution']}) noise was added to one set of "
@@ -27,13 +28,13 @@ def statement(release: TableSet) -> Iterator[tuple[str, str]]:
     if record["guarantee"] == PLAIN_GUARANTEE:
         yield (
             "Guarantee",
-            f"All the tables together satisfy differential privacy with {describe_cost(record['cost'])}. "
+            f"All the tables together satisfy differential privacy with {cost}. "
             "That limits how much they can depend on whether any one protected unit is in the "
             "data. Smaller values mean stronger protection. Other publications from the same data "
             "add to them.",
         )
     else:
-        yield "Guarantee", f"{record['guarantee'].capitalize()} ({describe_cost(record['cost'])})."
+        yield "Guarantee", f"{record['guarantee'].capitalize()} ({cost})."
     limited = " Rows beyond that limit are not counted." if schema.unit.column else ""
     yield "Protected unit", f"What is protected is {record['unit']}.{limited}"
     if schema.survey_weight:
