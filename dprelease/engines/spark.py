@@ -22,6 +22,7 @@ from dprelease.engines.sql import SumsQuery, extends_sql
 from dprelease.engines.stored import UNIT, Layout, Tally, check_total, with_identifiers_as
 from dprelease.errors import InputError
 from dprelease.predicate import Predicate
+from dprelease.reading.logs import refuse_unlogged_read
 from dprelease.reading.rows import RowReader, source_columns
 from dprelease.reading.source import Batch, find_columns
 from dprelease.schema import Schema
@@ -152,6 +153,7 @@ def typed(
     """The columns `names` as stored rows, and an empty batch of them. Executors call `typer`."""
     if frame.isStreaming:
         raise InputError("A streaming DataFrame has no fixed rows. Load each batch instead.")
+    refuse_unlogged_read(frame)
     numbers = find_columns(label, frame.columns, names)
     renamed = frame.toDF(*(f"s{number}" for number in range(len(frame.columns))))
     cells = renamed.select(*(f"s{number}" for number in numbers))

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from dprelease.errors import InputError, SchemaError
 from dprelease.mechanisms.cost import exact
 from dprelease.reading.cells import BadCell
-from dprelease.reading.moments import read_moment
+from dprelease.reading.timestamps import read_moment
 from dprelease.schema import fold
 from dprelease.schema.columns import LARGEST_INTEGER
 

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from dprelease.errors import InputError
 from dprelease.reading.delimited import lines, records
+from dprelease.reading.quoting import Dialect
 from dprelease.reading.source import Batch, Source, record_batches
 from dprelease.schema.schema import FileOptions
 
@@ -36,7 +38,14 @@ def open_baskets(path: Path, unit: str, options: FileOptions) -> Source:
 
 def _units(path: Path, options: FileOptions) -> Iterator[tuple[int, Items]]:
     if options.layout == "items":
-        for line, cells in records(path, options.separator or ","):
+        for line, cells, spanned in records(
+            path, Dialect(options.separator or ",", options.quotes)
+        ):
+            if len(spanned) > 1:
+                raise InputError(
+                    f'{path}, line {line}: a cell opens with " and runs into the next line. '
+                    "Close the quote, or put `quotes: none` under `file:` in the schema."
+                )
             yield line, _numbered([cell.strip() for cell in cells if cell.strip()])
         return
     for line, text in enumerate(lines(path), start=1):

@@ -1,5 +1,7 @@
 """Single cells as text, which is the form in which every kind of source can be compared."""
 
+from bisect import bisect_left
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -28,7 +30,15 @@ def cell_text(value: Any, decimal: str | None = None) -> str:
     if isinstance(value, date):
         text = value.isoformat(" ") if isinstance(value, datetime) else value.isoformat()
         return text.removesuffix(" 00:00:00")
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return _bytes_text(value) if isinstance(value, bytes) else str(value)
+
+
+def _bytes_text(value: bytes) -> str:
+    """Bytes that are not text are written in hexadecimal, so that two identifiers stay two."""
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in value:
+            return value.decode()
+    return f"0x{value.hex()}"
 
 
 def as_text(cells: pa.Array, decimal: str | None = None) -> pa.Array:
@@ -43,6 +53,26 @@ def as_text(cells: pa.Array, decimal: str | None = None) -> pa.Array:
     distinct = cells.dictionary_encode()
     texts = [cell_text(cell, decimal).strip() for cell in distinct.dictionary.to_pylist()]
     return pa.array(texts, pa.string()).take(distinct.indices).fill_null("")
+
+
+def first_invalid(cells: pa.Array) -> int | None:
+    """The first cell that breaks its own type, as a string does that is not UTF-8.
+
+    Parquet and Spark hand such cells on unchecked, and they would fail whatever met them later.
+    """
+
+    def valid(part: pa.Array) -> bool:
+        try:
+            part.validate(full=True)
+        except pa.ArrowInvalid:
+            return False
+        return True
+
+    if pa.types.is_primitive(cells.type) or valid(cells):
+        return None
+    # A slice of a list keeps all the values, so each prefix is copied.
+    prefixes = range(1, len(cells))
+    return bisect_left(prefixes, True, key=lambda n: not valid(pa.concat_arrays([cells[:n]])))
 
 
 def is_text(cells: pa.Array) -> bool:

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from dprelease.errors import InputError
 from dprelease.reading.baskets import open_baskets
 from dprelease.reading.formats import as_path, is_path, open_table
-from dprelease.reading.rows import source_columns
-from dprelease.reading.source import Source
+from dprelease.reading.rows import RowReader, source_columns
+from dprelease.reading.source import Source, find_columns, record_batches
 from dprelease.schema import Schema
 
 
@@ -16,4 +17,15 @@ def open_data(source: Any, schema: Schema) -> Source:
     required = not all(column.nullable for column in schema.columns.values())
     skip_empty = required or bool(schema.unit.column or schema.weight)
     wanted = source_columns(schema)
-    return open_table(source, wanted, schema.file, skip_empty=skip_empty, ends=schema.unit.ends)
+
+    def is_row(names: list[str], cells: list[str], separator: str) -> bool:
+        try:
+            columns = find_columns("", names, wanted)
+            RowReader(schema, str, separator).read(next(record_batches([cells], columns)))
+        except InputError:
+            return False
+        return True
+
+    return open_table(
+        source, wanted, schema.file, skip_empty=skip_empty, ends=schema.unit.ends, is_row=is_row
+    )

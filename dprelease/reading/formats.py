@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from dprelease.errors import InputError
-from dprelease.reading.delimited import open_delimited, open_headerless
+from dprelease.reading.databases import is_database, open_database
+from dprelease.reading.delimited import RowTest, open_delimited, open_headerless
 from dprelease.reading.frames import open_frame, open_parquet
 from dprelease.reading.graphs import edge_frame, is_graph
 from dprelease.reading.source import Source
@@ -28,12 +29,15 @@ def open_table(
     skip_empty: bool = True,
     header: bool = True,
     ends: Sequence[str] | None = None,
+    is_row: RowTest | None = None,
 ) -> Source:
     """A path, DataFrame or graph as a table. The header is the first row with the `wanted` names.
 
     `skip_empty` is for DataFrames: a file's empty rows are always skipped. `ends` names the two
-    columns that a graph's edges get.
+    columns that a graph's edges get. Private rows come with `is_row`, the schema's test of a row.
     """
+    if is_database(source):
+        return open_database(source, options.table, options.decimal)
     if is_path(source):
         source = as_path(source)
     if (frame := as_frame(source, ends)) is not None:
@@ -50,9 +54,9 @@ def open_table(
     elif suffix in _UNREAD:
         raise InputError(f"Cannot read {suffix} files. Save {path} as CSV, Parquet or .xlsx.")
     elif header:
-        table = open_delimited(path, wanted, options.separator)
+        table = open_delimited(path, wanted, options, is_row)
     else:
-        table = open_headerless(path, len(options.header), options.separator)
+        table = open_headerless(path, options, is_row)
     return replace(table, names=list(options.header)) if options.header else table
 
 

@@ -1,6 +1,7 @@
 """networkx graphs and GraphML files, as tables of edges."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ def _read_graphml(path: Path) -> Any:
     import networkx as nx
 
     try:
-        return nx.read_graphml(path)
+        with warnings.catch_warnings(action="ignore"):  # they would tell of single elements
+            return nx.read_graphml(path)
     except (SyntaxError, ValueError, KeyError, EOFError, nx.NetworkXError) as error:
         raise InputError(f"{path} is not valid GraphML: {error}") from None

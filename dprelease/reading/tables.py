@@ -1,6 +1,5 @@
-"""Small tables that have no schema: hierarchies, workloads, lookups and the like."""
+"""Small tables that have no schema: hierarchies, workloads and the like."""
 
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from dprelease.reading.formats import explaining_failures, open_table
 from dprelease.reading.frames import to_arrow
 from dprelease.reading.values import BadRow, ColumnReader
 from dprelease.schema import Column, fold
+from dprelease.schema.lookups import read_lookup as read_lookup
 from dprelease.schema.schema import FileOptions
 
 
@@ -47,15 +47,3 @@ def read_values(cells: pd.Series, column: Column) -> tuple[NDArray[Any], NDArray
     except BadRow as bad:
         raise InputError(f"Row {bad.row + 1}, {bad.explain(str(cells.name), array)}") from None
     return np.array(values), null
-
-
-def read_lookup(path: str | PathLike[str]) -> dict[str, str]:
-    """Two columns, from and to. A header is optional, so it is kept as one more entry."""
-    table = read_text_table(path)
-    if table.shape[1] != 2:
-        raise InputError(f"{path} must have two columns: a value, and what it becomes.")
-    lookup: dict[str, tuple[str, str]] = {}
-    for key, value in [tuple(table.columns), *table.itertuples(index=False)]:
-        if fold(lookup.setdefault(fold(key), (key, value))[1]) != fold(value):
-            raise InputError(f"{path} gives {key!r} two different values. Keep one.")
-    return dict(lookup.values())

@@ -17,10 +17,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dprelease.reading.cells import BadCell, as_text, flags
-from dprelease.reading.moments import from_wall_clock, read_moment, to_wall_clock
+from dprelease.reading.cells import BadCell, as_text, first_invalid, flags
 from dprelease.reading.numbers import NumberStyle
 from dprelease.reading.source import shorten
+from dprelease.reading.timestamps import from_wall_clock, read_moment, to_wall_clock
 from dprelease.schema import (
     CategoryColumn,
     Column,
@@ -47,12 +47,12 @@ Values = tuple[Any, Mask]  # an array, arbitrary where the mask says null
 class BadRow(Exception):
     """The cell in one row of a batch cannot be used."""
 
-    def __init__(self, row: int, problem: str) -> None:
+    def __init__(self, row: int, problem: str, *, quotable: bool = True) -> None:
         super().__init__(problem)
-        self.row = row
+        self.row, self._quotable = row, quotable
 
     def explain(self, name: str, cells: pa.Array) -> str:
-        cell = as_text(cells.slice(self.row, 1))[0].as_py()
+        cell = as_text(cells.slice(self.row, 1))[0].as_py() if self._quotable else ""
         return f"column {name!r}: {repr(shorten(cell)) if cell else 'the cell'} {self}"
 
 
@@ -69,8 +69,12 @@ class ColumnReader:
 
     def read(self, cells: pa.Array) -> Values:
         column = self.column
-        if pa.types.is_dictionary(cells.type) and not isinstance(column, CategoryColumn):
+        if pa.types.is_dictionary(cells.type) and (
+            not isinstance(column, CategoryColumn) or first_invalid(cells.dictionary) is not None
+        ):
             cells = cells.dictionary_decode()
+        if (row := first_invalid(cells)) is not None:
+            raise BadRow(row, "is not UTF-8 text. Convert the column to UTF-8.", quotable=False)
         if self.missing or column.prefix or column.lookup is not None:
             cells = self._rewrite(as_text(cells, self.style.decimal))
         if isinstance(column, IntegerColumn):
@@ -82,6 +86,10 @@ class ColumnReader:
         if isinstance(column, CategoryColumn):
             return self._categories(cells, column)
         text = as_text(cells)
+        # pandas and numpy compare text only up to a NUL, so one cell could stand in for others.
+        if b"\0" in bytes(text.buffers()[2] or b""):
+            problem = "holds a NUL character. Remove that character from the column."
+            refuse(flags(pc.match_substring(text, "\0")), problem)
         return text, flags(pc.equal(pc.binary_length(text), 0))
 
     def _rewrite(self, text: pa.Array) -> pa.Array:
@@ -95,8 +103,9 @@ class ColumnReader:
             if cell is None:
                 raise BadRow(
                     pc.index(distinct.indices, number).as_py(),
-                    "is not in the column's lookup. Add it, or give the column `other: LABEL` "
-                    "or `nullable: true`.",
+                    "is not in the column's lookup, which is published. Add it only if it would be "
+                    "there whoever is in the data, or give the column `other: LABEL` or "
+                    "`nullable: true`.",
                 )
             written.append(cell)
         return pa.array(written, pa.string()).take(distinct.indices)
@@ -133,6 +142,8 @@ class ColumnReader:
     def _floats(self, cells: pa.Array) -> Values:
         if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
             values, null = _split(cells.cast(pa.float64(), safe=False))
+        elif pa.types.is_decimal(cells.type):  # by way of text, which rounds to the nearest double
+            values, null = _split(cells.cast(pa.string()).cast(pa.float64()))
         else:
             values, null = self._floats_from_text(as_text(cells, self.style.decimal))
         if (undefined := np.isnan(values)).any():

@@ -26,6 +26,7 @@ from dprelease.schema import fold
 from dprelease.schema.schema import FileOptions
 
 MAX_UNPACKED_BYTES = 2**30
+_NAME_THE_SHEET = "Name the sheet in the schema, as in `file: {sheet: Visits}`."
 
 
 def open_workbook(path: Path, wanted: Sequence[str], options: FileOptions, header: bool) -> Source:
@@ -46,7 +47,14 @@ def open_workbook(path: Path, wanted: Sequence[str], options: FileOptions, heade
     }
     if not found:
         raise InputError(f"{path} is empty. It needs at least a header of column names.")
-    title = max(found, key=lambda title: found[title][0])
+    if options.header:  # the rows hold no names to go by
+        title = next(iter(tops))
+        if title not in found:
+            raise InputError(f"The sheet {title!r} of {path} is empty. {_NAME_THE_SHEET}")
+    else:
+        title = max(found, key=lambda title: found[title][0])
+        rivals = [other for other in found if wanted and found[other][0] == len(wanted)]
+        _check_header(path, [tops[other][: found[other][1] + 1] for other in rivals])
     header_row, names = tops[title][found[title][1]]
     if not header:
         header_row, names = 0, [""] * max(len(cells) for _, cells in tops[title])
@@ -64,6 +72,21 @@ def open_workbook(path: Path, wanted: Sequence[str], options: FileOptions, heade
         return f"sheet {title!r}, row {next(islice(rows(), position, None))[0]}"
 
     return Source(str(path), [name.strip() for name in names], batches, locate)
+
+
+def _check_header(path: Path, tops: list[list[Record]]) -> None:
+    """Refuse a first sheet whose names may be the cells of a row, when another has them too.
+
+    Each of `tops` is a sheet's rows, down to the one that holds the names.
+    """
+    if all(top[-1] == tops[0][-1] for top in tops):
+        return
+    *above, (number, names) = tops[0]
+    if any(filled(cells) > 1 or filled(names) == 1 for _, cells in above):
+        raise InputError(
+            f"Several sheets of {path} have the schema's columns, and row {number} of the first "
+            f"may not be a header. {_NAME_THE_SHEET}"
+        )
 
 
 @contextmanager
@@ -86,10 +109,16 @@ def _book(path: Path) -> Iterator[Any]:
 
 def _records(sheet: Any, decimal: str | None) -> Iterator[Record]:
     sheet.reset_dimensions()  # some programs write them wrong, which would hide rows
-    for number, row in enumerate(sheet.iter_rows(), start=1):
-        cells = [_shown(cell, decimal) for cell in row]
-        if filled(cells):
-            yield number, cells
+    rows = enumerate(sheet.iter_rows(), start=1)
+    while True:
+        with warnings.catch_warnings(action="ignore"):  # openpyxl's warnings quote cells
+            chunk = [
+                (number, [_shown(cell, decimal) for cell in row])
+                for number, row in islice(rows, HEADER_SEARCH_ROWS)
+            ]
+        if not chunk:
+            return
+        yield from (record for record in chunk if filled(record[1]))
 
 
 def _shown(cell: Any, decimal: str | None) -> str:

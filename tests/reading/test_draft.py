@@ -48,11 +48,10 @@ def test_a_draft_reads_its_data_whole_and_is_marked(tmp_path):
     assert (findings.rows, findings.clamped) == (3, {})
 
 
-def test_the_curator_must_choose_the_unit_and_its_limit(tmp_path):
+def test_the_curator_must_choose_the_unit(tmp_path):
     with pytest.raises(SchemaError, match="must say what is protected"):
         drafted(tmp_path, FRAME)
-    with pytest.raises(SchemaError, match="max_rows"):
-        drafted(tmp_path, FRAME, unit="id")
+    assert drafted(tmp_path, FRAME, unit="id").unit.max_rows is None
 
 
 def test_what_the_data_leaves_unclear_is_left_to_the_curator(tmp_path):
