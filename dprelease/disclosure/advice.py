@@ -94,8 +94,24 @@ def epsilon_for_attack(
 ) -> Advice:
     """The largest epsilon that holds every membership test to the limits given.
 
-    `success` is how often a guess at even odds may be right; `advantage` is how far the true
-    positive rate may exceed the false one; `true_positive` is the rate at `false_positive`.
+    Parameters
+    ----------
+    success : float, optional
+        How often a guess at even odds may be right.
+    advantage : float, optional
+        How far the true positive rate may exceed the false positive rate.
+    true_positive : float, optional
+        The highest true positive rate at `false_positive`.
+    false_positive : float
+        The false positive rate at which `true_positive` holds.
+    delta : float
+        The budget's delta.
+
+    Examples
+    --------
+    >>> from dprelease import disclosure
+    >>> round(disclosure.epsilon_for_attack(success=0.75).highest, 1)
+    1.1
     """
     check_share("delta", delta, zero=True)
     advice = Advice()
@@ -116,7 +132,21 @@ def epsilon_for_attack(
 
 
 def epsilon_for_belief(*, prior: float, posterior: float) -> Advice:
-    """The largest pure epsilon at which a belief of `prior` cannot rise above `posterior`."""
+    """The largest pure epsilon at which a belief of `prior` cannot rise above `posterior`.
+
+    Parameters
+    ----------
+    prior : float
+        The attacker's belief about a person before the release.
+    posterior : float
+        The highest belief allowed after it.
+
+    Examples
+    --------
+    >>> from dprelease import disclosure
+    >>> round(disclosure.epsilon_for_belief(prior=0.1, posterior=0.5).highest, 1)
+    2.2
+    """
     check_share("prior", prior)
     check_share("posterior", posterior)
     if posterior <= prior:
@@ -137,7 +167,27 @@ def epsilon_for_accuracy(
     queries: int = 1,
     delta: float = 0.0,
 ) -> Advice:
-    """The smallest total epsilon at which each of `queries` answers is within `error`."""
+    """The smallest total epsilon at which each of `queries` answers is within `error`.
+
+    Parameters
+    ----------
+    error : float
+        The largest error allowed in one answer.
+    confidence : float
+        The chance that an answer is that close.
+    sensitivity : float
+        The most that one unit can change an answer.
+    queries : int
+        How many answers share the budget.
+    delta : float
+        The budget's delta. Above 0, Gaussian noise is considered too.
+
+    Examples
+    --------
+    >>> from dprelease import disclosure
+    >>> round(disclosure.epsilon_for_accuracy(error=10).lowest, 1)
+    0.3
+    """
     check_positive("error", error)
     needs = Queries(queries, sensitivity, confidence, delta).epsilons_for(error)
     noise = min(needs, key=needs.__getitem__)
@@ -154,8 +204,23 @@ def epsilon_for_study(
 ) -> Advice:
     """The range of Hsu and others (2014) for estimating a proportion to within `error`.
 
-    Each participant expects a loss of `harm` even without taking part, and is paid from `funds`
-    for the factor e^epsilon by which taking part can raise it.
+    Parameters
+    ----------
+    error : float
+        The largest error allowed in the proportion.
+    funds : float
+        The money for paying participants. Each is paid for the factor e^epsilon by which taking
+        part can raise their expected loss.
+    harm : float
+        The loss that a participant expects even without taking part.
+    confidence : float
+        The chance that the estimate is within `error`.
+
+    Examples
+    --------
+    >>> from dprelease import disclosure
+    >>> disclosure.epsilon_for_study(error=0.05, funds=30_000, harm=0.25).feasible
+    True
     """
     check_share("The study's error", error)
     check_positive("funds", funds)
@@ -178,8 +243,22 @@ def epsilon_for_candidates(
 ) -> Advice:
     """The bound of Lee and Clifton (2011), for one query with Laplace noise.
 
-    The attacker knows the data but for which of `candidates` equally likely people is absent.
-    `spread` is the most by which their true answers differ; by default, the sensitivity.
+    Parameters
+    ----------
+    candidates : int
+        The attacker knows the data, but not which of this many equally likely people is absent.
+    posterior : float
+        The highest belief allowed in any one of them.
+    sensitivity : float
+        The most that one unit can change the answer.
+    spread : float, optional
+        The most by which the candidates' true answers differ. By default, the sensitivity.
+
+    Examples
+    --------
+    >>> from dprelease import disclosure
+    >>> round(disclosure.epsilon_for_candidates(candidates=4, posterior=0.5).highest, 1)
+    1.1
     """
     spread = sensitivity if spread is None else spread
     check_whole("candidates", candidates, 2)

@@ -76,9 +76,47 @@ def anonymize(
 ) -> Anonymized:
     """Generalise the `quasi` columns until every class meets `k`, `l` and `t`.
 
-    The result holds only the `quasi`, `sensitive` and `keep` columns. Datafly and Incognito may
-    drop the share `suppress` of the rows; Mondrian drops none. This is not differential privacy,
-    and is noted in the ledger as `risk` is.
+    This is not differential privacy. The result holds only the `quasi`, `sensitive` and `keep`
+    columns.
+
+    Parameters
+    ----------
+    data : Dataset, DataFrame or path
+        A registered data set, or a table of exact rows.
+    quasi : sequence of str
+        The quasi-identifiers: columns that an attacker could know.
+    k : int, optional
+        The fewest rows in a class.
+    l : int, optional
+        The fewest distinct values of each sensitive column in a class.
+    t : float, optional
+        The largest distance between a sensitive column's distribution in a class and in the whole
+        table.
+    sensitive : sequence of str
+        Columns whose values an attacker should not learn.
+    keep : sequence of str
+        Further columns, which are copied unchanged.
+    method : str
+        "mondrian", "datafly" or "incognito".
+    hierarchies : mapping, optional
+        For a column, a file or DataFrame of lines such as `39,30-39,*`.
+    suppress : float
+        The share of the rows that Datafly and Incognito may drop. Mondrian drops none.
+    categorical : sequence of str
+        Columns whose numbers are codes without an order.
+    ledger : Ledger, optional
+        Where to note this use, if it knows the file or DataFrame. A registered data set's own
+        ledger always gets the note.
+    purpose : str, optional
+        The reason, for that note.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dprelease import disclosure
+    >>> rows = pd.DataFrame({"age": [30, 30, 41, 45], "ill": ["no", "yes", "no", "yes"]})
+    >>> sorted(set(disclosure.anonymize(rows, ["age"], k=2).table["age"]))
+    ['30', '[41, 45]']
     """
     method = fold(method)
     if method not in METHODS:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -11,10 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dprelease import schema
-from dprelease.disclosure.spellings import Spelling, find_spelling
 from dprelease.errors import InputError
-from dprelease.reading.cells import cell_text
-from dprelease.reading.values import GAPS
+from dprelease.reading.cells import as_text, cell_text
+from dprelease.reading.frames import to_arrow
+from dprelease.reading.survey import guess_reader, respell
+from dprelease.reading.values import GAPS, BadRow, ColumnReader
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -38,7 +40,7 @@ class Column:
     codes: Ints
     labels: list[str]
     magnitudes: Floats  # of each number or date; NaN for the empty value and for categories
-    spelling: Spelling | None = None  # how the source wrote them, unless plainly
+    reader: ColumnReader | None = None  # for numbers or dates that are not written plainly
 
     @property
     def ordered(self) -> bool:
@@ -47,6 +49,12 @@ class Column:
     @property
     def size(self) -> int:
         return len(self.labels)
+
+    def plain(self, text: str) -> str:
+        """`text` as the labels spell it, if it is written like the column's cells."""
+        with suppress(BadRow):
+            return (self.reader and respell(self.reader, [text])[0]) or text
+        return text
 
     def span(self, low: Ints, high: Ints) -> Floats:
         """The share of the column's range between two codes: 1 if just one of them is empty."""
@@ -103,37 +111,52 @@ def magnitudes_of(texts: pd.Series, kind: Kind) -> pd.Series:
 
 
 def _encode(cells: pd.Series, name: str, categorical: bool) -> Column:
-    text_of_row, distinct = pd.factorize(cells, use_na_sentinel=False)
-    texts = pd.Series([cell_text(cell).strip() for cell in distinct.tolist()], dtype="string")
+    text_of_row, distinct = _factorize(cells)
+    texts = pd.Series([cell_text(cell).strip() for cell in distinct], dtype="string")
     folded = texts.str.lower()
     filled = texts.mask(folded.isin(_GAPS))
     if not (categorical or cells.dtype == "category" or filled.isna().all()):
-        if column := _ordered(name, filled, text_of_row, None):
-            return column
-        if spelling := find_spelling(name, filled.dropna().tolist()):
-            plain = filled.map(spelling, na_action="ignore")
-            if column := _ordered(name, plain, text_of_row, spelling):
-                return column
+        if reader := _guess(name, filled.dropna().tolist()):
+            return _ordered(name, filled, text_of_row, reader)
         _warn_of_strays(name, filled.dropna())
-    merged = pd.factorize(folded)[0]
+    merged = _factorize(folded)[0]
     ranks = np.argsort(np.argsort(-np.bincount(merged[text_of_row]), kind="stable"))[merged]
     labels = _first_spellings(texts, ranks)
     return Column(name, "category", ranks[text_of_row], labels, np.full(len(labels), np.nan))
 
 
-def _ordered(
-    name: str, texts: pd.Series, text_of_row: Ints, spelling: Spelling | None
-) -> Column | None:
-    for kind in _ORDERED:
-        values = magnitudes_of(texts, kind)
-        if values.count() == texts.count():
-            ranks, distinct = pd.factorize(values, sort=True, use_na_sentinel=False)
-            if kind == "date":
-                distinct = (distinct - distinct[0]).total_seconds()
-            labels = _first_spellings(texts.fillna(""), ranks)
-            magnitudes = distinct.to_numpy(float, na_value=np.nan)
-            return Column(name, kind, ranks[text_of_row], labels, magnitudes, spelling)
-    return None
+def _guess(name: str, texts: list[str]) -> ColumnReader | None:
+    try:
+        return guess_reader(name, texts)
+    except InputError as error:
+        raise InputError(
+            f"{error} Or register the file with a schema that gives its format, or name the "
+            "column as categorical."
+        ) from None
+
+
+def _ordered(name: str, texts: pd.Series, text_of_row: Ints, reader: ColumnReader) -> Column:
+    kind: Kind = "number" if reader.column.type == "float" else "date"
+    values = magnitudes_of(texts, kind)
+    plain = values.count() == texts.count()
+    if not plain:
+        texts = pd.Series(respell(reader, texts.fillna("").tolist()), dtype="string")
+        values = magnitudes_of(texts.mask(texts == ""), kind)
+    ranks, distinct = pd.factorize(values, sort=True, use_na_sentinel=False)
+    if kind == "date":
+        distinct = (distinct - distinct[0]).total_seconds()
+    labels = _first_spellings(texts.fillna(""), ranks)
+    magnitudes = distinct.to_numpy(float, na_value=np.nan)
+    return Column(name, kind, ranks[text_of_row], labels, magnitudes, None if plain else reader)
+
+
+def _factorize(cells: pd.Series) -> tuple[Ints, list[object]]:
+    """Text goes through Arrow, since some versions of pandas compare it only up to a NUL."""
+    if pd.api.types.is_string_dtype(cells.dtype):
+        encoded = as_text(to_arrow(cells)).dictionary_encode()
+        return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return codes, distinct.tolist()
 
 
 def _warn_of_strays(name: str, texts: pd.Series) -> None:

@@ -83,12 +83,28 @@ def convert(
     attributes: int = 1,
     replace: bool = False,
 ) -> Guarantee:
-    """Restate a guarantee, given as `epsilon` and `delta` or as the `rho` of zCDP.
+    """Restate a guarantee for groups, several attributes or replacement, or from zCDP.
 
-    `group`: the result covers so many units together. `attributes`: the given guarantee covers a
-    change to one attribute, and the result a change to so many. `replace`: the result covers
-    changing a unit's values, which is one removal and one addition. From `rho`, the result is
-    read at `delta`.
+    Parameters
+    ----------
+    epsilon : float, optional
+        The given guarantee, with `delta`.
+    rho : float, optional
+        The given guarantee in zCDP, in place of `epsilon`.
+    delta : float
+        The given delta or, with `rho`, the delta at which the result is read.
+    group : int
+        The result covers this many units together.
+    attributes : int
+        The given guarantee covers a change to one attribute, and the result a change to this many.
+    replace : bool
+        The result covers changing a unit's values, which is one removal and one addition.
+
+    Examples
+    --------
+    >>> from dprelease import disclosure
+    >>> float(disclosure.convert(epsilon=0.5, group=4).epsilon)
+    2.0
     """
     check_share("delta", delta, zero=True)
     check_whole("group", group)

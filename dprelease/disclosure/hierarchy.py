@@ -77,9 +77,7 @@ def automatic_hierarchy(column: Column) -> Hierarchy:
 def _ancestors(column: Column, lines: pd.DataFrame) -> list[tuple[str, ...]]:
     above: dict[object, tuple[str, ...]] = {}
     coarser = lines.iloc[:, 1:].itertuples(index=False, name=None)
-    firsts = lines.iloc[:, 0]
-    if spelling := column.spelling:
-        firsts = firsts.map(lambda text: spelling(text) or text)
+    firsts = lines.iloc[:, 0].map(column.plain)
     for key, names in zip(_keys(column, firsts), coarser, strict=True):
         if list(map(fold, above.setdefault(key, names))) != list(map(fold, names)):
             raise InputError(f"The hierarchy of {column.name!r} has two lines for {key}. Keep one.")

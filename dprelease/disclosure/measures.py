@@ -86,10 +86,34 @@ def risk(
 ) -> Risk:
     """Measure k-anonymity, l-diversity, t-closeness and the risk of re-identification.
 
-    `quasi` are the columns that an attacker could know. A row's risk is one over the number of
-    rows that share them. `categorical` names columns whose numbers are codes without an order.
-    This is not differential privacy. That it was run is noted, with `purpose`, in the ledger of a
-    registered data set, or in `ledger` if that knows the file or DataFrame.
+    This is not differential privacy. A row's risk is one over the number of rows that share its
+    quasi-identifiers.
+
+    Parameters
+    ----------
+    data : Dataset, DataFrame or path
+        A registered data set, or a table of exact rows.
+    quasi : sequence of str
+        The quasi-identifiers: columns that an attacker could know.
+    sensitive : sequence of str
+        Columns whose values an attacker should not learn.
+    threshold : float
+        Rows with a higher risk are counted as at risk.
+    categorical : sequence of str
+        Columns whose numbers are codes without an order.
+    ledger : Ledger, optional
+        Where to note this use, if it knows the file or DataFrame. A registered data set's own
+        ledger always gets the note.
+    purpose : str, optional
+        The reason, for that note.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dprelease import disclosure
+    >>> rows = pd.DataFrame({"age": [30, 30, 41, 45], "ill": ["no", "yes", "no", "yes"]})
+    >>> disclosure.risk(rows, ["age"]).unique_rows
+    2
     """
     check_share("threshold", threshold, one=True)
     source = Source(data, ledger, purpose)

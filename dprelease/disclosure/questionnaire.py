@@ -80,9 +80,22 @@ class _Questionnaire(_Form):
 
 
 def questionnaire_prior(answers: Mapping[str, Any] | str | PathLike[str]) -> float:
-    """The prior for `epsilon_for_belief`, from a filled-in `BLANK_QUESTIONNAIRE` or its file.
+    """The prior for `epsilon_for_belief`, from a questionnaire about the attacker.
 
     The weighted mean of the answers places it between `lowest_prior` and `highest_prior`.
+
+    Parameters
+    ----------
+    answers : mapping or path
+        A filled-in `BLANK_QUESTIONNAIRE`, or its YAML file.
+
+    Examples
+    --------
+    >>> import yaml
+    >>> from dprelease import disclosure
+    >>> filled = disclosure.BLANK_QUESTIONNAIRE.replace("answer: ,", "answer: full,")
+    >>> round(disclosure.questionnaire_prior(yaml.safe_load(filled)), 3)
+    0.5
     """
     document = answers if isinstance(answers, Mapping) else read_yaml(Path(answers))
     try:

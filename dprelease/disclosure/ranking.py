@@ -103,12 +103,67 @@ def tradeoff(
 ) -> Tradeoff:
     """Cross-validate a learner on subsets of `size` attributes, and rank them by `metric`.
 
-    `balance`, the trade-off number, sets the size in its place: -1 is one attribute, 1 is all.
-    No subset holds a whole privacy exception; those that hold a utility exception are tried first.
-    The expenses are the shares of subsets tried and of rows used. If rows were left out, the best
-    `verify` subsets are scored again on all rows, and ordered by that. Scores are saved to
-    `checkpoint` as they finish, and taken from it on the next call. `progress` is told how many
-    of how many are done. This is not differential privacy, and is noted in the ledger as `risk` is.
+    This is not differential privacy.
+
+    Parameters
+    ----------
+    data : Dataset, DataFrame or path
+        A registered data set, or a table of exact rows.
+    target : str
+        The column to predict.
+    size : int, optional
+        How many attributes a subset has.
+    balance : float, optional
+        The trade-off number, in place of `size`: -1 is one attribute, and 1 is all.
+    attributes : sequence of str
+        The columns to choose from. By default, all but the target.
+    privacy_exceptions : sequence of sequences of str
+        Sets of attributes that no subset may hold whole.
+    utility_exceptions : sequence of sequences of str
+        Subsets that hold one of these sets are tried first.
+    vertical_expense : float
+        The share of the subsets that is tried.
+    horizontal_expense : float
+        The share of the rows that is used.
+    learner : str, optional
+        The name of the model to cross-validate.
+    learner_options : mapping, optional
+        Its parameters.
+    metric : str, optional
+        The name of the score to rank by.
+    folds : int
+        The number of cross-validation folds.
+    verify : int
+        If rows were left out, this many of the best subsets are scored again on all rows, and
+        ordered by that.
+    drop_incomplete : bool
+        Leave out rows that have an empty cell.
+    drop_duplicates : bool
+        Leave out repeated rows.
+    categorical : sequence of str
+        Columns whose numbers are codes without an order.
+    seed : int
+        Fixes the sampling and the folds.
+    jobs : int
+        How many subsets are scored at once.
+    checkpoint : path, optional
+        Scores are saved here as they finish, and taken from it on the next call.
+    progress : callable, optional
+        Told how many subsets are done, and of how many.
+    ledger : Ledger, optional
+        Where to note this use, if it knows the file or DataFrame. A registered data set's own
+        ledger always gets the note.
+    purpose : str, optional
+        The reason, for that note.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dprelease import disclosure
+    >>> rows = pd.DataFrame({"age": range(40), "town": ["Ayr", "Oban"] * 20})
+    >>> rows["retired"] = rows["age"] > 19
+    >>> len(disclosure.tradeoff(rows, "retired", size=1).table)
+    2
     """
     check_share("The vertical expense", vertical_expense, one=True)
     check_share("The horizontal expense", horizontal_expense, one=True)

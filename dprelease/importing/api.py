@@ -31,8 +31,28 @@ def import_schema(
 ) -> Imported:
     """Convert SmartNoise or Lomas YAML, a Frictionless Table Schema, or CSVW metadata.
 
-    `table` chooses among several. `unit` ("row" or a column) and `max_rows` say what is protected,
-    in place of what the source says. Nothing that the source links to is opened.
+    The result is a draft. Nothing that the source links to is opened.
+
+    Parameters
+    ----------
+    source : path or mapping
+        The other tool's schema.
+    format : str, optional
+        One of `FORMATS`. By default it is told from the content.
+    table : str, optional
+        The table to take, if the source has several.
+    unit : str, optional
+        "row", or the column that identifies a person, in place of what the source says.
+    max_rows : int, optional
+        The most rows that one unit keeps.
+
+    Examples
+    --------
+    >>> from dprelease.importing import import_schema
+    >>> age = {"name": "age", "type": "integer", "constraints": {"minimum": 0, "maximum": 99}}
+    >>> draft = import_schema({"fields": [age]}, unit="row")
+    >>> draft.schema.confirmed().column("age").max
+    99
     """
     document = source if isinstance(source, Mapping) else _load(Path(source))
     name, read = choose(FORMATS, format or _recognize(document), "format")

@@ -26,7 +26,26 @@ def estimate(
 ) -> pd.DataFrame:
     """Unbiased counts over the cells of `by`, with normal intervals for the randomization.
 
-    `reports` is what `randomize` returned, or a file or DataFrame of reports with their `record`.
+    Parameters
+    ----------
+    reports : Randomized, DataFrame or path
+        What `randomize` returned, or a table of reports.
+    by : sequence of str
+        The columns to count by.
+    record : mapping, optional
+        The record that `randomize` made, for a table of reports.
+    confidence : float
+        The level of the intervals.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dprelease import Schema, local
+    >>> smoker = {"type": "category", "values": ["no", "yes"]}
+    >>> schema = Schema.from_dict({"unit": "row", "columns": {"smoker": smoker}})
+    >>> reports = local.randomize(pd.DataFrame({"smoker": ["no", "yes"]}), schema, epsilon=2)
+    >>> list(local.estimate(reports, ["smoker"]))
+    ['smoker', 'count', 'low', 'high']
     """
     if isinstance(reports, Randomized):
         reports, record = reports.table, reports.record

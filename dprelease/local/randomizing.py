@@ -40,10 +40,33 @@ def randomize(
     columns: Sequence[str] | None = None,
     purpose: str | None = None,
 ) -> Randomized:
-    """Randomize a registered data set, or a respondent's own rows (a file or DataFrame).
+    """Randomize a registered data set, or a respondent's own rows.
 
     Each of the d columns is reported by randomized response at epsilon/d, so any two rows are
     within a factor e^epsilon for every report. A data set's local account is charged first.
+
+    Parameters
+    ----------
+    data : Dataset, DataFrame or path
+        A registered data set, or rows that come with `schema`.
+    schema : Schema, optional
+        The schema of rows that are not registered.
+    epsilon : number
+        The privacy loss for a whole row.
+    columns : sequence of str, optional
+        The columns to report, each as `COLUMN` or `COLUMN:BINS`. By default, all.
+    purpose : str, optional
+        The reason, for the ledger.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dprelease import Schema, local
+    >>> smoker = {"type": "category", "values": ["no", "yes"]}
+    >>> schema = Schema.from_dict({"unit": "row", "columns": {"smoker": smoker}})
+    >>> reports = local.randomize(pd.DataFrame({"smoker": ["no", "yes"]}), schema, epsilon=2)
+    >>> len(reports.table)
+    2
     """
     if isinstance(data, Dataset) == (schema is not None):
         raise InputError("Give a registered data set, or else rows together with their schema.")

@@ -1,5 +1,9 @@
-"""What a table's columns look like, for drafting a schema. Loading data never guesses like this."""
+"""Guessing column types, for drafts and for tables that have no schema.
 
+A guess looks at all of a column's cells, so private data is never loaded this way.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dprelease.reading.cells import as_text
+from dprelease.errors import InputError
+from dprelease.reading.cells import as_text, cell_text
 from dprelease.reading.numbers import NumberStyle
 from dprelease.reading.values import BadRow, ColumnReader
 from dprelease.schema import DatetimeColumn, FloatColumn, IntegerColumn, fold, times
@@ -19,7 +24,9 @@ _DAY_FORMATS = [
     *(mark.join(order) for mark in "/-" for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))),
     *("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y"),
 ]
-_FORMATS = [day + clock for day in _DAY_FORMATS for clock in ("", " %H:%M", " %H:%M:%S")]
+_CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_FORMATS = [day + clock for day in _DAY_FORMATS for clock in _CLOCK_FORMATS]
+_CODE = r"^(0\d+|\d{19,}|(?i:true|false))$"  # such as 007, which is no number
 
 
 @dataclass
@@ -75,7 +82,39 @@ class Survey:
         marked = pc.is_in(distinct, pa.array(GAP_MARKS))
         self.marks.update(distinct.filter(marked).to_pylist())
         distinct = distinct.filter(pc.invert(marked))
-        codes = r"^(0\d+|\d{19,}|(?i:true|false))$"
-        if pc.match_substring_regex(distinct, codes).true_count:
+        if pc.match_substring_regex(distinct, _CODE).true_count:
             self.readings = []
         self.readings = [reading for reading in self.readings if reading.fits(distinct)]
+
+
+def guess_reader(name: str, texts: Sequence[str]) -> ColumnReader | None:
+    """The reader under which all `texts` are finite numbers, or all are times, if there is one.
+
+    One that needs no `decimal` or `format` comes first. The others must agree.
+    """
+    cells, fitting = pa.array(texts, pa.string()), []
+    for reading in Survey.start(None).readings:
+        reader = reading.reader
+        if reader.column.type == "integer" or not reading.fits(cells) or reading.low is None:
+            continue
+        if not np.isfinite(reader.read(cells)[0]).all():
+            return None
+        if not (fitting or reader.style.decimal or getattr(reader.column, "format", None)):
+            return reader
+        fitting.append(reader)
+    for other in fitting[1:]:
+        pairs = zip(texts, respell(fitting[0], texts), respell(other, texts), strict=True)
+        for text, one, another in pairs:
+            if one != another:
+                raise InputError(
+                    f"In {name!r}, {text!r} could be {one} or {another}. Write the column like "
+                    "1234.5 or 2024-12-31."
+                )
+    return fitting[0] if fitting else None
+
+
+def respell(reader: ColumnReader, texts: Sequence[str]) -> list[str]:
+    """Numbers or times in their plain spelling, such as 1234.5 or 2024-12-31, and gaps as ""."""
+    values, null = reader.read(pa.array(texts, pa.string()))
+    plain = values if reader.column.type == "float" else values.view("datetime64[us]")
+    return ["" if gap else cell_text(v) for v, gap in zip(plain.tolist(), null, strict=True)]
