@@ -141,7 +141,7 @@ def refuse_unlogged_read(frame: Any) -> None:
     jvm, session = frame.sparkSession._jvm, frame.sparkSession._jsparkSession
     settings = session.sessionState().newHadoopConf()
     by_store: dict[str, set[PurePosixPath]] = {}
-    for uri in _listed_files(frame, jvm):
+    for uri in _listed_files(frame):
         address = urlsplit(uri)
         store = f"{address.scheme}://{address.netloc}"
         by_store.setdefault(store, set()).add(PurePosixPath(unquote(address.path)))
@@ -167,7 +167,7 @@ def refuse_unlogged_read(frame: Any) -> None:
             )
 
 
-def _listed_files(frame: Any, jvm: Any) -> list[str]:
+def _listed_files(frame: Any) -> list[str]:
     """The files that `frame` found by listing folders. Its analysed plan has them if cached."""
     leaves, uris = frame._jdf.queryExecution().analyzed().collectLeaves(), []
     for leaf in map(leaves.apply, range(leaves.size())):
@@ -177,9 +177,9 @@ def _listed_files(frame: Any, jvm: Any) -> list[str]:
             index = leaf.table().fileIndex()
         else:
             continue
-        if _is_a(index, "InMemoryFileIndex"):  # in one call, since there may be many
-            uris += jvm.java.util.Arrays.toString(index.inputFiles())[1:-1].split(", ")
-    return list(filter(None, uris))
+        if _is_a(index, "InMemoryFileIndex"):
+            uris.extend(index.inputFiles())
+    return uris
 
 
 def _is_a(java_object: Any, name: str) -> bool:
