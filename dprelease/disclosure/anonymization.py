@@ -130,18 +130,19 @@ def anonymize(
     categorical = find_columns(table, categorical)
     shown = {*quasi, *sensitive, *find_columns(table, keep)}
     lines = _read_hierarchies(table, quasi, hierarchies or {})
-    with source.examining():
-        known, secret = encode(table, quasi, categorical), encode(table, sensitive, categorical)
-        problem = Problem(
-            known,
-            {c.name: fit_hierarchy(c, lines[c.name]) for c in known if c.name in lines},
-            _requirement(k, l, t, secret, len(table)),
-            math.floor(Fraction(str(suppress)) * len(table)),
-        )
-        recoding = METHODS[method](problem)
     names = [name for name in table.columns if name in shown]
     asked = listed(f"{n} = {v}" for n, v in {"k": k, "l": l, "t": t}.items() if v is not None)
-    source.note(f"made a table of {listed(names)} with {method}, to {asked} on {listed(quasi)}")
+    table = source.examine(
+        f"made a table of {listed(names)} with {method}, to {asked} on {listed(quasi)}"
+    )
+    known, secret = encode(table, quasi, categorical), encode(table, sensitive, categorical)
+    problem = Problem(
+        known,
+        {c.name: fit_hierarchy(c, lines[c.name]) for c in known if c.name in lines},
+        _requirement(k, l, t, secret, len(table)),
+        math.floor(Fraction(str(suppress)) * len(table)),
+    )
+    recoding = METHODS[method](problem)
     return _assemble(table[names], problem, recoding, method)
 
 

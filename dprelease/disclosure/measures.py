@@ -121,9 +121,8 @@ def risk(
     table = source.table
     quasi, sensitive = find_roles(table, quasi, sensitive)
     categorical = find_columns(table, categorical)
-    with source.examining():
-        known, secret = encode(table, quasi, categorical), encode(table, sensitive, categorical)
-    source.note(f"measured the risk in {listed([*quasi, *sensitive])}")
+    table = source.examine(f"measured the risk in {listed([*quasi, *sensitive])}")
+    known, secret = encode(table, quasi, categorical), encode(table, sensitive, categorical)
     return measure(known, secret, threshold)
 
 

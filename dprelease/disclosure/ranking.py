@@ -182,25 +182,27 @@ def tradeoff(
         seed=seed,
     )
     categorical = find_columns(source.table, categorical)
-    with source.examining():
-        *inputs, output = encode(source.table, [*names, target], categorical)
-        metric = _metric(metric, output)
-        learner = fold(learner or ("tree" if metric in REGRESSION else NAIVE_BAYES))
-        rows = _usable_rows(inputs, output, drop_incomplete, drop_duplicates)
-        whole = Experiment(
-            features=as_features(inputs)[rows],
-            categories=[0 if column.ordered else column.size for column in inputs],
-            target=(as_features([output])[:, 0] if metric in REGRESSION else output.codes)[rows],
-            classes=() if metric in REGRESSION else output.labels,
-            learner=learner,
-            options=learner_options or {},
-            folds=folds,
-            seed=seed % 2**32,
-        )
-        whole.model(subsets[0])  # refuses an unknown learner or option
-        sample = whole.sample(max(2, math.ceil(horizontal_expense * len(rows))))
+    # Unless the target is a category, the default learner depends on its values.
+    default = NAIVE_BAYES if source.table[target].dtype == "category" else "the default learner"
+    named = fold(learner or default)
+    source.examine(f"ranked, by how well {named} predicts {target}, subsets of {listed(names)}")
+    *inputs, output = encode(source.table, [*names, target], categorical)
+    metric = _metric(metric, output)
+    learner = fold(learner or ("tree" if metric in REGRESSION else NAIVE_BAYES))
+    rows = _usable_rows(inputs, output, drop_incomplete, drop_duplicates)
+    whole = Experiment(
+        features=as_features(inputs)[rows],
+        categories=[0 if column.ordered else column.size for column in inputs],
+        target=(as_features([output])[:, 0] if metric in REGRESSION else output.codes)[rows],
+        classes=() if metric in REGRESSION else output.labels,
+        learner=learner,
+        options=learner_options or {},
+        folds=folds,
+        seed=seed % 2**32,
+    )
+    whole.model(subsets[0])  # refuses an unknown learner or option
+    sample = whole.sample(max(2, math.ceil(horizontal_expense * len(rows))))
     search = _Search(metric, jobs, Path(checkpoint) if checkpoint else None, progress)
-    source.note(f"ranked, by how well {learner} predicts {target}, subsets of {listed(names)}")
     scores = search.run(sample, subsets)
     if len(sample.target) < len(rows):
         scores = search.verify(whole, scores, verify)

@@ -2,14 +2,14 @@
 
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dprelease import reading
 from dprelease.curator import Ledger
@@ -27,30 +27,30 @@ Data: TypeAlias = Dataset | pd.DataFrame | str | PathLike[str]
 
 
 class Source:
-    """A table of at least one row, and the registered data sets that it belongs to."""
+    """A table, and the registered data sets that it belongs to."""
 
     def __init__(self, data: Data, ledger: Ledger | None, purpose: str | None) -> None:
         self._purpose = purpose
+        self._weights = None
         if isinstance(data, Dataset):
             self.table, self._owners = _registered_rows(data), [data]
             if weight := data.schema.weight:
-                with self.examining():
-                    self.table = _repeated(self.table, weight)
+                self._weights = self.table.pop(weight).to_numpy()
         else:
             self.table = _plain_rows(data)
             self._owners = list(map(ledger.dataset, owners(ledger, data))) if ledger else []
-        with self.examining():
-            if self.table.empty:
-                raise InputError("The table has no rows, so there is nothing to work on.")
 
-    @contextmanager
-    def examining(self) -> Iterator[None]:
-        """Note a failure too, since an error such as "k is more than the rows" tells of them."""
-        try:
-            yield
-        except Exception:
-            self.note("examined the exact rows for disclosure control, and stopped with an error")
-            raise
+    def examine(self, activity: str) -> pd.DataFrame:
+        """Note `activity`, then give the rows. Until then, use only the table's column names.
+
+        The note comes first, since whether a tool succeeds tells of the rows too.
+        """
+        self.note(activity)
+        if self._weights is not None:
+            self.table, self._weights = _repeated(self.table, self._weights), None
+        if self.table.empty:
+            raise InputError("The table has no rows, so there is nothing to work on.")
+        return self.table
 
     def warn_if_people_repeat(self) -> None:
         for owner in self._owners:
@@ -93,8 +93,7 @@ def _registered_rows(data: Dataset) -> pd.DataFrame:
     return table
 
 
-def _repeated(table: pd.DataFrame, weight: str) -> pd.DataFrame:
-    weights = table.pop(weight).to_numpy()
+def _repeated(table: pd.DataFrame, weights: NDArray[np.int64]) -> pd.DataFrame:
     if weights.sum(dtype=float) > MOST_WEIGHTED_ROWS:
         raise InputError(
             f"The weights stand for over {MOST_WEIGHTED_ROWS:,} rows, which is the limit here."
