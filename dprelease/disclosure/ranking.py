@@ -60,7 +60,9 @@ class Tradeoff:
     def export(self, rank: int = 1) -> pd.DataFrame:
         """Those columns' exact values, in random order. A registered data set's ledger notes it."""
         columns = self.columns(rank)
-        self._source.note(f"exported the exact values of {listed(columns)}, shuffled")
+        # Which subset has a rank was found from the rows, so the note must not name it.
+        named = columns if len(self.subsets) == 1 else [f"the subset at rank {rank}", self.target]
+        self._source.note(f"exported the exact values of {listed(named)}, shuffled")
         return shuffled(self._source.table[columns])
 
     def __str__(self) -> str:
