@@ -38,7 +38,7 @@ def compare(subject: Subject) -> Comparison:
     steps = fed = range(stop - count, stop)
     notes = []
     if live:
-        steps = _steps_at_hand(subject, subject.sums([time]), fed)
+        steps = _steps_at_hand(subject.sums([time]), fed)
         if steps != fed:
             notes.append(f"The data set now holds rows for {len(steps):,} of {count:,} steps fed.")
 
@@ -79,12 +79,10 @@ def compare(subject: Subject) -> Comparison:
     return Comparison(measures, [*sections, ranges.section(errors, "runs of steps")], notes)
 
 
-def _steps_at_hand(subject: Subject, rows: Array, fed: range) -> range:
+def _steps_at_hand(rows: Array, fed: range) -> range:
     """A feed may bring only its own period, and then the earlier rows are gone."""
     filled = np.flatnonzero(rows[fed]) + fed.start
     if not len(filled):
-        # The refusal tells of the real rows, so the auditor must see it too.
-        subject.data.note("Not differential privacy: a stream's evaluation stopped with an error")
         raise InputError("The data set now holds no row of the steps that this stream published.")
     return range(filled[0], filled[-1] + 1)
 

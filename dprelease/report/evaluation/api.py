@@ -47,12 +47,13 @@ def evaluate(
     rows = whole.table(record["table"]) if record.get("table") else whole
     rows = rows.where(record["where"]) if record["where"] else rows
     rows = rows.bounded(record["max_rows"]) if record.get("max_rows") else rows
+    activity = f"Not differential privacy: entry {record['entry']} was compared with the real rows"
+    noted = whole.note(activity, purpose=purpose)  # first: a failure tells of the rows too
     found = compare(Subject(release, rows, progress or (lambda done, total: None)), **options)
     comparison = Comparison(
         found.measures, [*found.sections, _cut_off(rows)], [*_drift(release, whole), *found.notes]
     )
-    activity = f"Not differential privacy: entry {record['entry']} was compared with the real rows"
-    return Evaluation(release, comparison, whole.note(activity, purpose=purpose))
+    return Evaluation(release, comparison, noted)
 
 
 def _comparison_of(name: str) -> Callable[..., Comparison]:

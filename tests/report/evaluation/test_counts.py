@@ -122,4 +122,4 @@ def test_a_stream_is_compared_on_the_steps_whose_rows_are_at_hand(register, ledg
     assert "1 of 3 steps" in evaluate(current, "live").comparison.notes[0]
     with pytest.raises(dp.InputError, match="holds no row"):
         evaluate(register(days[3]), "live")
-    assert ledger.audit()[-1]["activity"].endswith("evaluation stopped with an error")
+    assert ledger.audit()[-1]["activity"].endswith("was compared with the real rows")
