@@ -43,6 +43,7 @@ from dprelease.mechanisms import Randomness
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.packing import unpack
 from dprelease.predicate import parse_predicate
+from dprelease.reading.databases import file_of, is_url
 from dprelease.reading.formats import as_path, is_path
 from dprelease.release import Output, Procedure, Release, Terms
 from dprelease.runtime import feeds, published_steps, registration, results, spending
@@ -173,10 +174,10 @@ class PaidStream:
 
     def _read(self, current: Snapshot, data: Any) -> Reading | None:
         """`data`, or else the registered file as it is now. None if the rows are in memory."""
-        data = current.path if data is None else data
+        data = current.source if data is None else file_of(data)
         if data is None:
             return None
-        if is_path(data) and not as_path(data).exists():
+        if is_path(data) and not is_url(data) and not as_path(data).exists():
             raise InputError(f"There is no file {data}. Nothing was published.")
         with suppress(InputError):  # it may quote a cell, and a feed's output goes to a job's log
             return Reading(self.store, current.name, data, current.schema, feed=True)

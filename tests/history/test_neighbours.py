@@ -174,7 +174,9 @@ def releases_from_a_table(run):
         "x": {"type": "float", "from": "age", "min": 0, "max": 99},
     }
     begin(run, {"unit": unit, "columns": COLUMNS | numbers})
+    run.document("t.yaml", tables={"sexes": {"by": ["sex"]}})
     for command in (
+        "release tables d --spec t.yaml --out tables/",
         "query d 'SELECT sex, COUNT(*), AVG(age) FROM d GROUP BY sex'",
         "bounds d id",
         "release series d --time day --method laplace",
