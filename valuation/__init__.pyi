@@ -1,11 +1,11 @@
 from .arrays import of_arrays as of_arrays
 from .arrays import of_game as of_game
 from .arrays import removal_curve as removal_curve
-from .datasets import owner_values as owner_values
-from .datasets import value as value
 from .methods import METHODS as METHODS
-from .release import PrivateValues as PrivateValues
-from .release import Valuation as Valuation
+from .request import owner_values as owner_values
+from .request import value as value
+from .result import PrivateValues as PrivateValues
+from .result import Valuation as Valuation
 from .stability import noised_not_private as noised_not_private
 from .stability import stability_bound as stability_bound
 from .task import Values as Values

@@ -13,7 +13,7 @@ from dprelease.valuation.games import FunctionGame
 from dprelease.valuation.methods import choose, tmc
 from dprelease.valuation.removal import scores_after_removing
 from dprelease.valuation.settings import Options, Settings
-from dprelease.valuation.task import Array, Rows, Task, Values, holdings_of
+from dprelease.valuation.task import Array, Examples, Task, Values, holdings_of
 
 Labelled = tuple[ArrayLike, ArrayLike]
 
@@ -32,7 +32,7 @@ def of_arrays(
     `train` and `validation` are pairs of features and labels. Labels that are floats ask for
     regression; all others are classes.
     """
-    settings = Settings(**options)
+    settings = Settings.of(options)
     return choose(method, settings).values(_task(train, validation, groups, weights), settings)
 
 
@@ -46,7 +46,7 @@ def of_game(
     """
     if players < 1:
         raise InputError("A game needs at least one player.")
-    settings, game = Settings(**options), FunctionGame(utility, players)
+    settings, game = Settings.of(options), FunctionGame(utility, players)
     identity = repr([getattr(utility, "__qualname__", ""), players, game.ends(), settings.game()])
     return tmc.of_game(game, identity, settings)
 
@@ -62,7 +62,7 @@ def removal_curve(
     task = _task(train, validation, None, None)
     if sorted(order) != list(range(task.players)):
         raise InputError("order must list every training row's position once.")
-    shares, scores = scores_after_removing(task, [np.asarray(order)], Settings(**options))
+    shares, scores = scores_after_removing(task, [np.asarray(order)], Settings.of(options))
     return shares, scores[0]
 
 
@@ -83,14 +83,14 @@ def _task(
             raise InputError("groups must name one group for each training row.")
         holdings = holdings_of(owners, len(names), rows.weights)
     return Task(
-        Rows(rows.features, labels[: len(rows)], rows.weights),
-        Rows(held_out.features, labels[len(rows) :], held_out.weights),
+        Examples(rows.features, labels[: len(rows)], rows.weights),
+        Examples(held_out.features, labels[len(rows) :], held_out.weights),
         classes,
         holdings,
     )
 
 
-def _rows(name: str, features: ArrayLike, labels: ArrayLike, weights: ArrayLike | None) -> Rows:
+def _rows(name: str, features: ArrayLike, labels: ArrayLike, weights: ArrayLike | None) -> Examples:
     try:
         matrix, targets = np.asarray(features, dtype=float), np.asarray(labels)
         amounts = np.ones(targets.shape) if weights is None else np.asarray(weights, dtype=float)
@@ -101,4 +101,4 @@ def _rows(name: str, features: ArrayLike, labels: ArrayLike, weights: ArrayLike 
     numbers = [matrix, amounts, *([targets] if targets.dtype.kind == "f" else [])]
     if not all(np.isfinite(each).all() for each in numbers) or (amounts < 0).any():
         raise InputError(f"{name} holds a missing or infinite number, or a negative weight.")
-    return Rows(matrix, targets, amounts)
+    return Examples(matrix, targets, amounts)

@@ -19,7 +19,7 @@ from sklearn.utils.validation import has_fit_parameter
 from dprelease.errors import Error, InputError
 from dprelease.valuation.scoring import default_scoring, probabilities
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Rows, Task
+from dprelease.valuation.task import Array, Examples, Task
 
 _MOST_COPIES = 1_000_000
 
@@ -49,7 +49,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 class Judge:
     """Applies a scikit-learn scorer to the validation rows."""
 
-    def __init__(self, scoring: Any, validation: Rows, classes: int) -> None:
+    def __init__(self, scoring: Any, validation: Examples, classes: int) -> None:
         if not callable(scoring) and scoring not in get_scorer_names():
             raise InputError(
                 f"{scoring!r} is not a scikit-learn scorer. Try accuracy, roc_auc, f1, "
@@ -133,14 +133,14 @@ class EstimatorUtility:
 
     def scores(self, weights: Array, start: Array | None = None) -> tuple[Array, None]:
         features, labels = self._train.features, self._train.labels
-        return np.array([self._score(Rows(features, labels, line)) for line in weights]), None
+        return np.array([self._score(Examples(features, labels, line)) for line in weights]), None
 
-    def gains(self, weights: Array, newcomers: Rows) -> Array:
-        base = Rows(self._train.features, self._train.labels, weights)[weights > 0]
-        joined = [self._score(base + newcomers[row : row + 1]) for row in range(len(newcomers))]
+    def gains(self, weights: Array, added: Examples) -> Array:
+        base = Examples(self._train.features, self._train.labels, weights)[weights > 0]
+        joined = [self._score(base + added[row : row + 1]) for row in range(len(added))]
         return np.asarray(np.array(joined) - self._score(base))
 
-    def _score(self, rows: Rows) -> float:
+    def _score(self, rows: Examples) -> float:
         rows = rows[rows.weights > 0] if self._weighs else _repeated(rows)
         if len(rows) < self._min_rows:
             return self._empty
@@ -152,10 +152,10 @@ class EstimatorUtility:
         return self._judge(fitted) if present == self._classes else self._judge.partial(fitted)
 
 
-def _repeated(rows: Rows) -> Rows:
+def _repeated(rows: Examples) -> Examples:
     """Copies in place of weights. A fraction of a copy is carried over to the next row."""
     total = max(float(rows.weights.sum()), 1.0)
     shrink = min(1.0, max(_MOST_COPIES, len(rows)) / total)
     copies = np.diff(np.round(np.cumsum(rows.weights * shrink)), prepend=0).astype(int)
     chosen = rows[np.repeat(np.arange(len(rows)), copies)]
-    return Rows(chosen.features, chosen.labels, np.ones(len(chosen)))
+    return Examples(chosen.features, chosen.labels, np.ones(len(chosen)))

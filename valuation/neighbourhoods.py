@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import digamma
 
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Rows, Task, Values, pieces
+from dprelease.valuation.task import Array, Examples, Task, Values, pieces
 
 # Squared distances that differ by less than this share of the numbers behind them are equal.
 ROUNDING = 1e-11
@@ -23,7 +23,7 @@ def harmonic(counts: Array) -> Array:
 class Neighbours:
     """Compares some rows with the validation rows, a piece of those at a time."""
 
-    def __init__(self, task: Task, rows: Rows) -> None:
+    def __init__(self, task: Task, rows: Examples) -> None:
         self._task, self._labels = task, rows.labels
         centre = task.validation.features.mean(axis=0)
         self._points = task.validation.features - centre
@@ -49,7 +49,7 @@ class Neighbours:
 
 
 def mean_over_validation(
-    worth: Callable[[slice], Array], task: Task, rows: Rows, settings: Settings
+    worth: Callable[[slice], Array], task: Task, rows: Examples, settings: Settings
 ) -> Values:
     """Each row's weight times the worth of one copy, which `worth` sums over validation rows."""
     total, points = np.zeros(len(rows)), len(task.validation)

@@ -1,15 +1,17 @@
 """The choices that a valuation takes, checked before any work or charge."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Annotated, Any, Self, TypedDict
+
+from pydantic import PlainValidator, SkipValidation, ValidationInfo, model_validator
 
 from dprelease.errors import InputError
+from dprelease.family import Flag, Listed, OptionSet, Whole, option
 from dprelease.files import check_target
 
 Progress = Callable[[float, float], None]
@@ -36,55 +38,106 @@ class Options(TypedDict, total=False):
     progress: Progress | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    model: Any = None
-    """A scikit-learn estimator or its class name. None: built-in logistic or linear regression."""
-    scoring: Any = None
-    """A scikit-learn scorer, or the name of one."""
-    penalty: float = 1.0
-    """The built-in models add penalty·‖w‖²/2 to their summed loss, the intercept included."""
-    min_rows: int = 1
-    """An estimator is not fitted to fewer rows than this: they score as no rows do."""
-    neighbours: int = 10
-    radius: float | None = None
-    stretch: float = 0.0
-    """How much more a distance counts in the direction in which the validation labels change."""
-    learning_rate: float | None = None
-    truncation: float = 0.01
-    permutations: int | None = None
-    """The most samples to draw."""
-    tolerance: float = 0.1
-    """Sampling stops when the typical standard error is this share of the typical value."""
-    sampling_seed: int = 0
-    """Seeds the permutations. It has no bearing on privacy noise."""
-    workers: int | None = None
-    """Processes to use. None: all cores, once a run proves long enough to gain from them."""
-    checkpoint: str | Path | None = None
-    merge: Sequence[str | Path] = ()
-    progress: Progress | None = None
+def _number(wanted: str, fits: Callable[[float], bool]) -> PlainValidator:
+    """Text becomes a float. A number stays as it is, since stored fingerprints spell it so."""
 
-    def __post_init__(self) -> None:
-        for name in ("min_rows", "neighbours", "permutations", "workers"):
-            self._require(name, Integral, "a whole number from 1 up", lambda number: number >= 1)
-        self._require("sampling_seed", Integral, "a whole number from 0 up", lambda n: n >= 0)
-        for name in ("penalty", "radius", "learning_rate"):
-            self._require(name, Real, "a number above 0", lambda number: 0 < number < math.inf)
-        self._require("stretch", Real, "from 0 to 1,000", lambda number: 0 <= number <= 1000)
-        for name in ("truncation", "tolerance"):
-            self._require(name, Real, "at least 0 and below 1", lambda number: 0 <= number < 1)
+    def check(given: Any, info: ValidationInfo) -> Any:
+        with suppress(ValueError):
+            number = float(given) if isinstance(given, str) else given
+            if number is None or (isinstance(number, Real) and fits(float(number))):
+                return number
+        raise InputError(f"{info.field_name} must be {wanted}, not {given!r}.")
+
+    return PlainValidator(check)
+
+
+_POSITIVE = _number("a number above 0", lambda number: 0 < number < math.inf)
+_FRACTION = _number("at least 0 and below 1", lambda number: 0 <= number < 1)
+_STRETCH = _number("from 0 to 1,000", lambda number: 0 <= number <= 1000)
+MODELS, _NEAR, _SAMPLING = (
+    Flag(panel=panel) for panel in ("Models", "knn and tknn", "tmc and gradient")
+)
+
+
+class Settings(OptionSet):
+    model: Any = option(
+        "A scikit-learn estimator, or its class's name. Default: built-in logistic or linear "
+        "regression.",
+        default=None,
+        flag=MODELS,
+    )
+    scoring: Any = option("A scikit-learn scorer, or its name.", default=None, flag=MODELS)
+    penalty: Annotated[float, _POSITIVE] = option(
+        "The built-in models add penalty·‖w‖²/2 to their summed loss, the intercept included. "
+        "A data set's valuation chooses it from the validation rows, in place of the default.",
+        default=1.0,
+        flag=MODELS,
+    )
+    min_rows: Annotated[int, Whole(1)] = option(
+        "The fewest rows that the estimator can fit. Fewer score as none do.",
+        default=1,
+        flag=MODELS,
+    )
+    neighbours: Annotated[int, Whole(1)] = option("K.", default=10, flag=_NEAR)
+    radius: Annotated[float | None, _POSITIVE] = option(
+        "Default: from the validation rows.", default=None, flag=_NEAR
+    )
+    stretch: Annotated[float, _STRETCH] = option(
+        "How much more a distance counts in the direction in which the validation labels change. "
+        "0 is plain distance. A data set's valuation takes 5 in place of the default.",
+        default=0.0,
+        flag=_NEAR,
+    )
+    permutations: Annotated[int | None, Whole(1)] = option(
+        "The most samples to draw.", default=None, flag=_SAMPLING
+    )
+    tolerance: Annotated[float, _FRACTION] = option(
+        "Sampling stops when the typical standard error is this share of the typical value.",
+        default=0.1,
+        flag=_SAMPLING,
+    )
+    truncation: Annotated[float, _FRACTION] = option(
+        "tmc stops fitting once the score is within this share of the full one.",
+        default=0.01,
+        flag=_SAMPLING,
+    )
+    learning_rate: Annotated[float | None, _POSITIVE] = option(
+        "For gradient. Default: searched for.", default=None, flag=_SAMPLING
+    )
+    sampling_seed: Annotated[int, Whole(0, 2**128)] = option(
+        "Seeds the permutations, never the noise. Runs that are to be merged need different ones.",
+        default=0,
+        flag=_SAMPLING,
+    )
+    workers: Annotated[int | None, Whole(1)] = option(
+        "Processes to use. Default: all cores, once a run proves long enough to gain from them.",
+        default=None,
+        flag=_SAMPLING,
+    )
+    checkpoint: str | Path | None = option(
+        "A private file in which to save, and from which to resume.",
+        default=None,
+        flag=replace(_SAMPLING, metavar="FILE", type=Path),
+        in_plans=False,
+    )
+    merge: Listed[str | Path] = option(
+        "Checkpoints whose samples are added.",
+        default=(),
+        flag=replace(_SAMPLING, metavar="FILE", type=list[Path]),
+        in_plans=False,
+    )
+    progress: SkipValidation[Progress | None] = option(
+        "Called with the work done and its total.", default=None, flag=None
+    )
+
+    @model_validator(mode="after")
+    def _check_files(self) -> Self:
         if self.checkpoint is not None:
             check_target(Path(self.checkpoint))
         for path in self.merge:
             if not Path(path).is_file():
                 raise InputError(f"There is no checkpoint {path} to merge.")
-
-    def _require(self, name: str, kind: type, wanted: str, fits: Callable[[Any], bool]) -> None:
-        given = getattr(self, name)
-        if given is None and getattr(Settings, name) is None:
-            return
-        if not (isinstance(given, kind) and fits(given)):
-            raise InputError(f"{name} must be {wanted}, not {given!r}.")
+        return self
 
     def game(self) -> dict[str, Any]:
         """The choices that say what is valued, as opposed to how long it is sampled."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,13 @@ from dprelease.errors import InputError
 from dprelease.packing import digest
 from dprelease.schema import Schema, fold
 from dprelease.valuation.checkpoints import Tally
-from dprelease.valuation.encoding import Encoder, Groups
 from dprelease.valuation.methods import choose
-from dprelease.valuation.settings import Options, Settings
-from dprelease.valuation.summary import Grid, Layout
+from dprelease.valuation.settings import Settings
+from dprelease.valuation.summary import Grid
 from dprelease.valuation.tables import Source
-from dprelease.valuation.task import Array, Rows, Task, Values, holdings_of
+from dprelease.valuation.task import Array, Examples, Task, Values, holdings_of
+from dprelease.valuation.trusted.encoding import Encoder, Groups
+from dprelease.valuation.trusted.statistics import Layout
 from dprelease.valuation.tuning import steady_penalty
 from dprelease.valuation.utilities import utility_of
 
@@ -41,9 +42,9 @@ class Study:
         validation: Any,
         by: str | None,
         method: str,
-        options: Options,
+        options: Mapping[str, Any],
     ) -> None:
-        self.settings = Settings(**(Options(stretch=_STRETCH) | options))
+        self.settings = Settings.of({"stretch": _STRETCH, **options})
         self.method = choose(method, self.settings)
         for path in (self.settings.checkpoint, *self.settings.merge):
             if path and Path(path).exists():
@@ -67,11 +68,11 @@ class Study:
         self.validation = _in_standard_order(self.encoder.rows(table))
         if self.method.penalised and self.settings.model is None and "penalty" not in options:
             penalty = steady_penalty(self.validation, self.encoder.classes)
-            self.settings = replace(self.settings, penalty=penalty)
+            self.settings = self.settings.model_copy(update={"penalty": penalty})
         self._try_model()
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> Layout[Grid]:
         grid = Grid(self.validation, self.encoder.classes)
         return Layout(self.encoder, grid, self.groups, self.parameters["validation_sha256"])
 
@@ -90,7 +91,7 @@ class Study:
     def task(self, table: Table) -> Task:
         """The exact task on these rows."""
         rows, holdings = self.encoder.rows(table), None
-        rows = Rows(rows.features, rows.labels, rows.weights.astype(float))
+        rows = Examples(rows.features, rows.labels, rows.weights.astype(float))
         if self.groups:
             holdings = holdings_of(self.groups.of(table), len(self.groups.labels), rows.weights)
         return Task(rows, self.validation, self.encoder.classes, holdings)
@@ -99,20 +100,28 @@ class Study:
         """Values of groups from their noisy counts alone."""
         grid = self.layout.grid
         if not self.method.closed_form:
-            return self.method.values(grid.stand_in(counts, grouped=True), self.settings)
-        pooled = grid.stand_in(counts.sum(axis=0)[None], grouped=False)
-        per_row = grid.spreading @ self.method.newcomers(pooled, grid.rows, self.settings).values
+            return self.method.values(grid.surrogate(counts, grouped=True), self.settings)
+        pooled = grid.surrogate(counts.sum(axis=0)[None], grouped=False)
+        per_row = (
+            grid.spreading
+            @ self.method.values_out_of_sample(pooled, grid.rows, self.settings).values
+        )
         # The counts are used as they are, so that their noise averages out.
         error = np.sqrt(variance * per_row @ per_row)
         return Values(counts @ per_row, np.full(len(counts), error))
 
-    def row_values(self, stand_in: Task, table: Table) -> Values:
-        """Each row's value from the stand-in and that row alone."""
+    def row_values(self, surrogate: Task, table: Table) -> Values:
+        """Each row's value from the surrogate and that row alone."""
         if self.method.sampled or len(table) <= _ROWS_AT_ONCE:
-            return self.method.newcomers(stand_in, self.encoder.rows(table), self.settings)
+            return self.method.values_out_of_sample(
+                surrogate, self.encoder.rows(table), self.settings
+            )
         starts = range(0, len(table), _ROWS_AT_ONCE)
         parts = (self.encoder.rows(table, slice(at, at + _ROWS_AT_ONCE)) for at in starts)
-        found = (self.method.newcomers(stand_in, rows, self.settings).values for rows in parts)
+        found = (
+            self.method.values_out_of_sample(surrogate, rows, self.settings).values
+            for rows in parts
+        )
         return Values(np.concatenate(list(found)))
 
     def group_table(self, found: Values) -> pd.DataFrame:
@@ -155,7 +164,7 @@ def _one_per_copy(table: Table, target: str) -> Table:
     )
 
 
-def _in_standard_order(rows: Rows) -> Rows:
+def _in_standard_order(rows: Examples) -> Examples:
     """A shuffle that is the same however the file was sorted, so that any stride is a sample."""
     ordered = np.lexsort([*rows.features.T, rows.labels])
     return rows[np.random.default_rng(0).permutation(ordered)]

@@ -22,7 +22,7 @@ def pieces(count: int, width: int, *, least: int = 8) -> list[slice]:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Examples:
     """Encoded rows. Labels are class numbers from 0, or real targets."""
 
     features: Array
@@ -32,11 +32,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, chosen: slice | Array) -> Rows:
-        return Rows(self.features[chosen], self.labels[chosen], self.weights[chosen])
+    def __getitem__(self, chosen: slice | Array) -> Examples:
+        return Examples(self.features[chosen], self.labels[chosen], self.weights[chosen])
 
-    def __add__(self, other: Rows) -> Rows:
-        return Rows(
+    def __add__(self, other: Examples) -> Examples:
+        return Examples(
             np.concatenate([self.features, other.features]),
             np.concatenate([self.labels, other.labels]),
             np.concatenate([self.weights, other.weights]),
@@ -47,8 +47,8 @@ class Rows:
 class Task:
     """Training rows, who brings them, and the validation rows that a model is judged on."""
 
-    train: Rows
-    validation: Rows
+    train: Examples
+    validation: Examples
     classes: int
     """The number of classes, or 0 for regression."""
     groups: Any = None
@@ -65,11 +65,11 @@ class Task:
         rows = np.arange(len(self.train))
         return holdings_of(rows, len(rows), self.train.weights)
 
-    def draw(self, size: int, random: np.random.Generator) -> Rows:
+    def draw(self, size: int, random: np.random.Generator) -> Examples:
         """`size` training rows of weight 1, drawn with replacement in proportion to weight."""
         weights = self.train.weights
         drawn = self.train[random.choice(len(weights), size, p=weights / weights.sum())]
-        return Rows(drawn.features, drawn.labels, np.ones(size))
+        return Examples(drawn.features, drawn.labels, np.ones(size))
 
 
 def holdings_of(owners: Array, players: int, weights: Array) -> Any:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Rows, Task
+from dprelease.valuation.task import Array, Examples, Task
 from dprelease.valuation.utilities import LinearUtility
 
 _PENALTIES = 2.0 ** np.arange(11)
@@ -24,7 +24,7 @@ def acceptable_loss(losses: Array, untrained: float) -> float:
     return float(best.mean() + min(best.std() / np.sqrt(len(best)), _MOST_GAIN_FORGONE * gain))
 
 
-def steady_penalty(validation: Rows, classes: int) -> float:
+def steady_penalty(validation: Examples, classes: int) -> float:
     """The strongest acceptable penalty, by leaving out each validation row in turn."""
     rows = validation[:_MOST_ROWS]
     losses, chosen, fit = [], _PENALTIES[0], None

@@ -9,15 +9,15 @@ import numpy as np
 from dprelease.valuation.linear import Regression, with_intercept
 from dprelease.valuation.scoring import batch_score, default_scoring
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Rows, Task, pieces
+from dprelease.valuation.task import Array, Examples, Task, pieces
 
 
 class Utility(Protocol):
     def scores(self, weights: Array, start: Array | None = None) -> tuple[Array, Array | None]:
         """The score for each line of row weights, and a warm start for subsets like the last."""
 
-    def gains(self, weights: Array, newcomers: Rows) -> Array:
-        """What each newcomer alone adds to the score of the training rows so weighted."""
+    def gains(self, weights: Array, added: Examples) -> Array:
+        """What each new row alone adds to the score of the training rows so weighted."""
 
 
 def utility_of(task: Task, settings: Settings) -> Utility:
@@ -58,7 +58,7 @@ class LinearUtility:
             score = Judge(self.scoring, task.validation, task.classes).raw
         self._score = score
 
-    def encode(self, rows: Rows) -> tuple[Array, Array]:
+    def encode(self, rows: Examples) -> tuple[Array, Array]:
         """The design matrix, and one line of targets per output."""
         return with_intercept(rows.features), targets_of(rows.labels, self._classes) - self._centre
 
@@ -94,15 +94,15 @@ class LinearUtility:
         fits = self.fit(weights, start)
         return self.judge(fits), fits[-1]
 
-    def gains(self, weights: Array, newcomers: Rows) -> Array:
+    def gains(self, weights: Array, added: Examples) -> Array:
         base = self.fit(weights[None])[0]
         used = weights > 0
-        design, targets = self.encode(newcomers)
-        fits = np.tile(base, (len(newcomers), 1, 1))
+        design, targets = self.encode(added)
+        fits = np.tile(base, (len(added), 1, 1))
         for output, line in enumerate(base):
             inverse = self.regression.inverse_hessian(self.design[used], weights[used], line)
             paths = design @ inverse
             leverage = np.einsum("ij,ij->i", paths, design)
-            pull = self.regression.pull(design @ line, leverage, targets[output], newcomers.weights)
+            pull = self.regression.pull(design @ line, leverage, targets[output], added.weights)
             fits[:, output] += pull[:, None] * paths
         return np.asarray(self.judge(fits) - self.judge(base[None]))

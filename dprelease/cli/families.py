@@ -82,14 +82,15 @@ def _parameter(name: str, field: FieldInfo, flag: Flag) -> inspect.Parameter:
         "metavar": flag.metavar,
         "rich_help_panel": flag.panel,
     }
+    if type(field.default) in (str, int, float):  # only shown: what is not typed is not passed on
+        settings["help"] += f" Default: {field.default}."
     if flag.positional:
         info = typer.Argument(**settings)
     else:
         info = typer.Option(flag.name or f"--{name.replace('_', '-')}", **settings)
     default: Any = inspect.Parameter.empty
     if not field.is_required():
-        default = field.default if isinstance(field.default, str | int | float) else None
-        kind = kind | None if default is None else kind
+        default, kind = (False, kind) if kind is bool else (None, kind | None)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
     )

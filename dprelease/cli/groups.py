@@ -34,7 +34,7 @@ class Commands(TyperGroup):
 
     def list_commands(self, ctx: Any) -> list[str]:
         panels = {name: getattr(c, "rich_help_panel", None) for name, c in self.commands.items()}
-        return [name for panel in (*_PANELS, None) for name in panels if panels[name] == panel]
+        return sorted(panels, key=lambda name: (*_PANELS, panels[name]).index(panels[name]))
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         family = self._unloaded.get(cmd_name)

@@ -1,11 +1,18 @@
 """Declaring an option of a request, once, for Python, the command line and plans."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, Self, TypeAlias, TypeVar, dataclass_transform
 
-from pydantic import BeforeValidator, Field, GetCoreSchemaHandler
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    ValidationError,
+)
 from pydantic.fields import FieldInfo
 from pydantic_core import CoreSchema, PydanticUndefined, core_schema
 
@@ -75,6 +82,32 @@ def option(
     field = Field(default, description=description, kw_only=kw_only)
     field.metadata.append(Option(flag, in_plans, is_file, recorded))
     return field
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(option,))
+class OptionSet(BaseModel):
+    """Fields made by `option`, which type checkers read as they read pydantic's `Field`."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid", frozen=True)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """The model, or an `InputError` that names the first option at fault."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise _complaint(error.errors()[0]) from None
+
+
+def _complaint(problem: Any) -> InputError:
+    key = problem["loc"][0] if problem["loc"] else ""
+    if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+        return cause
+    if problem["type"] == "extra_forbidden":
+        return InputError(f"This release takes no option {key!r}.")
+    if key == "data":
+        return InputError("Give the data set first, as in ledger.dataset(NAME).")
+    return InputError(f"`{key}`: {problem['msg']}.")
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar, cast, dataclass_transform
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, SkipValidation, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.family.method import Method
-from dprelease.family.options import Flag, Option, option
+from dprelease.family.options import Flag, Option, OptionSet, option
 from dprelease.mechanisms.cost import Number
 from dprelease.metering.meter import Progress
 from dprelease.release import Procedure, Release, Terms
@@ -19,18 +18,11 @@ T = TypeVar("T")
 SPENDING = "Spending"  # the heading of the terms in --help
 
 
-@dataclass_transform(kw_only_default=True, field_specifiers=(option,))
-class _Model(BaseModel):
-    """Tells type checkers to read `option` as they read pydantic's `Field`."""
-
-    model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid", frozen=True)
-
-
 def _term(metavar: str | None = None, kind: type = str) -> Flag:
     return Flag(metavar, panel=SPENDING, type=kind)
 
 
-class Request(_Model, Generic[T]):
+class Request(OptionSet, Generic[T]):
     """What a user asks for. A family subclasses it, adds its options, and writes `procedure`.
 
     The subclass's docstring, which ends with an `Examples` section, becomes that of its function.
@@ -152,22 +144,3 @@ class Request(_Model, Generic[T]):
         return {
             key: fields[key] for key in own if key in fields and key not in Request.model_fields
         }
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Request[T]":
-        """The request, or an `InputError` that names the first option at fault."""
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            raise _complaint(error.errors()[0]) from None
-
-
-def _complaint(problem: Any) -> InputError:
-    key = problem["loc"][0] if problem["loc"] else ""
-    if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
-        return cause
-    if problem["type"] == "extra_forbidden":
-        return InputError(f"This release takes no option {key!r}.")
-    if key == "data":
-        return InputError("Give the data set first, as in ledger.dataset(NAME).")
-    return InputError(f"`{key}`: {problem['msg']}.")

@@ -12,6 +12,7 @@ if find_spec("diffprivlib") is None:
     raise InputError("This needs an extra: pip install 'dprelease[models]'")
 
 from dprelease.models.accountant import LedgerAccountant
-from dprelease.models.training import Model, train
+from dprelease.models.request import train
+from dprelease.models.result import Model
 
 __all__ = ["LedgerAccountant", "Model", "train"]

@@ -20,7 +20,7 @@ from dprelease.ledger.chain import Entry
 from dprelease.ledger.store import Store
 from dprelease.mechanisms.cost import Cost, exact
 from dprelease.models import fitted
-from dprelease.models.training import model_plan, output_of
+from dprelease.models.request import model_plan, output_of
 from dprelease.models.vetting import GUARANTEE, repair_forest, vet_data, vet_model, vet_tool
 from dprelease.runtime import results, spending
 

@@ -1,7 +1,6 @@
 """A release as users hold it: a table, and the record of how it was made and paid for."""
 
 import html
-import importlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -134,7 +133,5 @@ def class_of(family: str) -> type[Release]:
     """The class of a stored release. `graph-statistic` lives with `graph`, and so on."""
     home = FAMILIES.get(family) or FAMILIES.get(family.partition("-")[0])
     if family not in _CLASSES and home:
-        importlib.import_module(home.package)
-        if home.name == "valuation":  # TRANSITION
-            importlib.import_module("dprelease.valuation").value  # noqa: B018
+        home.module("result")
     return _CLASSES.get(family, Release)

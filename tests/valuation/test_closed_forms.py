@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from dprelease import valuation
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Rows, Task
+from dprelease.valuation.task import Examples, Task
 from tests.valuation.reference import brute_force, labelled
 
 
@@ -29,7 +29,7 @@ def neighbour_game(train, validation, score):
 
 def k_nearest(k):
     def score(distances, agreements):
-        """Rows at one distance share the places that are left."""
+        """Examples at one distance share the places that are left."""
         nearer = (distances[:, None] > distances).sum(axis=1)
         tied = (distances[:, None] == distances).sum(axis=1)
         return agreements @ np.clip((k - nearer) / tied, 0, 1) / k
@@ -94,10 +94,12 @@ def test_a_weight_is_so_many_copies_and_a_group_is_the_sum_of_its_rows(method):
 @pytest.mark.parametrize("method", ["knn", "tknn", "loo"])
 def test_a_newcomer_gets_the_value_that_it_would_have_as_a_member(method):
     random = np.random.default_rng(0)
-    rows = Rows(random.integers(0, 4, (30, 2)).astype(float), random.normal(size=30), np.ones(30))
+    rows = Examples(
+        random.integers(0, 4, (30, 2)).astype(float), random.normal(size=30), np.ones(30)
+    )
     settings, chosen = Settings(neighbours=3, stretch=2), valuation.METHODS[method]
     others, arriving, validation = rows[:12], rows[12:20], rows[20:]
-    found = chosen.newcomers(Task(others, validation, 0), arriving, settings)
+    found = chosen.values_out_of_sample(Task(others, validation, 0), arriving, settings)
     joined = (Task(others + arriving[row : row + 1], validation, 0) for row in range(8))
     assert_allclose(
         found.values, [chosen.values(t, settings).values[-1] for t in joined], atol=1e-7

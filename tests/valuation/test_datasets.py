@@ -79,7 +79,7 @@ def test_the_total_pull_brings_values_nearer_the_exact_ones(register, train, val
         return np.mean([spearmanr(values, exact).statistic for values in paid])
 
     tilted = agreement()
-    monkeypatch.setattr("dprelease.valuation.budgeted.can_tilt", lambda layout: False)
+    monkeypatch.setattr("dprelease.valuation.procedure.can_calibrate", lambda layout: False)
     assert tilted > agreement() + 0.05
 
 

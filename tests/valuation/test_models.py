@@ -11,13 +11,15 @@ from dprelease.errors import Error, InputError
 from dprelease.valuation.games import ModelGame
 from dprelease.valuation.linear import Regression, with_intercept
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Rows, Task
+from dprelease.valuation.task import Examples, Task
 from tests.valuation.reference import brute_force, labelled
 
 
 def task_of(rows, classes, weights=None):
-    train = Rows(*labelled(rows, classes=classes), np.ones(rows) if weights is None else weights)
-    return Task(train, Rows(*labelled(50, classes=classes, seed=1), np.ones(50)), classes)
+    train = Examples(
+        *labelled(rows, classes=classes), np.ones(rows) if weights is None else weights
+    )
+    return Task(train, Examples(*labelled(50, classes=classes, seed=1), np.ones(50)), classes)
 
 
 def logistic(features, labels, weights=None):
@@ -92,8 +94,8 @@ def test_groups_are_efficient_and_symmetric_and_an_empty_one_is_worth_nothing(mo
         method="tmc",
         model=model,
     ).values
-    rows = Rows(features, labels, np.repeat([2.0, 2.0, 0.0], 10))
-    game = ModelGame(Task(rows, Rows(*validation, np.ones(40)), 2), Settings(model=model))
+    rows = Examples(features, labels, np.repeat([2.0, 2.0, 0.0], 10))
+    game = ModelGame(Task(rows, Examples(*validation, np.ones(40)), 2), Settings(model=model))
     nobody, everybody = game.ends()
     assert found.sum() == pytest.approx(everybody - nobody, abs=1e-4)
     assert_allclose([found[0] - found[1], found[3]], 0, atol=1e-4)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dprelease.valuation.task import Rows
+from dprelease.valuation.task import Examples
 from dprelease.valuation.tuning import acceptable_loss, steady_penalty
 
 
@@ -19,6 +19,6 @@ def test_noisier_labels_get_a_stronger_penalty(classes):
     def penalty(spread):
         targets = features[:, 0] + spread * noise
         labels = (targets > 0).astype(int) if classes else targets
-        return steady_penalty(Rows(features, labels, np.ones(200)), classes)
+        return steady_penalty(Examples(features, labels, np.ones(200)), classes)
 
     assert penalty(3) >= 8 * penalty(0.01)

@@ -8,20 +8,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from dprelease.errors import InputError
+from dprelease.family import Guarantee, Method
 from dprelease.valuation.guide import Guide
 from dprelease.valuation.methods import gradient, knn, loo, tknn, tmc
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Rows, Task, Values
+from dprelease.valuation.task import Examples, Task, Values
 
 
 @dataclass(frozen=True)
-class Method:
+class Algorithm:
+    """The traits of a valuation method."""
+
     name: str
     summary: str
     of_players: Callable[[Task, Settings], Values]
     """Values the players of a task. A closed form sees rows only."""
-    of_newcomers: Callable[[Task, Rows, Settings], Values]
-    """Values rows against a stand-in for the training data, each without regard to the others."""
+    out_of_sample: Callable[[Task, Examples, Settings], Values]
+    """Values rows against a surrogate for the training data, each without regard to the others."""
     sampled: bool = False
     closed_form: bool = False
     """A closed form fits no model, and gives a group the sum of its rows' values."""
@@ -36,10 +39,10 @@ class Method:
             return found
         return Values((task.groups > 0) @ found.values)
 
-    def newcomers(self, stand_in: Task, rows: Rows, settings: Settings) -> Values:
-        return self.of_newcomers(*self._measured(stand_in, rows, settings), settings)
+    def values_out_of_sample(self, surrogate: Task, rows: Examples, settings: Settings) -> Values:
+        return self.out_of_sample(*self._measured(surrogate, rows, settings), settings)
 
-    def _measured(self, task: Task, rows: Rows, settings: Settings) -> tuple[Task, Rows]:
+    def _measured(self, task: Task, rows: Examples, settings: Settings) -> tuple[Task, Examples]:
         """The same rows, in the space in which a closed form measures distances."""
         if not (self.closed_form and settings.stretch):
             return task, rows
@@ -51,47 +54,47 @@ class Method:
 
 
 _ALL = (
-    Method(
+    Algorithm(
         "loo",
         "How far a model's score falls when one row or group is left out.",
         loo.of_players,
-        loo.of_newcomers,
+        loo.out_of_sample,
         penalised=True,
     ),
-    Method(
+    Algorithm(
         "tmc",
         "The mean gain in a model's score as rows or groups join in random order.",
         tmc.of_players,
-        tmc.of_newcomers,
+        tmc.out_of_sample,
         sampled=True,
         penalised=True,
     ),
-    Method(
+    Algorithm(
         "gradient",
         "Like tmc, with one gradient step in place of each fit (G-Shapley).",
         gradient.of_players,
-        gradient.of_newcomers,
+        gradient.out_of_sample,
         sampled=True,
     ),
-    Method(
+    Algorithm(
         "knn",
         "Shapley values, in closed form, for a vote of the K nearest rows.",
         knn.of_rows,
-        knn.of_newcomers,
+        knn.out_of_sample,
         closed_form=True,
     ),
-    Method(
+    Algorithm(
         "tknn",
         "Shapley values, in closed form, for a vote of the rows within a radius.",
         tknn.of_rows,
-        tknn.of_newcomers,
+        tknn.out_of_sample,
         closed_form=True,
     ),
 )
-METHODS = {method.name: method for method in _ALL}
+METHODS = {each.name: Method(each.values, each, each.summary, Guarantee.JOINT) for each in _ALL}
 
 
-def choose(name: str, settings: Settings) -> Method:
+def choose(name: str, settings: Settings) -> Algorithm:
     """The method of that name, if it can use these settings. `auto` is tknn, or tmc for a model."""
     modelled = settings.model is not None or settings.scoring is not None
     sampled = bool(settings.checkpoint or settings.merge or settings.permutations)
@@ -100,12 +103,12 @@ def choose(name: str, settings: Settings) -> Method:
         name = "tmc" if modelled or sampled else "tknn"
     if name not in METHODS:
         raise InputError(f"There is no method {name!r}. Choose from auto, {', '.join(METHODS)}.")
-    if modelled and METHODS[name].closed_form:
+    if modelled and METHODS[name].traits.closed_form:
         raise InputError(f"{name} has its own model and score. Use tmc or loo with yours.")
-    if sampled and not METHODS[name].sampled:
+    if sampled and not METHODS[name].traits.sampled:
         raise InputError(
             f"{name} samples nothing. Permutations and checkpoints are for tmc and gradient."
         )
     if name == "gradient" and settings.model is not None:
         raise InputError("gradient steps through the built-in models only. Use tmc with yours.")
-    return METHODS[name]
+    return METHODS[name].traits

@@ -11,11 +11,11 @@ import numpy as np
 from dprelease.errors import InputError
 from dprelease.valuation.checkpoints import fingerprint
 from dprelease.valuation.methods.tmc import MOST_PERMUTATIONS
-from dprelease.valuation.newcomers import average_gains, population
+from dprelease.valuation.out_of_sample import average_gains, population
 from dprelease.valuation.sampling import average
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.strata import Joining, has_many_rows, sizes, stratified
-from dprelease.valuation.task import Array, Rows, Task, Values
+from dprelease.valuation.task import Array, Examples, Task, Values
 from dprelease.valuation.tuning import acceptable_loss
 from dprelease.valuation.utilities import LinearUtility
 
@@ -45,11 +45,11 @@ def of_players(task: Task, settings: Settings) -> Values:
     return average(draw, task.players, settings, game=game, most=MOST_PERMUTATIONS)
 
 
-def of_newcomers(stand_in: Task, rows: Rows, settings: Settings) -> Values:
-    utility = LinearUtility(stand_in, settings)
-    rate = settings.learning_rate or search_rate(utility, partial(_drawn, utility, stand_in))
-    gains = partial(_gains_along_a_pass, utility, stand_in, rate)
-    return average_gains("gradient", gains, stand_in, rows, settings)
+def out_of_sample(surrogate: Task, rows: Examples, settings: Settings) -> Values:
+    utility = LinearUtility(surrogate, settings)
+    rate = settings.learning_rate or search_rate(utility, partial(_drawn, utility, surrogate))
+    gains = partial(_gains_along_a_pass, utility, surrogate, rate)
+    return average_gains("gradient", gains, surrogate, rows, settings)
 
 
 def search_rate(utility: LinearUtility, shuffled: Shuffle) -> float:
@@ -71,7 +71,7 @@ def search_rate(utility: LinearUtility, shuffled: Shuffle) -> float:
     rates, by_row = rates[stable], np.mean(losses, axis=0)[stable]
     means = by_row.mean(axis=1)
     enough = acceptable_loss(by_row, utility.squared_errors(utility.blank[None]).mean())
-    # Between two trials, so that the real rows and their stand-in get nearly the same rate.
+    # Between two trials, so that the real rows and their surrogate get nearly the same rate.
     first = int(np.argmax(means <= enough))
     around = [first, max(first - 1, 0)]
     return float(np.exp(np.interp(enough, means[around], np.log(rates[around]))))
@@ -118,7 +118,7 @@ def _gains_in_random_order(
     return gains
 
 
-def _gains_of_a_step(utility: LinearUtility, fit: Array, rate: float, rows: Rows) -> Array:
+def _gains_of_a_step(utility: LinearUtility, fit: Array, rate: float, rows: Examples) -> Array:
     """What each row alone adds to the score by one step from `fit`."""
     design, targets = utility.encode(rows)
     misses = rows.weights * (targets - utility.regression.predict(fit @ design.T))
@@ -126,18 +126,22 @@ def _gains_of_a_step(utility: LinearUtility, fit: Array, rate: float, rows: Rows
     return np.asarray(utility.judge(stepped) - utility.judge(fit[None]))
 
 
-def _drawn(utility: LinearUtility, stand_in: Task, random: np.random.Generator) -> list[Batch]:
-    """A pass over the stand-in. In a long one, each step stands for several rows."""
-    steps = min(population(stand_in), _LONGEST_PASS)
-    design, targets = utility.encode(stand_in.draw(steps, random))
-    weight = np.array([population(stand_in) / steps])
+def _drawn(utility: LinearUtility, surrogate: Task, random: np.random.Generator) -> list[Batch]:
+    """A pass over the surrogate. In a long one, each step stands for several rows."""
+    steps = min(population(surrogate), _LONGEST_PASS)
+    design, targets = utility.encode(surrogate.draw(steps, random))
+    weight = np.array([population(surrogate) / steps])
     return [(design[step, None], targets[:, step, None], weight) for step in range(steps)]
 
 
 def _gains_along_a_pass(
-    utility: LinearUtility, stand_in: Task, rate: float, rows: Rows, random: np.random.Generator
+    utility: LinearUtility,
+    surrogate: Task,
+    rate: float,
+    rows: Examples,
+    random: np.random.Generator,
 ) -> Array:
-    fits = _one_pass(utility, _drawn(utility, stand_in, random), rate)
+    fits = _one_pass(utility, _drawn(utility, surrogate, random), rate)
     total = np.zeros(len(rows))
     for step, share in sizes(len(fits) - 1, random):
         total += share * _gains_of_a_step(utility, fits[step], rate, rows)

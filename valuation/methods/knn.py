@@ -5,7 +5,7 @@ With f(r) = 1 / max(r, K), the row of rank r and agreement a_r is worth
 
     a_r·f(r) − Σ over j > r of a_j·(f(j − 1) − f(j)).
 
-Rows at one distance form a shell, and we average over all orders within it. So equal rows get
+Examples at one distance form a shell, and we average over all orders within it. So equal rows get
 equal values, whatever their order in the table. A row of weight w is w copies in one shell.
 """
 
@@ -20,7 +20,7 @@ from dprelease.valuation.neighbourhoods import (
     mean_over_validation,
 )
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Rows, Task, Values
+from dprelease.valuation.task import Array, Examples, Task, Values
 
 
 def of_rows(task: Task, settings: Settings) -> Values:
@@ -40,18 +40,18 @@ def of_rows(task: Task, settings: Settings) -> Values:
     return Values(values)
 
 
-def of_newcomers(stand_in: Task, rows: Rows, settings: Settings) -> Values:
-    others = stand_in.train[stand_in.train.weights > 0]
-    around, arriving = Neighbours(stand_in, others), Neighbours(stand_in, rows)
+def out_of_sample(surrogate: Task, rows: Examples, settings: Settings) -> Values:
+    others = surrogate.train[surrogate.train.weights > 0]
+    around, arriving = Neighbours(surrogate, others), Neighbours(surrogate, rows)
 
     def worth(piece: slice) -> Array:
         total = np.zeros(len(rows))
-        for line, newcomers in zip(_lines(around, piece), _lines(arriving, piece), strict=True):
+        for line, added in zip(_lines(around, piece), _lines(arriving, piece), strict=True):
             shells = _Shells(*line, others.weights, settings.neighbours)
-            total += shells.worth_of_newcomers(*newcomers)
+            total += shells.worth_out_of_sample(*added)
         return total
 
-    return mean_over_validation(worth, stand_in, rows, settings)
+    return mean_over_validation(worth, surrogate, rows, settings)
 
 
 def _lines(neighbours: Neighbours, piece: slice) -> zip[tuple[Array, Array]]:
@@ -108,12 +108,12 @@ class _Shells:
             slope, offset = slope[self._shell], offset[self._shell]
         return np.asarray(self._agreement * slope - offset)
 
-    def worth_of_newcomers(self, distances: Array, agreement: Array) -> Array:
-        """The value that each newcomer would have as the only one to join these rows."""
+    def worth_out_of_sample(self, distances: Array, agreement: Array) -> Array:
+        """The value that each new row would have as the only one to join these rows."""
         inside = np.searchsorted(self._radii, distances * (1 - ROUNDING))
         shell = np.minimum(inside, len(self._radii) - 1)
         tied = (inside == shell) & (self._radii[shell] <= distances * (1 + ROUNDING))
-        # Whoever lies beyond the newcomer moves out by one rank.
+        # Whoever lies beyond the new row moves out by one rank.
         f = 1 / np.maximum(self._ranks + 1, self._k)
         beyond = np.concatenate([np.cumsum((self._mean * -np.diff(f))[::-1])[::-1], [0]])
         worth: Array = agreement * f[inside] - beyond[inside]

@@ -9,7 +9,7 @@ import numpy as np
 from dprelease.valuation.games import Game, ModelGame
 from dprelease.valuation.sampling import gathered
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Rows, Task, Values
+from dprelease.valuation.task import Array, Examples, Task, Values
 from dprelease.valuation.utilities import utility_of
 
 
@@ -19,8 +19,8 @@ def of_players(task: Task, settings: Settings) -> Values:
     return Values(game.ends()[1] - without)
 
 
-def of_newcomers(stand_in: Task, rows: Rows, settings: Settings) -> Values:
-    return Values(utility_of(stand_in, settings).gains(stand_in.train.weights, rows))
+def out_of_sample(surrogate: Task, rows: Examples, settings: Settings) -> Values:
+    return Values(utility_of(surrogate, settings).gains(surrogate.train.weights, rows))
 
 
 def _without(game: Game, first: int) -> Array:

@@ -20,7 +20,7 @@ from dprelease.valuation.neighbourhoods import (
     mean_over_validation,
 )
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Rows, Task, Values
+from dprelease.valuation.task import Array, Examples, Task, Values
 
 # A ball that held a whole class's share of the rows would have to cross into other classes.
 _SHARE_OF_A_CLASS = 0.4
@@ -41,17 +41,17 @@ def of_rows(task: Task, settings: Settings) -> Values:
     return mean_over_validation(worth, task, task.train, settings)
 
 
-def of_newcomers(stand_in: Task, rows: Rows, settings: Settings) -> Values:
-    radius = settings.radius or default_radius(stand_in)
-    around, arriving = _Balls(stand_in, stand_in.train, radius), _Balls(stand_in, rows, radius)
+def out_of_sample(surrogate: Task, rows: Examples, settings: Settings) -> Values:
+    radius = settings.radius or default_radius(surrogate)
+    around, arriving = _Balls(surrogate, surrogate.train, radius), _Balls(surrogate, rows, radius)
 
     def worth(piece: slice) -> Array:
-        others, agreed = (matrix @ stand_in.train.weights for matrix in around.members(piece))
+        others, agreed = (matrix @ surrogate.train.weights for matrix in around.members(piece))
         mean = agreed / np.where(others > 0, others, 1)
         inside, agreeing = arriving.members(piece)
-        return _summed(stand_in, inside, agreeing, others + 1, mean, harmonic(others + 1) - 1)
+        return _summed(surrogate, inside, agreeing, others + 1, mean, harmonic(others + 1) - 1)
 
-    return mean_over_validation(worth, stand_in, rows, settings)
+    return mean_over_validation(worth, surrogate, rows, settings)
 
 
 def default_radius(task: Task) -> float:
@@ -74,7 +74,7 @@ def _summed(
 
 
 class _Balls:
-    def __init__(self, task: Task, rows: Rows, radius: float) -> None:
+    def __init__(self, task: Task, rows: Examples, radius: float) -> None:
         self._neighbours = Neighbours(task, rows)
         self._limits = radius**2 + ROUNDING * (radius**2 + self._neighbours.point_norms)
 

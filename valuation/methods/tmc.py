@@ -9,11 +9,11 @@ from scipy.special import comb
 
 from dprelease.valuation.checkpoints import fingerprint
 from dprelease.valuation.games import Game, ModelGame
-from dprelease.valuation.newcomers import average_gains, population
+from dprelease.valuation.out_of_sample import average_gains, population
 from dprelease.valuation.sampling import average, gathered
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.strata import Joining, has_many_rows, sizes, stratified
-from dprelease.valuation.task import Array, Rows, Task, Values
+from dprelease.valuation.task import Array, Examples, Task, Values
 from dprelease.valuation.utilities import LinearUtility, Utility, utility_of
 
 MOST_PERMUTATIONS = 1000
@@ -42,9 +42,9 @@ def of_game(game: Game, identity: str, settings: Settings) -> Values:
     return average(draw, game.players, settings, game=identity, most=MOST_PERMUTATIONS)
 
 
-def of_newcomers(stand_in: Task, rows: Rows, settings: Settings) -> Values:
-    gains = partial(_gains_on_subsets, utility_of(stand_in, settings), stand_in)
-    return average_gains("tmc", gains, stand_in, rows, settings)
+def out_of_sample(surrogate: Task, rows: Examples, settings: Settings) -> Values:
+    gains = partial(_gains_on_subsets, utility_of(surrogate, settings), surrogate)
+    return average_gains("tmc", gains, surrogate, rows, settings)
 
 
 def _gains_in_random_order(
@@ -55,7 +55,7 @@ def _gains_in_random_order(
 
 def _stratified_gains(
     game: ModelGame,
-    rows: Rows,
+    rows: Examples,
     ends: tuple[float, float],
     truncation: float,
     random: np.random.Generator,
@@ -84,7 +84,7 @@ def _is_near(utility: LinearUtility, task: Task) -> bool:
     return error <= _MOST_NEWTON_ERROR * scale
 
 
-def _held(rows: Rows, members: Array) -> Array:
+def _held(rows: Examples, members: Array) -> Array:
     weights = np.zeros(len(rows))
     weights[members] = rows.weights[members]
     return weights
@@ -120,10 +120,10 @@ def _enumerated(game: Game, settings: Settings) -> Values:
 
 
 def _gains_on_subsets(
-    utility: Utility, stand_in: Task, rows: Rows, random: np.random.Generator
+    utility: Utility, surrogate: Task, rows: Examples, random: np.random.Generator
 ) -> Array:
-    chances = stand_in.train.weights / stand_in.train.weights.sum()
+    chances = surrogate.train.weights / surrogate.train.weights.sum()
     total = np.zeros(len(rows))
-    for size, share in sizes(population(stand_in), random):
+    for size, share in sizes(population(surrogate), random):
         total += share * utility.gains(random.multinomial(size, chances).astype(float), rows)
     return total

@@ -1,6 +1,6 @@
 """Pictures of a valuation: its convergence, and the score as players are removed in its order.
 
-A budgeted valuation is drawn from its stand-in, so its picture is as public as its summary.
+A budgeted valuation is drawn from its surrogate, so its picture is as public as its summary.
 """
 
 from __future__ import annotations
@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from dprelease.release.captions import column_title, value_texts
+from dprelease.schema import Schema
 from dprelease.valuation.methods import METHODS
-from dprelease.valuation.newcomers import population
+from dprelease.valuation.out_of_sample import population
 from dprelease.valuation.removal import scores_after_removing
 from dprelease.valuation.scoring import default_scoring
 from dprelease.valuation.settings import Settings
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 2000
 _MOST_BARS = 30
 _RANDOM_ORDERS = 5
-_STAND_IN = "computed from the noisy summary, not from the rows"
+_SURROGATE = "computed from the noisy summary, not from the rows"
 
 
 @dataclass(frozen=True)
@@ -52,23 +54,23 @@ def of_exact_values(study: Study, task: Task, found: Values) -> Evidence:
 def of_noisy_groups(study: Study, table: pd.DataFrame, state: dict[str, Any]) -> Evidence:
     history = tuple(map(tuple, state["history"]))
     found = Values(table["value"].to_numpy(), _error_bars(table), history=history)
-    stand_in = study.layout.grid.stand_in(state["counts"], grouped=True)
-    return Evidence(study, stand_in, found, _STAND_IN)
+    surrogate = study.layout.grid.surrogate(state["counts"], grouped=True)
+    return Evidence(study, surrogate, found, _SURROGATE)
 
 
-def of_stand_in(study: Study, stand_in: Task) -> Evidence:
-    rows = stand_in.draw(min(population(stand_in), _MOST_ROWS), np.random.default_rng(0))
-    found = study.method.newcomers(stand_in, rows, _unrecorded(study.settings))
-    return Evidence(study, replace(stand_in, train=rows), found, _STAND_IN)
+def of_surrogate(study: Study, surrogate: Task) -> Evidence:
+    rows = surrogate.draw(min(population(surrogate), _MOST_ROWS), np.random.default_rng(0))
+    found = study.method.values_out_of_sample(surrogate, rows, _unrecorded(study.settings))
+    return Evidence(study, replace(surrogate, train=rows), found, _SURROGATE)
 
 
-def draw(figure: Figure, evidence: Evidence) -> None:
+def draw(figure: Figure, evidence: Evidence, schema: Schema) -> None:
     study, found = evidence.study, evidence.found
     figure.set_size_inches(11, 7)
     figure.suptitle(f"{study.method.name} values ({evidence.source})")
     (values, convergence), (best, worst) = figure.subplots(2, 2)
     if study.groups:
-        _bars(values, study.group_table(found))
+        _bars(values, study.group_table(found), schema)
     else:
         values.hist(found.values, bins=40)
         values.set(title="Values", xlabel="value", ylabel="rows")
@@ -77,11 +79,11 @@ def draw(figure: Figure, evidence: Evidence) -> None:
     _removals(best, worst, evidence)
 
 
-def draw_table(figure: Figure, table: pd.DataFrame) -> None:
+def draw_table(figure: Figure, table: pd.DataFrame, schema: Schema) -> None:
     """A stored release by itself: group values, or the summary's counts."""
     axes = figure.subplots()
     if "value" in table:
-        _bars(axes, table)
+        _bars(axes, table, schema)
         return
     for label, counts in table.groupby("label", sort=False):
         axes.plot(counts["cell"], counts["count"], "o-", label=f"label {label}")
@@ -90,22 +92,22 @@ def draw_table(figure: Figure, table: pd.DataFrame) -> None:
 
 
 def _unrecorded(settings: Settings) -> Settings:
-    return replace(settings, checkpoint=None, merge=())
+    return settings.model_copy(update={"checkpoint": None, "merge": ()})
 
 
 def _error_bars(table: pd.DataFrame) -> Any:
     return table["high"] - table["value"] if "high" in table else table.get("std_error")
 
 
-def _bars(axes: Axes, table: pd.DataFrame) -> None:
+def _bars(axes: Axes, table: pd.DataFrame, schema: Schema) -> None:
     shown, title = table.sort_values("value"), "Values"
     if len(shown) > _MOST_BARS:
         ends = _MOST_BARS // 2
         shown, title = pd.concat([shown[:ends], shown[-ends:]]), f"The {ends} best and worst values"
-    labels = shown.iloc[:, 0].astype("string").fillna("(empty)").str.slice(0, 24)
+    labels = value_texts(schema, table.columns[0], shown.iloc[:, 0])
     axes.barh(range(len(shown)), shown["value"], xerr=_error_bars(shown))
     axes.set_yticks(range(len(shown)), labels, fontsize=9 if len(shown) < 16 else 5)
-    axes.set(title=title, xlabel="value", ylabel=table.columns[0])
+    axes.set(title=title, xlabel="value", ylabel=column_title(schema, table.columns[0]))
 
 
 def _convergence(axes: Axes, found: Values, tolerance: float) -> None:
@@ -125,7 +127,7 @@ def _removals(best: Axes, worst: Axes, evidence: Evidence) -> None:
     study, task, settings = evidence.study, evidence.task, _unrecorded(evidence.study.settings)
     rankings = {study.method.name: evidence.found.values}
     if study.method.name != "loo":
-        rankings["leave-one-out"] = METHODS["loo"].values(task, settings).values
+        rankings["leave-one-out"] = METHODS["loo"].traits.values(task, settings).values
     ascending = [np.argsort(values) for values in rankings.values()]
     random = np.random.default_rng(0)
     shuffles = [random.permutation(task.players) for _ in range(_RANDOM_ORDERS)]

@@ -1,4 +1,4 @@
-"""The plan that buys a summary, which is the only step of a budgeted valuation that costs."""
+"""The procedure that buys a summary, which is the only step of a budgeted valuation that costs."""
 
 from __future__ import annotations
 
@@ -12,18 +12,18 @@ import pandas as pd
 from dprelease.engines.base import Table
 from dprelease.metering import Allowance, Meter, Noisy, Records, Rows, Sensitivity
 from dprelease.release import Output, Procedure
-from dprelease.valuation.release import Valuation
+from dprelease.valuation.calibration import WeightCalibration, can_calibrate
+from dprelease.valuation.result import Valuation
 from dprelease.valuation.study import Study
-from dprelease.valuation.summary import class_counts
 from dprelease.valuation.task import Array, Task, Values
-from dprelease.valuation.tilt import STEPS, Tilt, can_tilt, total_pull
+from dprelease.valuation.trusted.statistics import STEPS, class_counts, gradient_sum
 
 BY_GROUP = "differential privacy"
 BY_ROW = "joint differential privacy: each value is for its row's owner only"
 
 _SUMMARY_COLUMNS = ("cell", "label", "count")
-_COUNTS_BEFORE_TILT = Fraction(1, 5)
-_WORTHWHILE_TILT = 0.4  # below this share learned, better counts are worth more
+_COUNTS_BEFORE_CALIBRATION = Fraction(1, 5)
+_WORTHWHILE_CALIBRATION = 0.4  # below this share learned, better counts are worth more
 # Of any weighted sum of Laplace or Gaussian noise, 95% is within this many standard errors.
 _ERRORS_FOR_95 = 2.12
 _INTERVAL_NOTE = (
@@ -36,10 +36,10 @@ _BY_ROW_NOTE = (
 _SAMPLING_NOTE = "std_error covers sampling, not privacy noise."
 
 
-def plan(study: Study, *, max_rows: int, gaussian: bool) -> Procedure[Valuation]:
-    """One noisy count per group, cell and class; by row, a model may also buy the total pull.
+def summary_procedure(study: Study, *, max_rows: int, gaussian: bool) -> Procedure[Valuation]:
+    """One noisy count per group, cell and class; by row, a model may also buy the gradient sum.
 
-    A row is in one count and its pull is clipped, so both sensitivities follow the unit's rows.
+    A row is in one count and its gradient is clipped, so both sensitivities follow the unit's rows.
     Group values are computed from the noisy counts and public rows, so are private too. By row,
     the summary is the release. A value computed from it and one owner's rows tells that owner no
     more about the others than the summary does (the billboard lemma, Hsu et al. 2014).
@@ -54,7 +54,7 @@ def plan(study: Study, *, max_rows: int, gaussian: bool) -> Procedure[Valuation]
         return replace(summary, details=summary.details | {"notes": [_BY_ROW_NOTE]})
 
     def expected_error(allowance: Allowance) -> dict[str, Any]:
-        share = _COUNTS_BEFORE_TILT if _may_tilt(study) else Fraction(1)
+        share = _COUNTS_BEFORE_CALIBRATION if _may_calibrate(study) else Fraction(1)
         noise = allowance.noise(Sensitivity(l1=1, monotone=True).times(max_rows), share)
         return {
             "counts": int(np.prod(layout.shape)),
@@ -75,12 +75,14 @@ def plan(study: Study, *, max_rows: int, gaussian: bool) -> Procedure[Valuation]
     )
 
 
-def stand_in_of(study: Study, summary: Valuation) -> Task:
-    """The stand-in that a by-row release gives."""
+def surrogate_of(study: Study, summary: Valuation) -> Task:
+    """The surrogate that a by-row release gives."""
     counts, state = np.asarray(summary.table["count"], dtype=float)[None], summary.state
     if not state:
-        return study.layout.grid.stand_in(counts, grouped=False)
-    return Tilt(study.layout, counts).stand_in(state["total_pull"], *state["variances"])
+        return study.layout.grid.surrogate(counts, grouped=False)
+    return WeightCalibration(study.layout, counts).surrogate(
+        state["total_pull"], *state["variances"]
+    )
 
 
 def sampling_facts(found: Values) -> dict[str, Any]:
@@ -102,14 +104,16 @@ def _by_group(meter: Meter, table: Records[Table], study: Study) -> Output:
 
 
 def _by_row(meter: Meter, table: Records[Table], study: Study) -> Output:
-    """Rough counts say whether the rest is better spent on the total pull or on better counts."""
+    """Rough counts say whether the rest is better spent on the gradient sum or on better counts."""
     counts = class_counts(table, study.layout)
-    if _may_tilt(study):
-        noisy = meter.noise(counts, _COUNTS_BEFORE_TILT)
-        tilt = Tilt(study.layout, noisy.values.astype(float))
-        noise = meter.allowance.noise(Sensitivity(l1=STEPS).times(table.reach), meter.left)
-        if tilt.share_learned(noise.variance) >= _WORTHWHILE_TILT:
-            total = meter.noise(total_pull(table, tilt), meter.left)
+    if _may_calibrate(study):
+        noisy = meter.noise(counts, _COUNTS_BEFORE_CALIBRATION)
+        calibration = WeightCalibration(study.layout, noisy.values.astype(float))
+        noise = meter.allowance.noise(
+            Sensitivity(l1=STEPS).times(table.max_contribution), meter.left
+        )
+        if calibration.share_learned(noise.variance) >= _WORTHWHILE_CALIBRATION:
+            total = meter.noise(gradient_sum(table, calibration), meter.left)
             state = {
                 "total_pull": total.values.astype(float),
                 "variances": np.array([total.variance, noisy.variance]),
@@ -119,8 +123,8 @@ def _by_row(meter: Meter, table: Records[Table], study: Study) -> Output:
     return Output(_summary_table(study, noisy.values), _count_facts(noisy))
 
 
-def _may_tilt(study: Study) -> bool:
-    return not (study.groups or study.method.closed_form) and can_tilt(study.layout)
+def _may_calibrate(study: Study) -> bool:
+    return not (study.groups or study.method.closed_form) and can_calibrate(study.layout)
 
 
 def _count_facts(noisy: Noisy) -> dict[str, Any]:

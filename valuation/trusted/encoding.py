@@ -12,7 +12,7 @@ import numpy as np
 from dprelease.engines.base import Table
 from dprelease.errors import InputError
 from dprelease.schema import CategoryColumn, Column, FloatColumn, IntegerColumn, TextColumn
-from dprelease.valuation.task import Array, Rows
+from dprelease.valuation.task import Array, Examples
 
 MOST_CLASSES = 100
 MOST_GROUPS = 1000
@@ -80,7 +80,7 @@ class Encoder:
         self.names = [*(column.name for column in features), target.name]
         self.parts = [part for column in features for part in _parts(column, validation)]
 
-    def rows(self, table: Table, piece: slice = slice(None)) -> Rows:
+    def rows(self, table: Table, piece: slice = slice(None)) -> Examples:
         """Each row is encoded by itself. One with no target has weight 0."""
         blocks = [
             part.encode(table.columns[part.name][piece], _known(table, part.name, piece))
@@ -92,7 +92,7 @@ class Encoder:
             labels = np.where(known, labels.astype(np.int64) - self.target.low, 0)
         else:
             labels = np.clip(np.where(known, labels, 0.0), -_FARTHEST, _FARTHEST)
-        return Rows(np.hstack(blocks, dtype=float), labels, table.weight[piece] * known)
+        return Examples(np.hstack(blocks, dtype=float), labels, table.weight[piece] * known)
 
 
 def _class_names(target: Column) -> list[Any]:

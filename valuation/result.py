@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dprelease.release import Release
+from dprelease.release.captions import add_title
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dprelease.valuation.plots import Evidence
+    from dprelease.valuation.plot import Evidence
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,12 +28,13 @@ class Valuation(Release, family="valuation"):
         return text if named in text else f"{text}; {named}"
 
     def _draw(self, figure: Figure) -> None:
-        from dprelease.valuation import plots
+        from dprelease.valuation import plot
 
         if self.evidence is None:
-            plots.draw_table(figure, self.table)
+            plot.draw_table(figure, self.table, self.schema)
+            add_title(figure, "Data values", self.record)
         else:
-            plots.draw(figure, self.evidence())
+            plot.draw(figure, self.evidence(), self.schema)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
