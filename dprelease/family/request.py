@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
+from pydantic import SkipValidation, model_validator
 from pydantic.fields import FieldInfo
 
 from dprelease.dataset import Dataset
@@ -138,9 +139,8 @@ class Request(OptionSet, Generic[T]):
 
     @classmethod
     def options(cls) -> dict[str, FieldInfo]:
-        """The family's own fields: a subclass's before those that it inherits."""
-        own = [key for base in cls.__mro__ for key in vars(base).get("__annotations__", ())]
+        """The family's own fields: the required first, then a subclass's before its base's."""
+        declared = (key for base in cls.__mro__ for key in vars(base).get("__annotations__", ()))
         fields = cls.model_fields
-        return {
-            key: fields[key] for key in own if key in fields and key not in Request.model_fields
-        }
+        own = [key for key in declared if key in fields and key not in Request.model_fields]
+        return {key: fields[key] for key in sorted(own, key=lambda k: not fields[k].is_required())}

@@ -112,7 +112,7 @@ class GraphStatisticRequest(_NetworkRequest[GraphStatistic]):
     evaluation = "compare_statistic"
 
     statistic: str = option(_STATISTIC, kw_only=False, recorded=False)  # it is the `method`
-    top: int | None = option(_TOP, default=None)
+    top: Annotated[int | None, Whole(1, MAX_EIGENVALUES)] = option(_TOP, default=None)
     confidence: Confidence = option(CONFIDENCE_LEVEL, default=CONFIDENCE)
 
     def procedure(self) -> Procedure[GraphStatistic]:

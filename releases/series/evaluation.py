@@ -18,7 +18,7 @@ from dprelease.evaluation.comparison import (
     ratio,
 )
 from dprelease.evaluation.subject import Array, Subject
-from dprelease.releases.series.request import parse
+from dprelease.releases.series.design import parse
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,9 +31,9 @@ def compare(subject: Subject) -> Comparison:
     if table.empty:
         raise InputError("This stream has not been fed yet, so there is nothing to evaluate.")
     live = release.family == "series-stream"
-    request = parse(release.schema, release.record["method"], live=live, **subject.parameters)
-    time = replace(request.time, column=subject.column(request.time.column.name))
-    axes, count = [time, *request.by], len(table) // request.groups
+    design = parse(release.schema, release.record["method"], live=live, **subject.parameters)
+    time = replace(design.time, column=subject.column(design.time.column.name))
+    axes, count = [time, *design.by], len(table) // design.groups
     stop = release.record.get("fed", count)  # one feed's table starts where the last one ended
     steps = fed = range(stop - count, stop)
     notes = []
@@ -43,15 +43,15 @@ def compare(subject: Subject) -> Comparison:
             notes.append(f"The data set now holds rows for {len(steps):,} of {count:,} steps fed.")
 
     def exact(limited: bool) -> Array:
-        sums = subject.sums(axes, request.quantity, request.limits if limited else None)
-        return sums.reshape(time.size, -1)[steps] * request.scale
+        sums = subject.sums(axes, design.quantity, design.limits if limited else None)
+        return sums.reshape(time.size, -1)[steps] * design.scale
 
     def published(name: str) -> Array:
-        by_step: Array = numbers(table[name]).reshape(-1, request.groups)
+        by_step: Array = numbers(table[name]).reshape(-1, design.groups)
         return by_step[steps.start - fed.start : steps.stop - fed.start]
 
-    real, released = exact(limited=False), published(request.columns[len(axes)])
-    capped = exact(limited=True) if request.limits else real
+    real, released = exact(limited=False), published(design.columns[len(axes)])
+    capped = exact(limited=True) if design.limits else real
     error, size = np.abs(released - real), np.abs(real).sum()
     measures = [
         Measure("real_mean", "Real mean of a step", float(real.mean())),
@@ -60,11 +60,11 @@ def compare(subject: Subject) -> Comparison:
         Measure("relative_error", "All errors, of the total", ratio(error.sum(), size), True),
         coverage_measure(coverage(capped, published("low"), published("high"))),
     ]
-    if request.limits:
+    if design.limits:
         lost = ratio(np.abs(real - capped).sum(), size)
         measures.append(Measure("cut_by_limits", "Cut off by per_step", lost, True))
         notes.append("Errors include what per_step cut off. Intervals are judged without it.")
-    if "total" in request.columns[len(axes) :] and steps.start == 0:
+    if "total" in design.columns[len(axes) :] and steps.start == 0:
         off = np.abs(published("total") - real.cumsum(axis=0)).mean()
         measures.append(Measure("running_error", "Mean error of a running total", float(off)))
     sums = ranges.dense(real), ranges.dense(released)
@@ -74,7 +74,7 @@ def compare(subject: Subject) -> Comparison:
     titles = [", ".join(map(str, key)) for key in keys]
     edges = charts.positions(time.column, time.starts(np.arange(steps.start, steps.stop + 1)))
     chart = partial(_draw, titles, edges, real[:, largest].T, released[:, largest].T)
-    text = "The largest groups, step by step." if request.by else "The series, step by step."
+    text = "The largest groups, step by step." if design.by else "The series, step by step."
     sections = [Section("series", "Over time", text, chart=chart)]
     return Comparison(measures, [*sections, ranges.section(errors, "runs of steps")], notes)
 

@@ -1,186 +1,167 @@
-"""A series request, checked against the schema: what is summed, over which steps and groups."""
+"""The requests for a whole series and for a stream, and what each costs."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, TypeVar, cast
 
-import numpy as np
-import pandas as pd
+from pydantic import SkipValidation
 
-from dprelease.arguments import whole_number
-from dprelease.engines.base import Amount, Limits, RowCount
-from dprelease.errors import InputError
-from dprelease.metering import Meter, Rows, Sensitivity
-from dprelease.metering.rows import sum_sensitivity
-from dprelease.release import Output, choose
+from dprelease.dataset import Dataset
+from dprelease.family import METHOD, Flag, Listed, Request, Whole, option, release_function
+from dprelease.metering import Allowance
+from dprelease.metering.rows import is_row_linear
+from dprelease.release import Procedure, Release, Terms
+from dprelease.release.terms import allowance_for
+from dprelease.releases.series.design import COEFFICIENTS, SAMPLED_SHARE, Design, parse
 from dprelease.releases.series.methods import METHODS
-from dprelease.releases.series.task import Band, Method, Task
-from dprelease.releases.series.timeline import Timeline, describe, make_timeline, seasons_of
-from dprelease.schema import FloatColumn, IntegerColumn, Schema
-from dprelease.schema.axes import Axis, StepAxis, make_axis
+from dprelease.releases.series.result import LiveSeries, Series
+from dprelease.releases.series.stream import Stream, check_schema, needs_history
+from dprelease.releases.series.timeline import covered_by, make_timeline
+from dprelease.runtime import spending
+from dprelease.streams import PaidStream, order_for
 
-MAX_CELLS = 2**24
-MAX_GROUPS = 2**16
-MAX_FOURIER_WORK = 2**29  # coefficients times cells
-COEFFICIENTS = 20
-SAMPLED_SHARE = 0.15
-AMOUNT_BITS = 20
-
-
-@dataclass(frozen=True)
-class Request:
-    schema: Schema
-    name: str
-    method: Method
-    live: bool
-    time: Timeline
-    by: list[Axis]
-    quantity: RowCount | Amount
-    limits: Limits | None
-    options: dict[str, Any]
-    parameters: dict[str, Any]  # from which `parse` makes the same request again
-
-    @property
-    def groups(self) -> int:
-        return math.prod(axis.size for axis in self.by)
-
-    @property
-    def scale(self) -> float:
-        """What 1 in the integer sums stands for."""
-        return self.quantity.step if isinstance(self.quantity, Amount) else 1
-
-    @property
-    def columns(self) -> list[str]:
-        value = "sum" if isinstance(self.quantity, Amount) else "count"
-        totals = ["total", "total_low", "total_high"] if self.method.totals else []
-        return [*(a.column.name for a in (self.time, *self.by)), value, "low", "high", *totals]
-
-    @property
-    def sensitivity(self) -> Sensitivity:
-        return sum_sensitivity(self.schema, self.quantity, [self.time, *self.by], self.limits)
-
-    @property
-    def per_step(self) -> int:
-        one_step = StepAxis(self.time.column.model_copy(update={"nullable": False}), 0, 1, 1)
-        bound = sum_sensitivity(self.schema, self.quantity, [one_step, *self.by], self.limits)
-        return int(bound.bound("l1"))
-
-    def advance(self, meter: Meter, rows: Rows, steps: range, state: dict[str, Any]) -> Output:
-        # A stream's time column may by now end later than its horizon.
-        time = replace(self.time, column=rows.schema.column(self.time.column.name))
-        (sums,) = rows.sums([time, *self.by], [self.quantity], self.limits)
-        shape = time.bins, self.groups, self.per_step, seasons_of(time)
-        run = self.method.live if self.live and self.method.live else self.method.run
-        options = {k: v / self.scale if k == "drift" else v for k, v in self.options.items()}
-        estimate = run(Task(meter, sums, *shape, options, steps, state))
-        cells = np.indices([len(steps), *(a.size for a in self.by)]).reshape(len(self.by) + 1, -1)
-        cells[0] += steps.start
-        columns = [axis.labels(cell) for axis, cell in zip([time, *self.by], cells, strict=True)]
-        for band in filter(None, (estimate.steps, estimate.totals)):
-            columns += self._published(band)
-        table = pd.DataFrame(dict(zip(self.columns, columns, strict=True)))
-        details = {"periods": describe(time, steps), "notes": estimate.notes}
-        return Output(table, details, estimate.state if self.live else {})
-
-    def _published(self, band: Band) -> list[Any]:
-        """The values, and the ends of their intervals. Sums of what is never negative are not."""
-        values, margin = band.values, np.asarray(band.margin)
-        # Decided by size alone: how the integers are held could tell of the exact sums.
-        whole = values.dtype.kind != "f" and max(np.abs(values).max(), margin.max()) < 2**61
-        values, margin = (part.astype(np.int64 if whole else float) for part in (values, margin))
-        parts = [part.ravel() * self.scale for part in (values, values - margin, values + margin)]
-        if not self.method.raw and getattr(self.quantity, "low", 0) >= 0:
-            parts = [np.maximum(part, 0) for part in parts]
-        decimals = 3 - math.floor(math.log10(self.scale))
-        return [part.round(decimals) + 0 for part in parts]
+T = TypeVar("T")
+_TUNING = Flag(panel="Particular methods")
+# Of the variance. Laplace noise smooths better than its variance says, and spends no delta.
+GAUSSIAN_MUST_BE_BELOW = 0.7
 
 
-def parse(
-    schema: Schema,
-    method: str,
-    *,
-    live: bool,
-    time: str,
-    every: Any,
-    start: Any,
-    end: Any,
-    by: str | Sequence[str],
-    sum: str | None,
-    per_step: Any,
-    **given: Any,
-) -> Request:
-    """`given` holds the options of particular methods."""
-    name, chosen = choose(METHODS, method)
-    if live and chosen.live is None:
-        raise InputError(f"Method {name} needs the whole history at once, so cannot be a stream.")
-    timeline = make_timeline(schema.column(time), every, start, end)
-    specs = [by] if isinstance(by, str) else [str(spec) for spec in by or ()]
-    parts = [spec.partition(":") for spec in specs]
-    axes: list[Axis] = [make_axis(schema.column(column), bins or None) for column, _, bins in parts]
-    groups = math.prod(axis.size for axis in axes)
-    if groups > MAX_GROUPS or groups * timeline.bins > MAX_CELLS:
-        raise InputError(
-            f"That is {timeline.bins:,} steps of {groups:,} groups. A series has at most "
-            f"{MAX_GROUPS:,} groups and {MAX_CELLS:,} cells. Use longer steps or fewer groups."
-        )
-    given = {key: value for key, value in given.items() if value is not None}
-    if unused := sorted(given.keys() - chosen.options):
-        raise InputError(f"Method {name} takes no `{unused[0]}`.")
-    options = _options(chosen, given, timeline.bins, groups)
-    quantity = RowCount() if sum is None else _amount(schema, sum)
-    cap = None if per_step is None else whole_number(per_step, "per_step", 1, 10**12)
-    texts = {"every": every, "start": start, "end": end}
-    parameters: dict[str, Any] = {
-        key: None if value is None else str(value) for key, value in texts.items()
-    }
-    parameters |= {"time": timeline.column.name, "by": specs, "per_step": cap, **options}
-    parameters["sum"] = getattr(quantity, "column", None)
-    limits = _limits(schema, cap)
-    return Request(
-        schema, name, chosen, live, timeline, axes, quantity, limits, options, parameters
+class _StepsRequest(Request[T]):
+    live: ClassVar[bool] = False
+
+    time: str = option("A datetime, date or integer column.", kw_only=False, flag=Flag("COL"))
+    every: SkipValidation[str | int | None] = option(
+        "A step, such as 15min, 1h, week or month. Default: a day, or 1.",
+        default=None,
+        flag=Flag("STEP"),
+    )
+    start: Any = option("Default: the schema's min.", default=None, flag=Flag("TIME"))
+    end: Any = option("Default: the schema's max.", default=None, flag=Flag("TIME"))
+    by: Listed[str] | None = option("A series for each group.", default=(), flag=Flag("COL[:BINS]"))
+    sum: str | None = option("Sum this, rather than count rows.", default=None, flag=Flag("COL"))
+    per_step: Annotated[int | None, Whole(1)] = option(
+        "The most rows that a unit keeps in one step.", default=None
+    )
+    method: str = option(METHOD, default="auto", flag=Flag("M"))
+    samples: Annotated[int | None, Whole(1)] = option(
+        f"fast: the most steps to measure. Default: {SAMPLED_SHARE:.0%} of them.",
+        default=None,
+        flag=_TUNING,
+    )
+    drift: float | None = option(
+        "fast, kalman: a step's usual change. Default: learnt.", default=None, flag=_TUNING
     )
 
+    def design(self) -> Design:
+        given = {key: getattr(self, key) for key in self.options()}
+        return parse(self.data.schema, live=self.live, **given)
 
-def _options(method: Method, given: dict[str, Any], steps: int, groups: int) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    if "coefficients" in method.options:
-        most = min((steps + 1) // 2, MAX_FOURIER_WORK // (steps * groups))
-        wanted = given.get("coefficients", min(COEFFICIENTS, most))
-        options["coefficients"] = whole_number(wanted, "coefficients", 1, most)
-    if "samples" in method.options:
-        wanted = given.get("samples", math.ceil(SAMPLED_SHARE * steps))
-        options["samples"] = whole_number(wanted, "samples", 1, steps)
-    if "drift" in given:
-        try:
-            options["drift"] = float(given["drift"])
-        except (TypeError, ValueError):
-            options["drift"] = math.nan
-        if not 0 <= options["drift"] <= 1e50:
-            raise InputError("drift is a number from 0 up: how far one step typically moves.")
-    return options
+    def procedure(self) -> Procedure[Series]:
+        return _procedure(self.data, self.design(), self.terms)
 
 
-def _amount(schema: Schema, name: str) -> Amount:
-    column = schema.column(name)
-    if not isinstance(column, IntegerColumn | FloatColumn) or not column.bounded:
-        raise InputError(f"To be summed, {column.name!r} must be a number with `min` and `max`.")
-    largest = max(abs(column.low), abs(column.high))
-    if not 1e-100 < largest < 1e100:
-        raise InputError(f"To be summed, {column.name!r} needs a bound from 1e-100 to 1e100.")
-    if isinstance(column, IntegerColumn):
-        return Amount(column.name, column.low, column.high)
-    step = 2.0 ** (math.frexp(largest)[1] - AMOUNT_BITS)
-    low, high = (math.floor(bound / step + 0.5) for bound in (column.low, column.high))
-    return Amount(column.name, low, high, step)
+class SeriesRequest(_StepsRequest[Series]):
+    """The number of rows, or the `sum` of a column, in every step of the column `time`.
+
+    Examples
+    --------
+    >>> releases.series(visits, "day", every="week", by="clinic", epsilon=1).plot("weekly.png")
+    """
+
+    result = Series
+    methods = METHODS
+
+    coefficients: Annotated[int | None, Whole(1)] = option(
+        f"dft: how many to keep. Default: {COEFFICIENTS}.", default=None, flag=_TUNING
+    )
+
+    def release(self) -> Series:
+        if self.start is None and self.end is None:
+            return super().release()
+        time = make_timeline(self.data.schema.column(self.time), self.every, self.start, self.end)
+        covered = self.data.where(covered_by(time))  # so that other times keep their budget
+        return Request.release(self.model_copy(update={"data": covered}))
 
 
-def _limits(schema: Schema, per_step: int | None) -> Limits | None:
-    if per_step is None or per_step >= schema.max_rows:
-        return None
-    if schema.unit.column is None:
-        raise InputError(
-            "A cap per step needs to know whose rows are whose: a schema with "
-            "`unit: {column: NAME, max_rows: N}`."
+class StreamRequest(_StepsRequest[Any]):
+    """Pay once for every step of the horizon, and return the `Stream`. It needs a `name`.
+
+    The same name and request reopen the stream at no cost. A dry run returns the price instead.
+
+    Examples
+    --------
+    >>> live = releases.open_stream(visits, "day", epsilon=1, name="live")
+    >>> live.feed("2024-01-01", "first-day.csv")
+    """
+
+    result = LiveSeries
+    live = True
+
+    @classmethod
+    def for_command(cls) -> type["StreamCommand"]:
+        return StreamCommand
+
+    def release(self) -> Any:
+        design = self.design()
+        order = order_for(self.data, self.procedure(), self.terms)
+        history = needs_history(design)
+        check_schema(design, history)
+        if self.dry_run:
+            return spending.preview(order)
+        reads = [axis.column.name for axis in design.by] + [design.parameters["sum"]] * bool(
+            self.sum
         )
-    return Limits(rows_per_group=per_step, axes=1)
+        column, horizon = design.time.column.name, design.time.bins
+        return Stream(
+            PaidStream.open(order, horizon=horizon, time=column, reads=reads, history=history)
+        )
+
+
+series = release_function("series", SeriesRequest)
+open_stream = release_function("open_stream", StreamRequest)
+
+
+class StreamCommand(StreamRequest):
+    result = Release  # nothing is published yet, so there is no picture
+
+    def release(self) -> Release:
+        opened = super().release()
+        return cast(Release, opened if self.dry_run else opened.so_far())
+
+    def remarks(self, release: Release) -> list[str]:
+        whole = needs_history(self.design())
+        rows = "all rows so far" if whole else "its own period's rows, or more"
+        return [] if self.dry_run else [f"Each feed must bring {rows}."]
+
+
+def _procedure(data: Dataset, design: Design, terms: Terms) -> Procedure[Series]:
+    def expected_error(allowance: Allowance) -> dict[str, Any]:
+        bound = allowance.noise(design.sensitivity).error_bound() * design.scale
+        return {"steps": design.time.bins, "error_of_plain_noise_per_step_95%": bound}
+
+    laplace: Procedure[Series] = Procedure(
+        result=LiveSeries if design.live else Series,
+        method=design.name,
+        parameters=design.parameters,
+        columns=design.columns,
+        run=lambda meter, rows: design.advance(meter, rows, range(design.time.bins), {}),
+        gaussian=terms.get("rho") is not None and not design.method.traits.pure,
+        row_linear=is_row_linear(data.schema, [design.quantity], design.limits),
+        expected_error=expected_error,
+        guarantee=f"differential privacy at {_level_of(design)}",
+    )
+    if design.name != "auto" or laplace.gaussian or not data.offers_delta(terms):
+        return laplace
+    gaussian = replace(laplace, gaussian=True)
+    laplace_variance, gaussian_variance = (
+        allowance_for(each, terms, data.budget).noise(design.sensitivity).variance
+        for each in (laplace, gaussian)
+    )
+    return gaussian if gaussian_variance < GAUSSIAN_MUST_BE_BELOW * laplace_variance else laplace
+
+
+def _level_of(design: Design) -> str:
+    unit = design.schema.unit
+    if unit.kind in ("user", "node"):
+        return f"user level, for one {unit.per} at a time" if unit.per else "user level"
+    rows = design.schema.max_rows
+    return "event level" if rows == 1 else f"user level, if nobody has over {rows} rows"

@@ -4,23 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from dprelease.metering import Meter, Noisy, Statistic, derived
-
-Floats = NDArray[np.float64]
-Integers = NDArray[Any]
+from dprelease.family import Method
+from dprelease.metering import Meter, Noisy, Statistic
+from dprelease.releases.series.trusted import Floats as Floats
+from dprelease.releases.series.trusted import Integers as Integers
+from dprelease.releases.series.trusted import window
 
 # Standard errors on each side of a 95% interval: what Laplace noise needs, and a little more than
 # a sum of many such terms does.
 REACH = 2.12
-
-
-@derived(lambda bound, start, stop: bound)
-def window(sums: Integers, start: int, stop: int) -> Integers:
-    """Some of the steps, with all groups on one axis. A part moves no further than the whole."""
-    return sums[start:stop].reshape(stop - start, -1)
 
 
 @dataclass(frozen=True)
@@ -64,12 +56,16 @@ class Estimate:
     notes: list[str] = field(default_factory=list)
 
 
+Estimator = Callable[[Task], Estimate]
+
+
 @dataclass(frozen=True, kw_only=True)
-class Method:
-    summary: str
-    run: Callable[[Task], Estimate]
-    live: Callable[[Task], Estimate] | None = None
+class Traits:
+    live: Estimator | None = None  # its form for a stream
     options: tuple[str, ...] = ()
     pure: bool = False  # has no form with Gaussian noise
     totals: bool = False  # gives running totals, whose sums span feeds
     raw: bool = False  # unbiased, so counts are left negative where they fall so
+
+
+SeriesMethod = Method[Estimator, Traits]

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
+from typing import Annotated
 
 from pydantic import SkipValidation
 
 from dprelease.arguments import names, whole_number
 from dprelease.errors import InputError
-from dprelease.family import METHOD, Flag, Listed, Method, Request, option, release_function
+from dprelease.family import METHOD, Flag, Listed, Method, Request, Whole, option, release_function
 from dprelease.metering import Meter, Rows
 from dprelease.release import Output, Procedure, choose
 from dprelease.releases.synthetic.hints import Hints, read_hints
 from dprelease.releases.synthetic.methods import METHODS, Fit, Traits
-from dprelease.releases.synthetic.result import Synthetic, most_rows
+from dprelease.releases.synthetic.result import MOST_ROWS, Synthetic, most_rows
 from dprelease.releases.synthetic.survey import Survey, take_survey
 from dprelease.releases.synthetic.synthesizer import Synthesizer
 from dprelease.schema import Column, Schema, TextColumn, fold
@@ -41,7 +42,9 @@ class SyntheticRequest(Request[Synthetic]):
         kw_only=False,
         flag=Flag("COL,COL", parse=names),
     )
-    rows: int | None = option("How many. Default: a noisy count of the real rows.", default=None)
+    rows: Annotated[int | None, Whole(1, MOST_ROWS)] = option(
+        "How many. Default: a noisy count of the real rows.", default=None
+    )
     method: str = option(METHOD, default="auto", flag=Flag("M"))
     marginals: Listed[SkipValidation[Sequence[str]]] = option(
         "Sets of columns whose joint counts matter most.",

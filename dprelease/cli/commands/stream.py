@@ -1,12 +1,11 @@
-"""`stream open`, `stream feed` and `stream next`."""
+"""`stream feed` and `stream next`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
 from dprelease.cli.app import SPEND, LedgerOption, app, open_ledger
-from dprelease.cli.commands import series as shared
 from dprelease.cli.console import say
 from dprelease.cli.groups import group
 from dprelease.cli.spending import (
@@ -15,47 +14,13 @@ from dprelease.cli.spending import (
     PlotOption,
     check_outputs,
     deliver,
-    spending,
 )
 from dprelease.errors import InputError
-
-if TYPE_CHECKING:
-    from dprelease.dataset import Dataset
-    from dprelease.release import Release, Terms
 
 stream_app = group("stream", "Pay once, then publish a period at a time.")
 app.add_typer(stream_app, rich_help_panel=SPEND)
 
 StreamName = Annotated[str, typer.Argument(metavar="STREAM", help="The --name it was opened with.")]
-
-
-@stream_app.command("open")
-@spending(plots=False)
-def open_(
-    data: "Dataset",
-    terms: "Terms",
-    time: shared.Time,
-    every: shared.Every = None,
-    start: shared.Start = None,
-    end: shared.End = None,
-    by: shared.By = None,
-    sum: shared.Sum = None,
-    per_step: shared.PerStep = None,
-    method: shared.Method = "auto",
-    samples: shared.Samples = None,
-    drift: shared.Drift = None,
-) -> "Release":
-    """Pay for every step of the horizon. It needs --name."""
-    from dprelease import releases
-
-    steps: dict[str, Any] = {"every": every, "start": start, "end": end, "per_step": per_step}
-    tuning: dict[str, Any] = {"method": method, "samples": samples, "drift": drift}
-    opened = releases.open_stream(data, time, by=by or (), sum=sum, **steps, **tuning, **terms)
-    if terms.get("dry_run"):
-        return cast("Release", opened)
-    rows = "all rows so far" if opened.needs_history else "its own period's rows, or more"
-    say(f"Each feed must bring {rows}.")
-    return cast("Release", opened.so_far())
 
 
 @stream_app.command()

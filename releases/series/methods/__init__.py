@@ -1,9 +1,9 @@
 """The series methods, by name."""
 
 from dprelease.releases.series.methods import auto, dft, fast, kalman, laplace, tree
-from dprelease.releases.series.task import Method
+from dprelease.releases.series.task import SeriesMethod
 
-METHODS: dict[str, Method] = {
+METHODS: dict[str, SeriesMethod] = {
     "auto": auto.METHOD,
     "laplace": laplace.METHOD,
     "dft": dft.METHOD,

@@ -1,8 +1,9 @@
 """The measurement of `laplace`, then trend and seasons that are learnt from its noisy values."""
 
+from dprelease.family import Guarantee, Method
 from dprelease.mechanisms import Laplace
 from dprelease.releases.series.methods import kalman
-from dprelease.releases.series.task import REACH, Band, Estimate, Method, Task
+from dprelease.releases.series.task import REACH, Band, Estimate, Task, Traits
 
 LEAST_STEPS = 8
 LEAST_VARIANCE = 0.5  # below it most steps carry no noise at all, and smoothing would add some
@@ -24,7 +25,8 @@ def live(task: Task) -> Estimate:
 
 
 METHOD = Method(
-    summary="Noise on every step, smoothed by the trend and seasons found in it.",
-    run=run,
-    live=live,
+    run,
+    Traits(live=live),
+    "Noise on every step, smoothed by the trend and seasons found in it.",
+    Guarantee.EITHER,
 )

@@ -5,7 +5,8 @@ The measurement is that of `laplace`. The filters see only its noisy values.
 
 from collections.abc import Sequence
 
-from dprelease.releases.series.task import REACH, Band, Estimate, Method, Task
+from dprelease.family import Method
+from dprelease.releases.series.task import REACH, Band, Estimate, Task, Traits
 
 
 def run(task: Task, seasons: Sequence[int] = ()) -> Estimate:
@@ -19,8 +20,7 @@ def run(task: Task, seasons: Sequence[int] = ()) -> Estimate:
 
 
 METHOD = Method(
-    summary="Noise on every step, then a Kalman filter for each group (U-KF, TEA).",
-    run=run,
-    live=run,
-    options=("drift",),
+    run,
+    Traits(live=run, options=("drift",)),
+    "Noise on every step, then a Kalman filter for each group (U-KF, TEA).",
 )

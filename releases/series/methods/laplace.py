@@ -1,6 +1,7 @@
 """Noise on every step. A row is in one step and group, so the scale is a unit's whole limit."""
 
-from dprelease.releases.series.task import Band, Estimate, Method, Task
+from dprelease.family import Method
+from dprelease.releases.series.task import Band, Estimate, Task, Traits
 
 
 def run(task: Task) -> Estimate:
@@ -8,4 +9,4 @@ def run(task: Task) -> Estimate:
     return Estimate(Band(noisy.values, noisy.noise.error_bound()))
 
 
-METHOD = Method(summary="Unbiased noise on every step.", run=run, live=run, raw=True)
+METHOD = Method(run, Traits(live=run, raw=True), "Unbiased noise on every step.")

@@ -7,27 +7,9 @@ the last closed node of each level, and takes open nodes afresh from the history
 
 import numpy as np
 
-from dprelease.metering import Sensitivity, derived
-from dprelease.releases.series.task import REACH, Band, Estimate, Integers, Method, Task
-
-
-def _sensitivity(bound: Sensitivity, start: int, stop: int, horizon: int) -> Sensitivity:
-    """A row is in one node of each level. One node may hold all of a unit's rows."""
-    l1, levels = bound.bound("l1"), horizon.bit_length()
-    return Sensitivity(l1=l1 * levels, l2_squared=l1**2 * levels)
-
-
-@derived(_sensitivity)
-def closing_nodes(sums: Integers, start: int, stop: int, horizon: int) -> Integers:
-    """The nodes whose last step is from `start` to before `stop`, lowest level first."""
-    if np.abs(sums[:stop].astype(float)).sum() >= 2**62:
-        sums = sums.astype(object)
-    flat, nodes = sums.reshape(len(sums), -1), []
-    for level in range(horizon.bit_length()):
-        first, end = start >> level, stop >> level
-        blocks = flat[first << level : end << level].reshape(end - first, 1 << level, flat.shape[1])
-        nodes.append(blocks.sum(axis=1))
-    return np.concatenate(nodes)
+from dprelease.family import Method
+from dprelease.releases.series.task import REACH, Band, Estimate, Task, Traits
+from dprelease.releases.series.trusted import closing_nodes
 
 
 def run(task: Task) -> Estimate:
@@ -59,9 +41,7 @@ def run(task: Task) -> Estimate:
 
 
 METHOD = Method(
-    summary="Running totals, whose error grows only with the logarithm of the horizon.",
-    run=run,
-    live=run,
-    totals=True,
-    raw=True,
+    run,
+    Traits(live=run, totals=True, raw=True),
+    "Running totals, whose error grows only with the logarithm of the horizon.",
 )
