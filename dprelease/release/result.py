@@ -39,6 +39,7 @@ class Release:
     order: Any = None  # of a dry run: the `runtime.order.Order` that would carry it out
 
     family: ClassVar[str] = "table"
+    weighted: ClassVar[bool] = False  # its family honours the schema's `survey_weight`
     formats: ClassVar[dict[str, Callable[[Any], bytes]]] = {
         ".csv": lambda release: formats.to_csv(release.table),
         ".parquet": lambda release: formats.to_parquet(release.table),

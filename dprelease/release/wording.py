@@ -31,6 +31,13 @@ def describe_cost(cost: dict[str, Any]) -> str:
     return f"epsilon {cost['epsilon']:g}" + (f", delta {cost['delta']:g}" if cost["delta"] else "")
 
 
+def unweighted_note(survey_weight: str) -> str:
+    return (
+        f"This release describes the respondents, not the population: it is not weighted by "
+        f"{survey_weight}. Table sets, histograms and queries are."
+    )
+
+
 def expected_error_lines(record: dict[str, Any]) -> list[str]:
     """What a dry run foresees. Entries that are not errors, such as a size, are plain facts."""
     expected = record["expected_error"] or {"error": "depends on the data"}
@@ -38,7 +45,10 @@ def expected_error_lines(record: dict[str, Any]) -> list[str]:
     for key, value in expected.items():
         label = key.replace("_95%", " (95%)").replace("_", " ")
         label = f"Expected {label}" if "error" in key else label.capitalize()
-        lines.append(f"{label}: {_readable(value)}")
+        if isinstance(value, dict) and all(isinstance(part, dict) for part in value.values()):
+            lines += [f"{label}:", *(f"  {name}: {_readable(v)}" for name, v in value.items())]
+        else:
+            lines.append(f"{label}: {_readable(value)}")
     return lines
 
 

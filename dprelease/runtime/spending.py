@@ -21,6 +21,7 @@ from dprelease.metering import Allowance, Rows
 from dprelease.release import Output, Release
 from dprelease.release.procedure import R
 from dprelease.release.terms import warn_if_large
+from dprelease.release.wording import unweighted_note
 from dprelease.runtime import results
 from dprelease.runtime.journal import Misfit, StoredJournal
 from dprelease.runtime.order import Order, plain
@@ -161,7 +162,11 @@ def _run(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> None:
     def attempt(rows: Rows) -> tuple[Output, list[dict[str, str]]]:
         allowance = journal.allowance if journal else charged
         meter = order.meter(allowance, journal, row_linear=row_linear)
-        return order.plan.run(meter, rows.bind(meter)), meter.used
+        output = order.plan.run(meter, rows.bind(meter))
+        if rows.schema.survey_weight and not order.plan.result.weighted:
+            notes = [*output.details.get("notes", ()), unweighted_note(rows.schema.survey_weight)]
+            output = replace(output, details=output.details | {"notes": notes})
+        return output, meter.used
 
     try:
         try:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from dprelease.evaluation import charts, ranges
 from dprelease.evaluation.comparison import (
@@ -18,7 +17,8 @@ from dprelease.evaluation.comparison import (
 )
 from dprelease.evaluation.counts import count_measures, uncounted
 from dprelease.evaluation.subject import Array, Subject, flat_places
-from dprelease.releases.common.labels import interval_names
+from dprelease.metering.survey import SurveyWeight
+from dprelease.releases.common.labels import cell_texts, interval_names
 from dprelease.releases.histogram.grouping import restore_axis
 from dprelease.schema.axes import Axis
 
@@ -33,22 +33,23 @@ def compare(subject: Subject) -> Comparison:
     release = subject.release
     axes = [restore_axis(axis, release.schema) for axis in release.state["axes"]]
     shape = [axis.size for axis in axes]
-    everyone = float(subject.sums([]))
+    weight = SurveyWeight.of(release.schema)
+    everyone = float(subject.sums([], weight.quantity)) * weight.step
     if not all(shape):
         return Comparison([Measure("real_total", "Real rows", everyone)], notes=["It has no cell."])
     released = np.nan_to_num(numbers(release.table["count"]))  # a suppressed count reads as 0
     listed = release.state["places"]
     if listed is None:
-        real, cells = subject.sums(axes).ravel(), None
+        real, cells = subject.sums(axes, weight.quantity).ravel() * weight.step, None
         sums = [ranges.dense(part.reshape(shape)) for part in (real, released)]
         of_rows = real
     else:
-        found = subject.sparse_sums(axes)
+        found = subject.sparse_sums(axes, weight.quantity)
         filled = flat_places(found.cells, shape, len(found.sums[0]))
         places = np.union1d(filled, listed)
         real, released = (
             np.bincount(np.searchsorted(places, at), counts.astype(float), len(places))
-            for at, counts in ((filled, found.sums[0]), (listed, released))
+            for at, counts in ((filled, found.sums[0] * weight.step), (listed, released))
         )
         cells = np.unravel_index(places, shape)
         sums = [ranges.sparse(cells, part) for part in (real, released)]
@@ -78,7 +79,7 @@ def _margin(counts: Array, cells: Any, shape: list[int], axis: int) -> Array:
 
 
 def _draw(margins: list[tuple[Axis, Array, Array]], figure: "Figure") -> None:
-    titles = [axis.column.name for axis, _, _ in margins]
+    titles = [axis.column.title for axis, _, _ in margins]
     for panel, (axis, real, released) in zip(
         charts.panels(figure, titles, 3), margins, strict=True
     ):
@@ -86,6 +87,5 @@ def _draw(margins: list[tuple[Axis, Array, Array]], figure: "Figure") -> None:
             edges = charts.positions(axis.column, axis.starts(np.arange(axis.bins + 1)))
             charts.steps(panel, edges, real[: axis.bins], released[: axis.bins])
         else:
-            labels = ["(empty)" if label is pd.NA else label for label in axis.labels()]
-            charts.bars(panel, labels, real, released)
+            charts.bars(panel, cell_texts(axis), real, released)
     charts.legend(figure)

@@ -104,3 +104,15 @@ class SmoothedErrors(Errors, kind="smoothed"):
         ends = Errors.restore(self.raw_errors).bounds(totals(self.raw, selection), selection)
         low, high = np.maximum(ends, 0)
         return np.minimum(low, estimate), np.maximum(high, estimate)
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledErrors(Errors, kind="scaled"):
+    """For cells that were measured in steps, and multiplied by the `step` afterwards."""
+
+    step: float
+    in_steps: dict[str, Any]
+
+    def bounds(self, estimate: Array, selection: Selection) -> tuple[Array, Array]:
+        low, high = Errors.restore(self.in_steps).bounds(estimate / self.step, selection)
+        return low * self.step, high * self.step

@@ -1,7 +1,6 @@
 """A histogram's picture: bars with their intervals, a heat map, or one panel for each column."""
 
 import math
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from dprelease.releases.common.labels import bin_ends, is_binned
+from dprelease.release import Release
+from dprelease.release.captions import NO_VALUE, add_title, plain_text, shortened
+from dprelease.releases.common.labels import cell_texts
 from dprelease.releases.histogram.counts import Counts
 from dprelease.releases.histogram.task import Array
 from dprelease.schema.axes import Axis
@@ -22,9 +23,8 @@ SPIKE = 30  # times the third largest count: one above that calls for a log scal
 MOST_NAMED = 25  # ticks that each get a label
 
 
-def draw_histogram(figure: Figure, counts: Counts, table: pd.DataFrame, title: str) -> None:
-    axes, names = counts.axes, ["count", *counts.interval_names]
-    figure.suptitle(textwrap.fill(title, 100), fontsize=10)
+def draw_histogram(figure: Figure, counts: Counts, release: Release) -> None:
+    axes, names, table = counts.axes, ["count", *counts.interval_names], release.table
     if table.empty:
         figure.text(0.5, 0.5, "No cell was large enough to publish.", ha="center")
     elif len(axes) > 2 or len(table) < math.prod(counts.shape):
@@ -39,6 +39,8 @@ def draw_histogram(figure: Figure, counts: Counts, table: pd.DataFrame, title: s
         else:
             values = values.swapaxes(1, 2) if across else values
             _draw_series(figure.subplots(), axes[across], values, axes[1 - across])
+    counted = "Estimated population" if release.schema.survey_weight else "Count"
+    add_title(figure, f"{counted} by {', '.join(a.column.title for a in axes)}", release.record)
 
 
 def _numbers(table: pd.DataFrame, names: list[str]) -> Array:
@@ -85,7 +87,7 @@ def _draw_series(
     _frame(panel, axis, values[0])
     if legend:
         about = "with 95% intervals" if len(values) > 1 else "no interval: biased"
-        heading = about if series is None else f"{series.column.name}, {about}"
+        heading = about if series is None else f"{series.column.title}, {about}"
         place = {"loc": "outside lower center", "ncols": len(names), "frameon": False}
         panel.figure.legend(handles, names, title=heading, fontsize=8, title_fontsize=8, **place)
 
@@ -123,7 +125,7 @@ def _draw_null(panel: Any, axis: Axis, values: Array, colour: str) -> None:
     if len(values) > 1:
         panel.vlines(place, values[1], values[2], color=colour, linewidth=1)
     beside = {"xytext": (-4, 4), "textcoords": "offset points", "ha": "right", "fontsize": 8}
-    panel.annotate("null", (place, values[0]), **beside)
+    panel.annotate(NO_VALUE, (place, values[0]), **beside)
 
 
 def _draw_heat_map(figure: Figure, first: Axis, second: Axis, values: Array) -> None:
@@ -144,7 +146,7 @@ def _draw_heat_map(figure: Figure, first: Axis, second: Axis, values: Array) -> 
 
 def _label(side: Any, axis: Axis) -> None:
     """Cell i is drawn over [i, i + 1). Ticks name single values at its middle, bins at its edge."""
-    side.set_label_text(axis.column.name)
+    side.set_label_text(axis.column.title)
     if axis.size <= MOST_NAMED or (not axis.ordered and axis.size <= MOST_BARS):
         cells = np.arange(axis.size)
         texts = _texts(axis, cells)
@@ -167,16 +169,6 @@ def _label(side: Any, axis: Axis) -> None:
 
 
 def _texts(axis: Axis, cells: Array, ends: bool = True) -> list[str]:
-    parts = [axis.labels(cells)]
-    if ends and is_binned(axis) and axis.column.type in ("integer", "float"):
-        parts.append(bin_ends(axis, cells))
-    return ["–".join(dict.fromkeys(map(_text, row))) for row in zip(*parts, strict=True)]
-
-
-def _text(value: Any) -> str:
-    if pd.isna(value):
-        return "null"
-    if isinstance(value, pd.Timestamp):
-        return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    text = f"{value:g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= 24 else text[:23] + "…"
+    if ends and axis.column.numeric:
+        return [shortened(text) for text in cell_texts(axis, cells)]
+    return [shortened(axis.column.shown(plain_text(value))) for value in axis.labels(cells)]

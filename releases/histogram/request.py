@@ -13,6 +13,7 @@ from dprelease.errors import InputError
 from dprelease.family import METHOD, Flag, option, release_function
 from dprelease.metering import Allowance, Meter, Records, Rows, Sensitivity
 from dprelease.metering.rows import sum_sensitivity
+from dprelease.metering.survey import SurveyWeight
 from dprelease.release import Output, Procedure, choose
 from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.common.keys import key_limits
@@ -26,6 +27,7 @@ from dprelease.releases.common.questions import (
     is_table,
     read_workload,
 )
+from dprelease.releases.common.weights import weight_notes
 from dprelease.releases.histogram.counts import Counts
 from dprelease.releases.histogram.grouping import (
     DEPTH_SHARE,
@@ -140,7 +142,8 @@ class _Design:
         if not all(axis.size for axis in axes):  # no text value was common enough
             estimate = Estimate(np.zeros(0, dtype=np.int64))
         else:
-            records = rows.sparse_counts(axes) if self.method.traits.sparse else rows.counts(axes)
+            sparse = self.method.traits.sparse
+            records = (rows.sparse_weighted_counts if sparse else rows.weighted_counts)(axes)
             estimate = self._estimate(meter, records, axes)
         counts = Counts(axes, printable(estimate.cells), estimate.errors, estimate.places)
         table = self.tidying.apply(counts.table(), counts.interval_names)
@@ -162,10 +165,15 @@ class _Design:
 
     def _estimate(self, meter: Meter, records: Records[Any], axes: list[Axis]) -> Estimate:
         shape, ordered = zip(*((axis.size, axis.ordered) for axis in axes), strict=True)
-        return self.method.run(Task(meter, records, shape, ordered, self.wanted.over(axes)))
+        estimate = self.method.run(Task(meter, records, shape, ordered, self.wanted.over(axes)))
+        return estimate.in_steps_of(SurveyWeight.of(self.schema).step)
+
+    @property
+    def _most_records(self) -> int:
+        return self.schema.max_rows * SurveyWeight.of(self.schema).most_steps
 
     def _notes(self, counts: Counts) -> list[str]:
-        notes = self.tidying.notes()
+        notes = self.tidying.notes() + weight_notes(self.schema)
         if counts.errors is None and all(counts.shape):
             notes.append(NO_INTERVAL)
         if math.prod(counts.shape) > MOST_CELLS:
@@ -183,16 +191,16 @@ class _Design:
         axes = [g.axis for g in self.groupings if g.axis is not None and not g.depth]
         share = 1 - DEPTH_SHARE * any(grouping.depth for grouping in self.groupings)
         size = math.prod(grouping.size for grouping in self.groupings)
-        reach = self.schema.max_rows
+        reach, step = self._most_records, SurveyWeight.of(self.schema).step
         if self.method.traits.oblivious and len(axes) == len(self.groupings):
             return self._rehearse(allowance, axes)
         flat = FlatErrors.of(allowance.noise(Sensitivity(l1=reach), share))
-        figures: dict[str, Any] = {"error_per_cell_95%": flat.reach(1)}
+        figures: dict[str, Any] = {"error_per_cell_95%": flat.reach(1) * step}
         if not self.texts:
-            figures["error_of_the_total_95%"] = flat.reach(size)
+            figures["error_of_the_total_95%"] = flat.reach(size) * step
         if self.method.traits.sparse and not self.texts:
-            least = threshold(reach / allowance.epsilon(share), size)
-            figures = {"error_per_cell_95%": flat.reach(1), "least_published_count": least}
+            least = threshold(reach / allowance.epsilon(share), size) * step
+            figures = {"error_per_cell_95%": flat.reach(1) * step, "least_published_count": least}
         elif self.method is not METHODS["flat"]:
             figures["basis"] = "these are flat's figures; this method's own depend on the data"
         if self.texts:
@@ -205,7 +213,7 @@ class _Design:
     def _rehearse(self, allowance: Allowance, axes: list[Axis]) -> dict[str, Any]:
         """Run on a table of zeros, for the intervals alone."""
         shape = [axis.size for axis in axes]
-        nothing = Records(np.zeros(shape, dtype=np.int64), (), True, self.schema.max_rows)
+        nothing = Records(np.zeros(shape, dtype=np.int64), (), True, self._most_records)
         estimate = self._estimate(Meter(allowance, row_linear=True), nothing, axes)
         counts = Counts(axes, estimate.cells.ravel(), estimate.errors, None)
         figures = {

@@ -43,6 +43,8 @@ class Histogram(Release, family="histogram"):
     greatest) with None for an open end, a list of those, or text such as "18..65" or "A|B".
     """
 
+    weighted = True
+
     def count(self, /, **conditions: Any) -> Answer:
         """The rows that meet all conditions, as in `count(age=(18, 65), sex="F")`."""
         query = self._query(read_question(conditions, self._columns))
@@ -135,4 +137,4 @@ class Histogram(Release, family="histogram"):
     def _draw(self, figure: "Figure") -> None:
         from dprelease.releases.histogram.plot import draw_histogram
 
-        draw_histogram(figure, self._counts, self.table, self.summary())
+        draw_histogram(figure, self._counts, self)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dprelease.family import Method
 from dprelease.metering import Meter, Records, Sensitivity
 from dprelease.releases.common.workload import Workload
-from dprelease.releases.histogram.intervals import Errors
+from dprelease.releases.histogram.intervals import Errors, ScaledErrors
 from dprelease.releases.histogram.trusted import grand_total
 
 MOST_CELLS = 2**24  # that a table lists one by one
@@ -53,6 +53,14 @@ class Estimate:
     errors: Errors | None = None  # None where bias rules out an interval
     details: dict[str, Any] = field(default_factory=dict)  # small JSON, for the record
     places: Array | None = None  # rising flat positions; every other cell is estimated at 0
+
+    def in_steps_of(self, step: float) -> "Estimate":
+        """In people, where each record that was counted is one `step` of a survey weight."""
+        if step == 1:
+            return self
+        errors = self.errors and ScaledErrors(step, self.errors.state())
+        details = {k: v * step if k == "threshold" else v for k, v in self.details.items()}
+        return Estimate(self.cells * step, errors, details, self.places)
 
 
 @dataclass(frozen=True)

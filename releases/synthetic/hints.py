@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dprelease.engines.base import Table
 from dprelease.errors import InputError
-from dprelease.predicate import Predicate, parse_predicate
+from dprelease.predicate import Predicate, impossible_rules, parse_rule
 from dprelease.releases.synthetic.trusted.bins import first_grid, table_of
 from dprelease.releases.synthetic.trusted.scales import possible_scales
 from dprelease.schema import Column, Schema
@@ -51,10 +51,12 @@ def read_hints(
         )
     if len(impossible) > MOST_RULES:
         raise InputError(f"Give at most {MOST_RULES} impossible combinations; OR can join them.")
-    rules = tuple(parse_predicate(text, schema) for text in impossible)
+    rules = tuple(parse_rule(text, schema) for text in impossible)
     for rule in rules:
         for name in rule.columns:
             known(name)
+    # A rule of the schema says nothing of rows that lack one of its columns.
+    rules += tuple(r for r in impossible_rules(schema) if r.columns <= {*names} and r not in rules)
     if rules and not len(possible_rows(columns, rules)):
         raise InputError(
             "The impossible combinations leave next to no row possible. Each should describe "

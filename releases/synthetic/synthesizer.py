@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dprelease.engines.base import Table
-from dprelease.predicate import Predicate, parse_predicate
+from dprelease.predicate import Predicate, parse_rule
 from dprelease.releases.synthetic.derived import derivations
 from dprelease.releases.synthetic.graphical.domain import Domain
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
@@ -108,7 +108,7 @@ class Synthesizer:
             Bins(_SCALES[kind](schema.column(name), *settings), starts)
             for kind, name, settings, starts in plain["bins"]
         ]
-        rules = [parse_predicate(text, schema) for text in plain["impossible"]]
+        rules = [parse_rule(text, schema) for text in plain["impossible"]]
         return cls(bins, _model(plain["model"]), rules, plain["centres"])
 
 

@@ -33,6 +33,7 @@ def _workbook(release: "TableSet") -> bytes:
 class TableSet(Release, family="tables"):
     """`tables` has each table by its name. `table` has them all, one under another."""
 
+    weighted = True
     formats: ClassVar[dict[str, Callable[[Any], bytes]]] = Release.formats | {".xlsx": _workbook}
 
     @cached_property

@@ -40,6 +40,15 @@ def crowded(method, *, gaussian):
     )
 
 
+def surveyed(method, kind):
+    columns = COLUMNS | {"stands_for": {"type": kind, "min": 0, "max": 5}}
+    return Case(
+        name=f"histogram/{method}/survey-{kind}",
+        schema={"unit": "row", "columns": columns, "survey_weight": "stands_for"},
+        release=partial(histogram, by="age", method=method),
+    )
+
+
 def cases(name, method, by, *, columns=COLUMNS, workload=None, **options):
     release = partial(histogram, by=by, method=method, workload=workload)
     covers = METHODS, method
@@ -56,6 +65,7 @@ CASES = [
     *cases("fourier-marginals", "fourier", ["age:3", "sex"], workload="marginals:1"),
     *cases("equal-depth", "flat", ["age:q4"]),
     *cases("text", "flat", ["town", "sex"], columns=WITH_TEXT, delta=1e-6),
+    *(surveyed(method, kind) for method in ("auto", "filter") for kind in ("integer", "float")),
     crowded("auto", gaussian=False),
     *(crowded(method, gaussian=True) for method in ("auto", "hierarchical", "efpa", "php")),
 ]
