@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from dprelease.release import Release
-from dprelease.release.captions import NO_VALUE, add_title, plain_text, shortened
+from dprelease.release.captions import add_title, plain_text, shortened
 from dprelease.releases.common.labels import cell_texts
 from dprelease.releases.histogram.counts import Counts
 from dprelease.releases.histogram.task import Array
@@ -125,7 +125,7 @@ def _draw_null(panel: Any, axis: Axis, values: Array, colour: str) -> None:
     if len(values) > 1:
         panel.vlines(place, values[1], values[2], color=colour, linewidth=1)
     beside = {"xytext": (-4, 4), "textcoords": "offset points", "ha": "right", "fontsize": 8}
-    panel.annotate(NO_VALUE, (place, values[0]), **beside)
+    panel.annotate("null", (place, values[0]), **beside)
 
 
 def _draw_heat_map(figure: Figure, first: Axis, second: Axis, values: Array) -> None:

@@ -88,7 +88,7 @@ class TablesRequest(Request[TableSet]):
             result=TableSet,
             method=method,
             parameters=self.parameters(spec={key: part for key, part in asked.items() if part}),
-            columns=["table", "count", "estimate", "low", "high"],
+            columns=["table"],
             run=lambda meter, rows: _run(design, notes, meter, rows),
             gaussian=method == "gaussian" or (method == "auto" and self._prefers_gaussian(design)),
             expected_error=lambda allowance: _foreseen(design, allowance, self.margin),
