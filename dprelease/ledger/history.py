@@ -67,6 +67,15 @@ def record_of(charge: Entry, result: Entry | None = None) -> dict[str, Any]:
     return record | {"notes": notes}
 
 
+def columns_of(profile: Entry) -> dict[str, dict[str, Any]]:
+    """Each column in a stored schema, in order. Those of linked tables are called TABLE.NAME."""
+    schema = profile["schema"]
+    columns = {name: schema["columns"][name] for name in profile["column_order"]}
+    for table, *names in profile.get("table_order", ()):
+        columns |= {f"{table}.{name}": schema["tables"][table]["columns"][name] for name in names}
+    return columns
+
+
 def with_outcomes(history: list[Entry]) -> list[Entry]:
     """The entries, with each charge's `status` and `outcome` in place of the outcome's own line."""
     outcomes = {entry["charge"]: entry for entry in history if entry["kind"] in OUTCOMES}

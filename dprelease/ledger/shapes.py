@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from dprelease.ledger.chain import Entry
-from dprelease.ledger.history import SESSION, STREAM
+from dprelease.ledger.history import SESSION, STREAM, columns_of
 from dprelease.mechanisms.cost import exact
 
 _TEXT = str | None
@@ -23,6 +23,8 @@ _CHARGE = {
     **dict.fromkeys(("family", "method", "unit"), str),
     **dict.fromkeys(("name", "purpose", "where", "allocation", "guarantee", "software"), _TEXT),
     "parameters": dict,
+    "table": _TEXT,
+    "max_rows": int | _TEXT,
     "public": bool,
 }
 _PUBLIC_INPUT = {
@@ -64,10 +66,11 @@ def well_formed(entry: Entry) -> bool:
 
 
 def _describes_data(profile: Entry) -> bool:
-    columns, unit = profile["schema"]["columns"], profile["unit"]
+    unit = profile["unit"]
     return (
-        columns.keys() == set(profile["column_order"])
-        and all(_fits(column, _COLUMN) for column in columns.values())
+        profile["schema"]["columns"].keys() == set(profile["column_order"])
+        and _fits(profile.get("table_order", []), [[str]])
+        and all(_fits(column, _COLUMN) for column in columns_of(profile).values())
         and (not unit["periods"] or len(unit["period_labels"]) == len(unit["periods"]["edges"]) - 1)
     )
 

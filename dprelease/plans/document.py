@@ -6,7 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
 
 from dprelease.documents import explain, read_yaml
 from dprelease.errors import InputError
@@ -27,6 +35,7 @@ class Step(BaseModel):
     dataset: str | None = None
     share: Amount | None = None
     epsilon: Amount | None = None
+    table: str | None = Field(default=None, validation_alias=AliasChoices("from", "table"))
     where: str | None = None
     name: str | None = None
     purpose: str | None = None
@@ -48,6 +57,8 @@ class Document(BaseModel):
     dataset: str
     epsilon: Amount | None = None
     delta: Amount | None = None
+    table: str | None = Field(default=None, validation_alias=AliasChoices("from", "table"))
+    max_rows: int | str | None = None
     where: str | None = None
     purpose: str | None = None
     allocation: str | None = None

@@ -2,12 +2,16 @@
 
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from textwrap import indent
 from typing import Any
 
 import yaml
 
 from dprelease.errors import InputError
-from dprelease.reading.formats import explaining_failures, open_table
+from dprelease.reading.draft_links import Proposal, propose, several_tables
+from dprelease.reading.formats import explaining_failures, is_path, open_table
+from dprelease.reading.linked import WORKBOOKS, holds_tables
+from dprelease.reading.source import Source
 from dprelease.reading.survey import MAX_CATEGORIES, Reading, Survey
 from dprelease.schema import DatetimeColumn, fold, times
 from dprelease.schema.schema import FileOptions
@@ -21,37 +25,91 @@ _PREAMBLE = """\
 _UNIT_CHOICE = """\
 # Say what is protected, by keeping one of these:
 # unit: row                            # each person has one row
+# unit: {column: NAME}                 # a person has many rows; each release bounds them
 # unit: {column: NAME, max_rows: 5}    # a person has many rows, of which at most 5 are kept
+"""
+_LINKS = """\
+# The unit, keys and parents are guesses from names and values. Check that one value of the unit's
+# column is one whole person, in every table.
+"""
+_UNTIED = """\
+  # Nothing ties these to the unit, so they are left out. Give one a `parent` if it is about people.
+  # Mark it `public` only if it is already published.
 """
 
 
-def draft_schema(source: Any, *, unit: str | None = None, max_rows: int | None = None) -> str:
+def draft_schema(
+    source: Any, *, unit: str | None = None, max_rows: int | None = None, table: str | None = None
+) -> str:
     """A schema in YAML, with every column marked `from_data: unconfirmed`.
 
     `unit` is "row" or the column that identifies a person, who keeps at most `max_rows` rows.
+    Several tables that refer to each other are drafted as linked, unless `table` picks one.
     """
     if max_rows is not None and not 1 <= max_rows <= MAX_ROWS_LIMIT:
         raise InputError(f"The row limit must be from 1 to {MAX_ROWS_LIMIT:,}.")
     identifier = [unit] if unit and fold(unit) != "row" else []
+    is_book = is_path(source) and str(source).lower().endswith(WORKBOOKS)
     with explaining_failures(source):
-        table = open_table(source, identifier, FileOptions())
-        left_out = table.find(identifier)
-        names = [n for i, n in enumerate(table.names) if n and i not in left_out]
-        if not names:
-            raise InputError(f"{table.label} has no named column to describe.")
-        surveys = [Survey.start(table.separator) for _ in names]
-        for batch in table.batches(table.find(names)):
-            for survey, cells in zip(surveys, batch.cells, strict=True):
-                survey.add(cells)
-    lines = [_PREAMBLE + _unit_lines(unit, [table.names[i] for i in left_out], max_rows)]
-    lines += _decimal_lines(surveys)
-    lines.append("columns:\n")
+        if table and not holds_tables(source):
+            raise InputError("--table chooses from a schema to import, a workbook or a database.")
+        tables = {} if table or (unit and not identifier) else several_tables(source)
+        if tables and (links := propose(tables, unit)) and (len(links.parents) > 1 or not is_book):
+            unit_lines = _unit_lines(links.unit, [links.unit], max_rows)
+            return _PREAMBLE + _LINKS + unit_lines + _table_lines(tables, links)
+        if tables and not is_book:
+            raise InputError(
+                f"No column seems to tie the tables {', '.join(tables)} together. Name the column "
+                "that identifies a person with --unit, or draft one table."
+            )
+        file = {("sheet" if is_book else "table"): table} if table else {}
+        opened = open_table(source, identifier, FileOptions(**file))
+        columns = [opened.names[number] for number in opened.find(identifier)]
+        if not (lines := _column_lines(opened, columns, file)):
+            raise InputError(f"{opened.label} has no named column to describe.")
+    return _PREAMBLE + _unit_lines(unit, columns, max_rows) + lines
+
+
+def _table_lines(tables: dict[str, Source], links: Proposal) -> str:
+    lines = ["tables:\n"]
+    for name, parent in links.parents.items():
+        key, entry = links.keys.get(name), ""
+        if key:
+            entry += _yaml_block({"key": key})
+        if parent and parent.orphans:
+            entry += (
+                f"# {parent.orphans:,} values here are not in the parent. `init` needs them all.\n"
+            )
+        if parent:
+            entry += _yaml({"parent": {"table": parent.parent, "by": parent.by}})
+        entry += _column_lines(tables[name], [key or "", parent.by if parent else links.unit], {})
+        heading = _yaml_block({name: None}).removesuffix(" null\n")
+        lines.append(indent(f"{heading}\n{indent(entry, '  ')}", "  "))
+    untied = [name for name in tables if name not in links.parents]
+    lines += [_UNTIED] * bool(untied)
+    lines += [indent(_yaml({name: {"public": True}}), "  # ") for name in untied]
+    return "".join(lines)
+
+
+def _column_lines(table: Source, left_out: list[str], file: dict[str, str]) -> str:
+    """`file` and `columns`, or nothing if there is no column to describe."""
+    names = [name for name in table.names if name and fold(name) not in map(fold, left_out)]
+    if not names:
+        return ""
+    surveys = [Survey.start(table.separator) for _ in names]
+    for batch in table.batches(table.find(names)):
+        for survey, cells in zip(surveys, batch.cells, strict=True):
+            survey.add(cells)
+    lines = [*_file_lines(surveys, file), "columns:\n"]
     for name, survey in zip(names, surveys, strict=True):
         spec, advice = _describe(survey)
         lines.append(f"  # {advice}\n" if advice else "")
-        entry = _yaml({name: spec | {"from_data": "unconfirmed"}})
-        lines += ["  " + line for line in entry.splitlines(keepends=True)]
+        lines.append(indent(_yaml({name: spec | {"from_data": "unconfirmed"}}), "  "))
     return "".join(lines)
+
+
+def _yaml_block(mapping: dict[str, Any]) -> str:
+    return yaml.safe_dump(mapping, allow_unicode=True)
 
 
 def _yaml(mapping: dict[str, Any]) -> str:
@@ -62,7 +120,9 @@ def _yaml(mapping: dict[str, Any]) -> str:
 
 def _unit_lines(unit: str | None, column: list[str], max_rows: int | None) -> str:
     if column and max_rows is None:
-        advice = "# Add `max_rows`: the most rows that one unit keeps. Noise grows with it.\n"
+        advice = (
+            "# With no `max_rows` here, each release pays to find how many rows a unit keeps.\n"
+        )
         return advice + _yaml({"unit": {"column": column[0]}})
     if column:
         return _yaml({"unit": {"column": column[0], "max_rows": max_rows}})
@@ -71,18 +131,22 @@ def _unit_lines(unit: str | None, column: list[str], max_rows: int | None) -> st
     return "unit: row\n" if unit else _UNIT_CHOICE
 
 
-def _decimal_lines(surveys: list[Survey]) -> list[str]:
-    """`file.decimal`, if some column is unclear without it."""
+def _file_lines(surveys: list[Survey], file: dict[str, str]) -> list[str]:
+    """`file`, with `decimal` if some column is unclear without it."""
     marks = [
         {r.reader.style.decimal for r in survey.readings if r.reader.column.type == "float"}
         for survey in surveys
     ]
+    lines = [_yaml({"file": file})] if file else []
     if all(None in fitting for fitting in marks if fitting):
-        return []
+        return lines
     common = set.intersection(*filter(None, marks))
     if len(common) == 1:
-        return [_yaml({"file": {"decimal": common.pop()}})]
-    return ['# Some numbers are unclear. Say which mark is decimal:\n# file: {decimal: "."}\n']
+        return [_yaml({"file": file | {"decimal": common.pop()}})]
+    return [
+        *lines,
+        '# Some numbers are unclear. Say which mark is decimal:\n# file: {decimal: "."}\n',
+    ]
 
 
 def _describe(survey: Survey) -> tuple[dict[str, Any], str]:

@@ -27,13 +27,19 @@ def review(store: Store, name: str, data: Any, schema: Schema) -> None:
         owner = None
         with suppress(InputError), explaining_failures(data):  # as on Spark, where rows stay put
             rows = open_linked(sources[table], schema, table)
-            alone = _as_frame(rows) if holds_tables(sources[table]) else sources[table]
-            owner = recognition.private_owner(store, alone)
+            owner = recognition.private_owner(store, table_alone(data, schema, table))
             for private in schema.links:
                 held = open_linked(sources[private], schema, private)
                 owner = name if recognition.is_part(rows, held, schema.alone(private)) else owner
         if owner:
             raise gate.refusal(f"table {table!r}", owner)
+
+
+def table_alone(data: Any, schema: Schema, name: str) -> Any:
+    """One linked table as a file or DataFrame of its own, which is what the gate takes."""
+    source = table_sources(data, schema)[name]
+    with explaining_failures(source):
+        return _as_frame(open_linked(source, schema, name)) if holds_tables(source) else source
 
 
 def describe(engine: Engine) -> list[dict[str, Any]]:

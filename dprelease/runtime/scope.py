@@ -95,7 +95,7 @@ class Scope:
         if self.table in schema.links:
             found = inherited(schema.tables, schema.links, self.table or "").items()
             names = {
-                shown: f"{table}.{column.name}"
+                shown: f"{repr(table) if '.' in table else table}.{column.name}"
                 for shown, (table, column) in found
                 if schema.links[table].one_per_unit
             }

@@ -1,6 +1,7 @@
 """The schema: everything that is public about a data set."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
@@ -147,9 +148,16 @@ class Schema(Described):
             raise InputError(f"The schema lists no column of {name!r}. Add one, or use SQL.")
         # What refers to a column by name does not follow it when it is renamed.
         renamed = {table for shown, (table, column) in found.items() if shown != column.name}
+        read = Counter(
+            source
+            for table in line
+            for source in {fold(c.source or c.name) for c in self.tables[table].columns.values()}
+        )
         underived = {"source": None, "prefix": None, "lookup": None}
         columns = {
-            shown: column.model_copy(update=underived) if table in renamed else column
+            shown: column.model_copy(update=underived)
+            if table in renamed or read[fold(column.source or "")] > 1
+            else column
             for shown, (table, column) in found.items()
         }
         unit = self.unit.column or ""

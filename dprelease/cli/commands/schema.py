@@ -20,8 +20,8 @@ CONFIRM = (
 @app.command(rich_help_panel=DATA)
 def schema(
     data: Annotated[
-        Path,
-        typer.Argument(help="CSV, TSV, gzip, Parquet, Excel or GraphML; or a YAML or JSON schema."),
+        str,
+        typer.Argument(help="Any data that `init` takes, or another tool's YAML or JSON schema."),
     ],
     unit: Annotated[
         str | None,
@@ -32,7 +32,7 @@ def schema(
         str | None,
         typer.Option(help="Import as smartnoise, frictionless or csvw. Default: by its keys."),
     ] = None,
-    table: Annotated[str | None, typer.Option(help="The table to import, of several.")] = None,
+    table: Annotated[str | None, typer.Option(help="One table or sheet, of several.")] = None,
     out: Annotated[Path | None, typer.Option(help="A new file. Default: standard output.")] = None,
 ) -> None:
     """Draft a schema from the data, or from another tool's schema, for the curator to review."""
@@ -40,19 +40,17 @@ def schema(
         check_target(out)
         if out.exists():
             raise InputError(f"{out} exists, and may have been edited. Name a new file.")
-    if format or data.suffix.lower() in SCHEMA_SUFFIXES:
+    if format or Path(data).suffix.lower() in SCHEMA_SUFFIXES:
         from dprelease.importing import import_schema
 
         imported = import_schema(data, format=format, table=table, unit=unit, max_rows=max_rows)
         draft = imported.to_yaml()
         warning = f"This draft's bounds and values may have come from the data. {CONFIRM}"
         remarks = [f"Imported {imported.origin}.", *(f"- {n}" for n in imported.notes), warning]
-    elif table:
-        raise InputError("--table chooses from a schema to import, and this is a data file.")
     else:
         from dprelease.reading import draft_schema
 
-        draft = draft_schema(data, unit=unit, max_rows=max_rows)
+        draft = draft_schema(data, unit=unit, max_rows=max_rows, table=table)
         remarks = [f"PRIVATE: this draft's bounds and values come from the data. {CONFIRM}"]
     if out is None:
         print_bytes(draft.encode())

@@ -15,7 +15,7 @@ from dprelease.errors import InputError
 from dprelease.ledger.accounts import PROFILE_KINDS
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.evidence import Evidence
-from dprelease.ledger.history import PUBLISHED_EXACT, STREAM
+from dprelease.ledger.history import PUBLISHED_EXACT, STREAM, columns_of
 from dprelease.release import choose
 from dprelease.report.audit import wording
 from dprelease.report.audit.account import Account
@@ -107,7 +107,7 @@ def _day(day: str | date) -> str:
 
 def _description(charge: Entry) -> str:
     parts = [f"{wording.subject(charge)} from the data set {charge['dataset']}"]
-    where = f"rows where {charge['where']}" if charge.get("where") else ""
+    where = f"rows {chosen}" if (chosen := wording.selection(charge)) else ""
     parts += [wording.request(charge), where]
     text = "; ".join(filter(None, parts))
     return _escaped(f"{text[0].upper()}{text[1:]}.")
@@ -132,7 +132,7 @@ def _variant(charge: Entry, profile: Entry, account: Account) -> dict[str, str]:
         unprotected += f" Published exactly from the same data: {'; '.join(exact)}."
     return {
         "variant_name": name if has_full_guarantee(charge) or charge.get("external") else "Custom",
-        "data_domain": _escaped(f"Tables with the columns {', '.join(profile['column_order'])}."),
+        "data_domain": _escaped(f"Tables with the columns {', '.join(columns_of(profile))}."),
         "unprotected_quantities": _escaped(unprotected),
     }
 
@@ -176,7 +176,7 @@ def _composition(account: Account) -> str:
 def _implementation(charge: Entry, profile: Entry) -> dict[str, str]:
     if charge.get("external"):
         return {"mechanisms": _escaped(f"{charge['method']}. The cost is as its author stated it.")}
-    drafted = [name for name, c in profile["schema"]["columns"].items() if c.get("from_data")]
+    drafted = [name for name, c in columns_of(profile).items() if c.get("from_data")]
     origin = f" Those of {', '.join(drafted)} were drafted or imported, then declared public."
     used = f": {wording.noise(charge['outcome'])}" if charge["outcome"] else ""
     return {

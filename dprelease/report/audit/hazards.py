@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dprelease.ledger.accounts import PROFILE_KINDS
 from dprelease.ledger.chain import Entry
-from dprelease.ledger.history import PUBLISHED_EXACT
+from dprelease.ledger.history import PUBLISHED_EXACT, columns_of
 from dprelease.mechanisms.cost import exact
 from dprelease.release.public_input import SCHEMA_ROLES
 from dprelease.report.audit.account import Account
@@ -108,7 +108,7 @@ def _unit(account: Account) -> Iterator[Hazard]:
     if unit["kind"] == "row":
         signs = [
             name
-            for name, column in account.profile["schema"]["columns"].items()
+            for name, column in columns_of(account.profile).items()
             if _names_a_person(name) or column["type"] in ("date", "datetime")
         ]
         yield Hazard(
@@ -215,7 +215,7 @@ def _schema(account: Account) -> Iterator[Hazard]:
     drafted = {
         name: None
         for profile in account.of_kind(*PROFILE_KINDS)
-        for name, column in profile["schema"]["columns"].items()
+        for name, column in columns_of(profile).items()
         if column.get("from_data")
     }
     if drafted:

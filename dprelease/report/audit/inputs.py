@@ -20,7 +20,8 @@ def inputs_of(entry: Entry) -> list[dict[str, Any]]:
         from dprelease.release.public_input import lists_in  # a plain listing loads no pandas
 
         with suppress(AttributeError, KeyError, TypeError):  # an export may hold any schema
-            return [public.to_json() for public in lists_in(entry["schema"])]
+            listed = [public.to_json() for public in lists_in(entry["schema"])]
+            return [*listed, *entry.get("public_inputs", ())]
     if entry["kind"] != "charge" or entry.get("external"):
         return []
     if "public_inputs" in entry:

@@ -92,7 +92,8 @@ def _section(account: Account) -> dict[str, Any]:
 
 
 def _selection(charge: Entry) -> str:
-    return str(charge.get("where"))
+    where = str(charge.get("where"))
+    return f"{where} in {charge['table']}" if charge.get("table") else where
 
 
 def _largest_first(sums: dict[str, Sum]) -> dict[str, Sum]:

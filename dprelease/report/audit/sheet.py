@@ -12,7 +12,7 @@ from dprelease.report.pages import spreadsheet_csv
 COLUMNS = (
     "entry", "when", "who", "dataset", "kind", "what", "name", "purpose", "allocation", "epsilon",
     "delta", "rho", "status", "family", "method", "request", "where", "unit", "guarantee", "noise",
-    "error", "hash", "public_inputs", "weight",
+    "error", "hash", "public_inputs", "weight", "table", "max_rows",
 )  # fmt: skip
 
 

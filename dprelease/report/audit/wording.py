@@ -8,6 +8,7 @@ from typing import Any
 
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT
+from dprelease.ledger.history import columns_of as columns_of
 from dprelease.mechanisms.cost import Number, exact, round_down, round_up
 from dprelease.report.audit.inputs import describe, inputs_of
 
@@ -49,7 +50,7 @@ def what(entry: Entry) -> str:
     """One line for any entry of `Ledger.audit`."""
     kind = entry["kind"]
     if kind == "charge":
-        where = f" where {entry['where']}" if entry.get("where") else ""
+        where = f" {chosen}" if (chosen := selection(entry)) else ""
         status = "" if entry["status"] in ("done", "external") else f" ({entry['status']})"
         inputs = f", taking as public: {named}" if (named := public_inputs(entry)) else ""
         return f"{subject(entry)} by {entry['method']}{where}{status}{inputs}"
@@ -87,6 +88,12 @@ def subject(charge: Entry) -> str:
         return str(charge["family"]).replace("-", " ")
     description = charge["parameters"].get("description")
     return f"outside release ({description})" if description else "outside release"
+
+
+def selection(charge: Entry) -> str:
+    """Such as `from visits where day < 10 with max_rows 5`."""
+    words = {"table": "from", "where": "where", "max_rows": "with max_rows"}
+    return " ".join(f"{word} {charge[key]}" for key, word in words.items() if charge.get(key))
 
 
 def request(charge: Entry) -> str:
