@@ -6,10 +6,12 @@ from contextlib import closing
 import duckdb
 import pandas as pd
 import pytest
+import yaml
 
 import dprelease as dp
-from dprelease import releases
+from dprelease import plans, releases
 from dprelease.errors import BudgetExceeded, DataChanged, InputError, NameTaken, PrivacyWarning
+from dprelease.reading import draft_schema
 from dprelease.schema import Schema
 from tests.engines.clinic import make_clinic, make_schema
 
@@ -72,6 +74,19 @@ def test_every_kind_of_source_gives_the_same_rows_when_it_is_opened_again(kind, 
     with pytest.raises(InputError, match="already registered as 'clinic'"):
         register(ledger, name="again")
     assert ledger.verify()
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "duckdb"])
+def test_one_table_of_a_database_is_the_one_named_after_the_data_set(kind, ledger, tmp_path):
+    path, columns = saved(kind, tmp_path), make_schema().to_dict()["tables"]
+    unit = {"column": "patient"}
+    register(ledger, path, Schema(unit=unit, columns=columns["visits"]["columns"]), name="visits")
+    ages = {"unit": "row", "columns": columns["patients"]["columns"]}
+    with pytest.raises(InputError, match="table: NAME"):
+        register(ledger, path, Schema(**ages), name="people")
+    register(ledger, path, Schema(**ages, file={"table": "patients"}), name="people")
+    assert total(ledger.dataset("visits")) == len(VISITS)
+    assert total(ledger.dataset("people"), "age") == 40
 
 
 def test_a_changed_table_stops_a_release_until_it_is_updated(ledger, tmp_path):
@@ -182,3 +197,47 @@ def test_a_refusal_is_free_and_gives_the_way_out(ledger, ask, message):
     with pytest.raises(InputError, match=message):
         ask(data)
     assert data.remaining() == 1
+
+
+def test_a_plan_is_rehearsed_on_made_up_tables_and_reruns_for_free(ledger, tmp_path):
+    data = register(ledger, saved("folder", tmp_path), epsilon=2)
+    steps = [
+        {"release": "histogram", "by": ["drug"], "from": "prescriptions"},
+        {"release": "histogram", "by": ["day"], "max_rows": "2"},
+    ]
+    plan = {"dataset": "clinic", "epsilon": 1, "from": "visits", "steps": steps}
+    assert [len(step.table) for step in plans.rehearse(ledger, plan)] == [3, 31]
+    with pytest.raises(InputError, match="must be public"):
+        plans.rehearse(ledger, plan, rows=CLINIC)
+    assert plans.run(ledger, plan)[1].record["max_rows"] == 2
+    assert all(step.replayed for step in plans.run(ledger, plan))
+    assert data.remaining() == 1
+
+
+@pytest.mark.parametrize("kind", ["folder", "xlsx", "sqlite"])
+def test_a_draft_proposes_the_links_and_calls_nothing_public(kind, ledger, tmp_path):
+    source = saved(kind, tmp_path)
+    (tmp_path / "draft.yaml").write_text(draft_schema(source))
+    schema = Schema.load(tmp_path / "draft.yaml")
+    found = {
+        name.lower(): (link.by.column, link.key and link.key.column)
+        for name, link in schema.links.items()
+    }
+    assert found == {
+        "patients": ("patient", "patient"),
+        "visits": ("patient", "visit"),
+        "prescriptions": ("visit_id", None),
+    }
+    assert (schema.unit.column, len(schema.tables)) == ("patient", 3)
+    with pytest.raises(InputError, match="draft"):
+        register(ledger, source, schema)
+    assert register(ledger, source, schema.confirmed()).check().units == 40
+
+
+def test_a_draft_does_not_tie_tables_by_their_own_row_numbers():
+    people = pd.DataFrame({"id": range(30), "age": 1})
+    orders = pd.DataFrame({"id": range(20), "customer_id": [3, 4] * 10, "shop_id": 0})
+    shops = pd.DataFrame({"id": range(3), "size": 2})
+    draft = yaml.safe_load(draft_schema({"customers": people, "orders": orders, "shops": shops}))
+    assert list(draft["tables"]) == ["customers", "orders"]
+    assert draft["tables"]["orders"]["parent"] == {"table": "customers", "by": "customer_id"}

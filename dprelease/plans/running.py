@@ -18,8 +18,9 @@ from dprelease.plans.families import bind
 from dprelease.plans.made_up import made_up
 from dprelease.predicate import Predicate
 from dprelease.release import Release
+from dprelease.runtime.public_tables import table_alone
 from dprelease.runtime.spending import order_of, preview
-from dprelease.schema import DatetimeColumn
+from dprelease.schema import DatetimeColumn, Schema
 from dprelease.schema.times import Period, span
 
 REHEARSAL_ROWS = 2000
@@ -67,14 +68,16 @@ def rehearse(
     document, folder = load(plan)
     planned = ledger.dataset(document.dataset)
     if rows is not None:
-        planned.public_input(rows, "rehearsal set")
+        tables = [table_alone(rows, planned.schema, name) for name in planned.schema.links]
+        for table in tables or [rows]:
+            planned.public_input(table, "rehearsal set")
     with tempfile.TemporaryDirectory() as scratch_folder:
         scratch = Ledger(Path(scratch_folder) / "rehearsal.db")
         stand_ins = {}
         for name in {step.dataset or document.dataset for step in document.steps}:
             real = ledger.dataset(name)
             given = rows is not None and name == document.dataset
-            source = (rows, real.schema) if given else made_up(real.schema, REHEARSAL_ROWS)
+            source = (rows, real.schema) if given else _made_up(real)
             stand_ins[name] = scratch.register(name, *source, real.budget, public=True)
         uncapped = document.model_copy(update={"allocation": None})
         dry_runs = _dry_runs(uncapped, folder, period, stand_ins.__getitem__)
@@ -82,6 +85,11 @@ def rehearse(
             for public in order_of(dry_run).plan.public_inputs:
                 planned.public_input(public.source, public.role, public.name)
         return scratch.release_all(dry_runs)
+
+
+def _made_up(data: Dataset) -> tuple[Any, Schema]:
+    public = [name for name, table in data.schema.tables.items() if table.public]
+    return made_up(data.schema, REHEARSAL_ROWS, {name: data.public_rows(name) for name in public})
 
 
 def _opener(ledger: Ledger, document: Document, data: Dataset | None) -> Callable[[str], Dataset]:
@@ -101,6 +109,8 @@ def _dry_runs(
         step = document.steps[index]
         with _blaming(index, step):
             data = dataset(step.dataset or document.dataset)
+            data = data.table(table) if (table := step.table or document.table) else data
+            data = data if document.max_rows is None else data.bounded(document.max_rows)
             for predicate in (document.where, step.where, _days(data, period)):
                 data = data if predicate is None else data.where(predicate)
             dry_run = bind(step.release, step.model_extra or {}, folder)(
