@@ -56,13 +56,17 @@ def fingerprints(
 ) -> set[str]:
     """`data` as each schema of each private data set would read it, less `besides` and `known`.
 
-    A schema whose columns the data lacks fails at the header, so this rarely reads a row.
+    A schema whose columns the data lacks fails at the header, so this rarely reads a row. Of a
+    database, only the table that `known` names is read.
     """
     found, tried = set(), [known]
     for profile in _private_profiles(store):
         if profile["dataset"] == besides:
             continue
         for reading in _readings(stored_schema(profile)):
+            if known and known.file.table:
+                file = reading.file.model_copy(update={"table": known.file.table})
+                reading = reading.model_copy(update={"file": file})
             if reading not in tried:
                 tried.append(reading)
                 with suppress(InputError):

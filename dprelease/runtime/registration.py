@@ -151,8 +151,8 @@ class Reading:
             with store.reading() as connection:
                 seen = feed or bool(claimants(connection, [self.row_digest]))
             self._aliases: set[str] = set()
-            for source in () if seen else _private_sources(data, schema):
-                self._aliases |= fingerprints(store, source, besides=name, known=schema)
+            for source, known in () if seen else _private_sources(data, schema):
+                self._aliases |= fingerprints(store, source, besides=name, known=known)
         if schema.tables:
             public_tables.review(store, name, data, schema)
         described = public_tables.describe(self.engine)
@@ -201,11 +201,11 @@ class Reading:
         }
 
 
-def _private_sources(data: Any, schema: Schema) -> list[Any]:
+def _private_sources(data: Any, schema: Schema) -> list[tuple[Any, Schema]]:
     if not schema.tables:
-        return [data]
+        return [(data, schema)]
     sources = table_sources(data, schema)
-    return list({id(sources[name]): sources[name] for name in schema.links}.values())
+    return [(sources[name], schema.alone(name)) for name in schema.links]
 
 
 def _lasting_url(url: str) -> str:
