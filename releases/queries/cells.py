@@ -2,12 +2,10 @@
 
 from contextlib import suppress
 
-import numpy as np
 import pandas as pd
 
 from dprelease.errors import InputError
-from dprelease.reading import read_values
-from dprelease.schema import DatetimeColumn, FloatColumn
+from dprelease.reading.survey import guess_reader, respell
 
 _PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
 _CODE = r"\+.*|-?0\d.*|\d{16,}"  # such as 007, which stays text
@@ -20,23 +18,17 @@ def typed(cells: pd.Series) -> pd.Series:
     filled = cells.dropna()
     if filled.str.fullmatch(_PLAIN_NUMBER).all():
         return pd.to_numeric(cells)
-    if filled.str.fullmatch(_DATE).all():
-        return _dates(cells)
-    if not filled.str.fullmatch(_CODE).any():
-        with suppress(InputError):
-            values, null = read_values(cells, FloatColumn(type="float"))
-            if not null.all() and np.isfinite(values).all():
-                return pd.Series(values, dtype="Float64").mask(null)
-    return cells
-
-
-def _dates(cells: pd.Series) -> pd.Series:
-    try:
-        values, null = read_values(cells, DatetimeColumn(type="date"))
-    except InputError:
+    dated, texts = filled.str.fullmatch(_DATE).all(), cells.fillna("").tolist()
+    reader = None
+    if dated or not filled.str.fullmatch(_CODE).any():
+        with suppress(InputError):  # unclear numbers stay text
+            reader = guess_reader(str(cells.name), texts)
+    if dated and not (reader and reader.column.type == "datetime"):
         raise InputError(
             f"The dates of {cells.name!r} in a public table cannot all be read in just one way. "
             "Write them as 2024-12-31."
-        ) from None
-    days = np.datetime_as_string(values.view("datetime64[us]"), "D")
-    return pd.Series(days, dtype="string").mask(null)
+        )
+    if not reader or not (dated or reader.column.type == "float"):
+        return cells
+    plain = pd.Series(respell(reader, texts), dtype="string").replace("", pd.NA)
+    return plain if dated else plain.astype("Float64")
