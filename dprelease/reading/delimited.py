@@ -154,7 +154,10 @@ def open_headerless(path: Path, options: FileOptions, is_row: RowTest | None) ->
     tables = tuple(_Table(path, dialect, names, 0, is_row) for dialect in dialects)
     comments = sum(
         1
-        for _ in takewhile(lambda text: not text.strip() or _is_comment(text, tables), lines(path))
+        for _ in takewhile(
+            lambda text: not text.strip() or _is_comment(text, tables, _Table.reads_as_row),
+            lines(path),
+        )
     )
     rows = filter(str.strip, islice(lines(path), comments, None))
     first = list(islice(rows, 1))
@@ -181,7 +184,9 @@ def _filled_by(text: str, tables: Sequence["_Table"]) -> list["_Table"]:
     return [table for table in filling if table.dialect.separator != " "] or filling
 
 
-def _is_comment(text: str, tables: Sequence["_Table"]) -> bool:
+def _is_comment(
+    text: str, tables: Sequence["_Table"], is_row: Callable[["_Table", str], bool]
+) -> bool:
     """`# a note` and `#from,to` are comments, but `#17,red` is a row if the schema can read it."""
     if not text.startswith("#"):
         return False
@@ -190,7 +195,7 @@ def _is_comment(text: str, tables: Sequence["_Table"]) -> bool:
     names = list(map(fold, tables[0].names))
     if any(list(map(fold, table.dialect.split(text[1:]))) == names for table in tables):
         return True
-    return not any(table.reads_as_row(text) for table in tables)
+    return not any(is_row(table, text) for table in tables)
 
 
 def _dialects(options: FileOptions, spaces: bool) -> list[Dialect]:
@@ -265,7 +270,8 @@ class _Table:
 
     def _problem(self, cells: list[str], text: list[str]) -> str | None:
         width, separator = len(self.names), self.dialect.separator
-        if self.candidates and _is_comment(text[0], self.candidates):
+        # Typing this row here would be slow, and if it cannot be typed it is refused anyway.
+        if self.candidates and _is_comment(text[0], self.candidates, _Table.is_filled_by):
             return (
                 "a comment stands among the rows. Move it to the top, or if it is a row, complete "
                 "it and put quotes around its first cell."
@@ -284,7 +290,8 @@ class _Table:
                 )
         if not self.is_row:
             return None
-        return self.dialect.problem(text, lambda one: width > 1 and self.reads_as_row(one))
+        is_row = self.reads_as_row if len(text) > 1 else self.is_filled_by
+        return self.dialect.problem(text, lambda one: width > 1 and is_row(one))
 
     def _regular_blocks(self) -> Iterator[pa.RecordBatch]:
         if self.dialect.separator == " ":

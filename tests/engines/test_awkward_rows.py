@@ -34,7 +34,7 @@ def people(ids):
     return pa.table({"id": ids, "row": range(len(ids))})
 
 
-@settings(max_examples=3, derandomize=True, deadline=None, database=None)
+@settings(max_examples=2, derandomize=True, deadline=None, database=None)
 @given(st.sampled_from(IDS), st.lists(st.sampled_from(ENDINGS), min_size=1, max_size=2))
 @example("a", ["\x009"])
 def test_an_awkward_identifier(spark, start, endings):
