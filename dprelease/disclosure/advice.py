@@ -47,7 +47,7 @@ class Advice:
 
 @dataclass(frozen=True)
 class Queries:
-    """So many counts or sums that share a budget evenly, each moved `sensitivity` by one unit."""
+    """Counts or sums of one `sensitivity` that share a budget evenly."""
 
     count: int = 1
     sensitivity: float = 1.0
@@ -61,7 +61,7 @@ class Queries:
         check_share("delta", self.delta, zero=True)
 
     def error_at(self, epsilon: float) -> float:
-        """The bound on each answer's noise, with the better of the two kinds."""
+        """The bound on each answer's noise, with the better of Laplace and Gaussian noise."""
         rho = float(rho_for(epsilon, self.delta)) if self.delta else 0
         return min(self._laplace / epsilon, self._gaussian / math.sqrt(rho) if rho else math.inf)
 

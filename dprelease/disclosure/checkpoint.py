@@ -12,7 +12,7 @@ _FIRST_LINE = b"dprelease tradeoff checkpoint 1: exact scores from private data,
 
 
 class Checkpoint:
-    """The scores of one experiment. Lines of other data or other settings are passed over."""
+    """The scores of one experiment. Lines of other data or other settings are ignored."""
 
     def __init__(self, path: Path | None, fingerprint: str) -> None:
         self._path, self._fingerprint = path, fingerprint

@@ -28,7 +28,7 @@ def starts_of(sorted_keys: Ints) -> Ints:
 
 
 class Spread:
-    """How a sensitive column is spread in each class, kept only for the pairs that occur."""
+    """The distribution of a sensitive column in each class, stored sparsely."""
 
     def __init__(self, classes: Ints, column: Column, rows: Ints, counts: Ints | None) -> None:
         pairs, pair_of_row = np.unique(
@@ -44,7 +44,7 @@ class Spread:
         return np.bincount(self._classes)
 
     def entropy_l(self) -> Floats:
-        """The number of equally likely values that would leave as much doubt."""
+        """Entropy l-diversity: the exponential of each class's entropy."""
         return np.exp(-self._per_class(self._shares * np.log(self._shares)))
 
     def distance(self, overall: Floats) -> Floats:

@@ -62,7 +62,7 @@ class Column:
         return np.where(low == high, 0.0, np.nan_to_num(widths, nan=1.0))
 
     def share(self, distinct: Ints) -> Floats:
-        """How much is hidden by naming so many categories at once: 0 for one, 1 for all."""
+        """The information loss of merging `distinct` categories: 0 for one, 1 for all."""
         return (distinct - 1) / max(self.size - 1, 1)
 
     def interval(self, low: int, high: int) -> str:

@@ -28,12 +28,12 @@ def posterior_at(epsilon: float, prior: float) -> float:
 
 
 def at_most(value: float | Fraction) -> str:
-    """An allowance to four digits, rounded down so that it can be typed as it is shown."""
+    """An upper limit, rounded down to four digits so that it can be typed as it is shown."""
     return f"{float(round_down(exact(value), 4)):.7g}"
 
 
 def at_least(value: float | Fraction) -> str:
-    """A cost or a need to four digits, rounded up."""
+    """A cost or a lower limit, rounded up to four digits."""
     return f"{float(round_up(exact(value), 4)):.7g}"
 
 

@@ -94,7 +94,7 @@ def _bell(values: Floats, labels: Ints) -> Callable[[Floats], Floats]:
 def make_learner(
     name: str, options: Mapping[str, Any], categories: Sequence[int], regression: bool, seed: int
 ) -> Any:
-    """An unfitted model for attributes that have so many categories each (0 for a number)."""
+    """An unfitted model, given each attribute's number of categories (0 for a number)."""
     if name == NAIVE_BAYES:
         if regression or options:
             raise InputError(f"{name} only classifies, and has no options. Try the learner tree.")

@@ -248,7 +248,7 @@ class _Search:
     def _score_all(
         self, experiment: Experiment, subsets: Sequence[Subset]
     ) -> Iterator[tuple[Subset, Scores]]:
-        """The first subset's time shows whether the rest are worth starting processes for."""
+        """Score the subsets, in parallel only if the first was slow enough to repay that."""
         first, *rest = subsets
         _, scores = score(experiment, first)
         yield first, scores

@@ -13,7 +13,7 @@ from dprelease.disclosure.hierarchy import Hierarchy
 
 @dataclass(frozen=True)
 class Problem:
-    """The whole table, taken as one class, meets the requirement."""
+    """An anonymization task. It is feasible: the table as one class meets the requirement."""
 
     quasi: Sequence[Column]
     hierarchies: Mapping[str, Hierarchy]

@@ -97,7 +97,7 @@ def _cross_predict(experiment: Experiment, subset: Subset) -> tuple[Floats, Floa
 
 
 def _folds(experiment: Experiment) -> Ints:
-    """Deal the rows out in order of the target, so that every fold gets its share of each class."""
+    """Stratified folds: each gets its share of every class of the target."""
     ties = np.random.default_rng(experiment.seed).random(len(experiment.target))
     return np.argsort(np.lexsort([ties, experiment.target])) % experiment.folds
 

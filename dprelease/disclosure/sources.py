@@ -74,7 +74,7 @@ def listed(names: Iterable[object]) -> str:
 
 
 def shuffled(table: pd.DataFrame) -> pd.DataFrame:
-    """The order of rows could link them back to the source, so this never takes a seed."""
+    """The rows in random order. Never seeded, since their order could link them to the source."""
     return table.iloc[np.random.default_rng().permutation(len(table))].reset_index(drop=True)
 
 

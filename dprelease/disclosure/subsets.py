@@ -31,7 +31,7 @@ def choose_subsets(
     share: float,
     seed: int,
 ) -> list[Subset]:
-    """That share of the subsets that hold no forbidden set, taking favoured ones first."""
+    """Sample a share of the subsets that hold no forbidden set, favoured ones first."""
 
     def allowed(subset: Subset) -> bool:
         return not any(banned.issubset(subset) for banned in forbidden)
@@ -77,7 +77,7 @@ def _wanted(total: int, share: float) -> int:
 def _draw(
     cores: Sequence[frozenset[int]], attributes: int, size: int, generator: random.Random
 ) -> Iterator[Subset]:
-    """Random subsets without end, each of which contains one of the cores."""
+    """An endless stream of random subsets, each containing one of the cores."""
     others = {core: [index for index in range(attributes) if index not in core] for core in cores}
     while cores:
         core = generator.choice(cores)

@@ -57,7 +57,7 @@ class _Terms(Foreign):
 
 
 class _Facets(_Terms):
-    """The Recommendation puts these in the datatype, and CSVW-EO on the column."""
+    """Constraints on values, which CSVW puts in the datatype and CSVW-EO on the column."""
 
     format: Text | dict[str, Text] = ""
     minimum: Optional[str] = None
@@ -229,7 +229,7 @@ def _convert(column: _Column, base: str) -> Field:
 
 
 def _read_format(draft: Draft, field: Field, format: str | dict[str, str]) -> None:
-    """By the type, a format is marks, `Y|N`, a date pattern or a regular expression."""
+    """Read a `format`: number separators, `Y|N`, a date pattern or a regex, by the type."""
     marks = format if isinstance(format, dict) else {"pattern": format}
     pattern = marks.get("pattern", "")
     if field.kind in ("integer", "float"):

@@ -48,7 +48,7 @@ class Imported:
 
 @dataclass
 class Draft:
-    """Notes become comments, so they quote the source's text with `!r`."""
+    """A schema being imported. Notes become YAML comments, so quote foreign text with `!r`."""
 
     origin: str
     fields: list[Field] = field(default_factory=list)

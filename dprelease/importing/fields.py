@@ -23,7 +23,7 @@ _TRUTH = {"true": "true", "1": "true", "false": "false", "0": "false"}
 
 @dataclass
 class Field:
-    """Bounds are as they were written. Where several are given, the tightest holds."""
+    """A column of another tool's schema. Of several bounds on one side, the tightest holds."""
 
     name: str
     kind: Kind

@@ -21,7 +21,7 @@ def _as_text(value: Any) -> Any:
 
 
 def _unless_null(value: Any) -> Any:
-    """Our YAML arrives as text, so its ways of writing nothing do too."""
+    """Map YAML's spellings of null to None, since our loader leaves every scalar as text."""
     return None if value in ("", "~", "null", "Null", "NULL") else _as_text(value)
 
 
@@ -36,7 +36,7 @@ RowLimit = Annotated[int, Field(ge=1, le=MAX_ROWS_LIMIT)]
 
 
 class Foreign(BaseModel):
-    """Part of another tool's document. Keys that are not named here mean nothing to us."""
+    """Part of another tool's document. Unknown keys are ignored."""
 
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 

@@ -31,7 +31,7 @@ _CODE = r"^(0\d+|\d{19,}|(?i:true|false))$"  # such as 007, which is no number
 
 @dataclass
 class Reading:
-    """One way to read a column that has fitted every cell so far."""
+    """A candidate type for a column, and the range of the cells that it has read so far."""
 
     reader: ColumnReader
     low: Any = None
