@@ -186,8 +186,8 @@ def tradeoff(
     categorical = find_columns(source.table, categorical)
     # Unless the target is a category, the default learner depends on its values.
     default = NAIVE_BAYES if source.table[target].dtype == "category" else "the default learner"
-    named = fold(learner or default)
-    source.examine(f"ranked, by how well {named} predicts {target}, subsets of {listed(names)}")
+    asked = fold(learner or default)
+    source.examine(f"ranked, by how well {asked} predicts {target}, subsets of {listed(names)}")
     *inputs, output = encode(source.table, [*names, target], categorical)
     metric = _metric(metric, output)
     learner = fold(learner or ("tree" if metric in REGRESSION else NAIVE_BAYES))
