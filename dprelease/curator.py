@@ -141,6 +141,15 @@ class Ledger:
         with self._store.reading() as connection:
             return fetch(connection, find_charge(connection, entry), replayed=True)
 
+    def derive(self, release: "Release", step: str, **options: Any) -> "Release":
+        """Derive a table from a stored release at no cost, in a way that `match` can repeat.
+
+        `step` is "tidy", "sample" or "rules", with that method's options, or "answer".
+        """
+        from dprelease.runtime.derivations import derive
+
+        return derive(self._store, release, step, **options)
+
     def measurements(self, entry: str | int) -> list[dict[str, Any]]:
         """The noisy answers that a named release bought, finished or not, at no cost.
 
@@ -238,6 +247,9 @@ class Ledger:
         """The releases that produced this file, if any. The history is verified first."""
         from dprelease.ledger.matching import StoredReleases, match
         from dprelease.release.result import class_of
+        from dprelease.runtime.derivations import follow, stored_recipes
 
-        stored = StoredReleases(self.show, lambda family: class_of(family).formats)
+        with self._store.reading() as connection:
+            recipes = stored_recipes(connection)
+        stored = StoredReleases(self.show, lambda family: class_of(family).formats, recipes, follow)
         return match(self.evidence().entries, path, stored)

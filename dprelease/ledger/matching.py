@@ -10,7 +10,7 @@ import json
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -40,16 +40,33 @@ _UNREADABLE = (
 
 @dataclass(frozen=True)
 class Match:
-    """`charge` is the release's entry. `feed` is the entry, if the file is one feed of a stream."""
+    """`charge` is the release's entry. `feed` is the entry, if the file is one feed of a stream.
+
+    `part` names one of a release's several files. `step` is what derived the file, such as "tidy".
+    """
 
     charge: Entry
     how: str
     feed: Entry | None = None
+    part: str | None = None
+    step: str | None = None
+
+
+class Recipe(NamedTuple):
+    """How a table was derived from a release."""
+
+    charge: int
+    csv_sha256: str
+    rows: int
+    step: str
+    options: dict[str, Any]
 
 
 class StoredReleases(NamedTuple):
     fetch: Callable[[int], Any]  # a release, by its entry's number
     suffixes: Callable[[str], Collection[str]]  # the files that a family can be saved as
+    recipes: Sequence[Recipe]
+    follow: Callable[[Any, str, dict[str, Any]], Any]  # from a release, a step and its options
 
 
 def match(
@@ -67,13 +84,25 @@ def match(
             if how := next(filter(None, map(digests.get, hashes)), None):
                 feed = entry if entry["kind"] == "feed" else None
                 found.append(Match(history[entry["charge"] - 1], how, feed))
+            found += [
+                Match(history[entry["charge"] - 1], digests[digest], part=name)
+                for name, digest in entry.get("details", {}).get("files", {}).items()
+                if digest in digests
+            ]
     if found or stored is None:
         return found
-    return [
+    found = [
         Match(charge, how)
         for charge in _unhashed(history, suffix, table, stored)
         if (how := _compare(stored.fetch(charge["number"]), content, suffix, digests))
     ]
+    for recipe in () if found else stored.recipes:
+        if recipe.csv_sha256 in digests or (table is not None and len(table) == recipe.rows):
+            with suppress(*_UNREADABLE):  # a recipe is not in the chain, so may have been edited
+                derived = stored.follow(stored.fetch(recipe.charge), recipe.step, recipe.options)
+                if how := _compare(derived, content, suffix, digests):
+                    found.append(Match(history[recipe.charge - 1], how, step=recipe.step))
+    return found
 
 
 def _read(path: Path) -> bytes:
@@ -112,7 +141,9 @@ def _unhashed(
         elif entry["kind"] == "result" and suffix not in (".csv", ".parquet"):
             charge = history[entry["charge"] - 1]
             rows_fit = table is None or len(table) == entry["output"]["rows"]
-            if rows_fit and suffix in stored.suffixes(charge["family"]):
+            if (rows_fit or "files" in entry["details"]) and suffix in stored.suffixes(
+                charge["family"]
+            ):
                 yield charge
 
 
@@ -150,9 +181,20 @@ def _from_excel(content: bytes) -> pd.DataFrame | None:
     with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl lacks
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
     with closing(book):
-        (sheet,) = book.worksheets
-        sheet.reset_dimensions()  # a stated size could hide further cells
-        header, *rows = sheet.iter_rows(values_only=True)
+        sheets = {}
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # a stated size could hide further cells
+            sheets[sheet.title] = list(sheet.iter_rows(values_only=True))
+    if len(sheets) > 1:
+        cells = (
+            (name, line, place, repr(value))
+            for name, lines in sheets.items()
+            for line, values in enumerate(lines)
+            for place, value in enumerate(values)
+            if value is not None
+        )
+        return pd.DataFrame(cells, columns=["sheet", "line", "place", "value"])
+    ((header, *rows),) = sheets.values()
     return pd.DataFrame([row + (None,) * (len(header) - len(row)) for row in rows], columns=header)
 
 

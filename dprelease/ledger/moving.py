@@ -71,7 +71,8 @@ def _check_may_move(
 
 
 def _copy(old: sa.Connection, new: sa.Connection, origin: str) -> str:
-    for table in _COPIED:
+    tables.recipes.create(new, checkfirst=True)
+    for table in (table for table in _COPIED if sa.inspect(old).has_table(table.name)):
         batch = 1 if table is tables.outputs else 500
         for rows in old.execute(table.select()).mappings().partitions(batch):
             new.execute(table.insert(), [dict(row) for row in rows])

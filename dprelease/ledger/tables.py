@@ -75,3 +75,13 @@ claimed = Table(
     Column("digest", Text, primary_key=True),
     Column("dataset", Text, nullable=False),
 )
+
+# How free tables were derived from releases. A ledger from before this table gains it when needed.
+recipes = Table(
+    "dprelease_recipes",
+    metadata,
+    Column("charge", Integer, primary_key=True),
+    Column("csv_sha256", Text, primary_key=True),
+    Column("rows", Integer, nullable=False),
+    Column("recipe", Text, nullable=False),
+)

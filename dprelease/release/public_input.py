@@ -9,6 +9,7 @@ from typing import Any
 from dprelease.schema import fold
 
 SCHEMA_ROLES = LOOKUP, NODE_LIST, VALUE_LIST = "lookup", "node list", "list of values"
+KNOWN_TOTALS = "table of known totals"  # exact figures of the same data, which a release repeats
 
 
 @dataclass(frozen=True)

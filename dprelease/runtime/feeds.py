@@ -14,6 +14,7 @@ from dprelease.ledger.tables import entries
 from dprelease.ledger.verify import stored_output
 from dprelease.release import Release
 from dprelease.release.result import class_of
+from dprelease.release.wording import unweighted_note
 from dprelease.runtime.snapshot import schema_at
 
 VOUCHED = "A unit's limit rests on the curator's word that no row was removed or altered."
@@ -76,4 +77,6 @@ def _release(
     if any(feed["late_rows"] for feed in fed):
         record["notes"].append(VOUCHED)
     kind, schema = class_of(charge["family"]), schema_at(connection, charge)
+    if schema.survey_weight:
+        record["notes"].append(unweighted_note(schema.survey_weight))
     return kind(table, record | {"horizon": charge["horizon"]}, schema, replayed=replayed)

@@ -12,6 +12,7 @@ from dprelease.releases.patterns.kinds import KINDS
 from dprelease.releases.patterns.methods import METHODS
 from dprelease.releases.patterns.options import DEFAULTS, Options
 from dprelease.releases.patterns.result import Patterns, check_geojson, check_rules
+from dprelease.runtime.derivations import derive
 
 MOST_TOP = 1000
 FINDING_KEYS = Fraction(2, 5)
@@ -164,5 +165,8 @@ class PatternsCommand(PatternsRequest):
             raise InputError("--min-confidence goes with --rules.")
         release = super().release()
         if self.rules and not self.dry_run:
-            release.derived(release.rules(self.min_confidence or 0)).save(self.rules)
+            least = self.min_confidence or 0
+            derive(self.data.snapshot.store, release, "rules", min_confidence=least).save(
+                self.rules
+            )
         return release

@@ -18,6 +18,7 @@ from dprelease.releases.spatial.grid import Grid
 from dprelease.releases.spatial.methods import METHODS
 from dprelease.releases.spatial.result import COLUMNS, Spatial, tabulate, typical_error
 from dprelease.releases.spatial.trusted import located
+from dprelease.runtime.derivations import derive
 from dprelease.schema.axes import Axis, make_axis
 from dprelease.schema.columns import FloatColumn, IntegerColumn
 
@@ -113,7 +114,7 @@ class SpatialCommand(SpatialRequest):
             self.check_side_output(self.points)
         release = super().release()
         if self.points and not self.dry_run:
-            release.derived(release.sample()).save(self.points)
+            derive(self.data.snapshot.store, release, "sample").save(self.points)
         return release
 
 

@@ -13,14 +13,13 @@ from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.predicate import Predicate
 from dprelease.reading.tables import read_text_table, read_values
-from dprelease.release.public_input import PublicInput
+from dprelease.release.public_input import KNOWN_TOTALS, PublicInput
 from dprelease.releases.common.spans import NULL
 from dprelease.releases.tables.hierarchy import Array
 from dprelease.releases.tables.layout import MOST_CELLS, read_axes, read_where
 from dprelease.schema import IntegerColumn, Schema, fold
 from dprelease.schema.axes import Axis
 
-ROLE = "table of known totals"
 MOST_GROUPS = 200
 LARGEST_TOTAL = 10**12
 _COUNT = IntegerColumn(name="count", type="integer")
@@ -53,7 +52,7 @@ def read_known(
         by_keys.setdefault(tuple(map(str, row)), []).append(texts)
     sources += [pd.DataFrame(rows, columns=list(keys)) for keys, rows in by_keys.items()]
     for source in sources:
-        inputs.append(data.public_input(source, ROLE))
+        inputs.append(data.public_input(source, KNOWN_TOTALS))
         try:
             known += _read_table(read_text_table(source), data.schema, shown)
         except InputError as error:

@@ -216,19 +216,30 @@ def _row(entry: dict[str, Any]) -> list[object]:
 def _print_matches(path: Path, found: list["Match"], as_json: bool) -> None:
     if as_json:
         print_json(
-            [m.charge | {"match": m.how, "feed": m.feed and m.feed["number"]} for m in found]
+            [
+                m.charge
+                | {
+                    "match": m.how,
+                    "feed": m.feed and m.feed["number"],
+                    "part": m.part,
+                    "derived_by": m.step,
+                }
+                for m in found
+            ]
         )
     if not found:
         raise VerificationFailed(
-            f"No entry produced {path}. A file that was edited, sorted, tidied or sampled after "
-            "its release does not match."
+            f"No entry produced {path}. A file that was edited or sorted after its release does "
+            "not match, and one from `tidy`, `sample` or `answer` needs the ledger itself."
         )
     for match in () if as_json else found:
         charge = match.charge
         name = f" ({charge['name']})" if charge.get("name") else ""
-        feed = f"feed {match.feed['number']} of " if match.feed else ""
+        whence = f"feed {match.feed['number']} of " if match.feed else ""
+        whence += f"{match.part} of " if match.part else ""
+        whence += f"derived by `{match.step}` from " if match.step else ""
         line = (
-            f"{path} is {feed}entry {charge['number']}{name}, {match.how}: {charge['family']} of "
+            f"{path} is {whence}entry {charge['number']}{name}, {match.how}: {charge['family']} of "
             f"{charge['dataset']!r}, released by {charge['who']} at {charge['when']}."
         )
         print(printable(line))

@@ -1,7 +1,7 @@
 """The free commands on a stored histogram or map: `answer` and `tidy`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,9 +16,6 @@ from dprelease.cli.spending import (
 )
 from dprelease.cli.tidying import RoundOption, SuppressOption, WholeOption
 from dprelease.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 
 @app.command(rich_help_panel=OUTSIDE)
@@ -40,6 +37,7 @@ def answer(
     ledger: LedgerOption = None,
 ) -> None:
     """Count a range or a marginal from a stored histogram or map, at no cost."""
+    from dprelease.reading import read_text_table
     from dprelease.releases.inference.tidying import untidied_notes
 
     check_outputs(out, None, TABLE_FORMATS)
@@ -47,14 +45,12 @@ def answer(
     conditions = _conditions(ranges or [])
     if questions and (conditions or by):
         raise InputError("Give --questions, or --range and --by, but not both.")
-    if release.family == "histogram" and not questions:
-        table = release.marginal(by or [], **conditions)
-    elif questions:
-        table = release.answer(questions)
-    elif by:
+    if by and release.family != "histogram":
         raise InputError("A map has no cells to answer by. Give --range for each side.")
-    else:
-        table = release.answer([conditions]).iloc[:, 2:]
+    options: dict[str, Any] = {"range": conditions, "by": by or []}
+    if questions:
+        options = {"questions": read_text_table(questions).to_dict("split", index=False)}
+    table = open_ledger(ledger).derive(release, "answer", **options).table
     asked = {"range": conditions, "by": by, "questions": questions and questions.name}
     notes = untidied_notes(release.record)  # answers come from the counts before tidying
     deliver(release.derived(table, asked=asked, tidying={}, notes=notes), out, None)
@@ -73,7 +69,8 @@ def tidy(
     """Get a stored histogram or map with whole, rounded or suppressed counts, at no cost."""
     release = _stored(entry, ledger)
     check_outputs(out, plot, tuple(release.formats))
-    deliver(release.tidy(whole=whole, round_to=round_to, suppress_below=suppress_below), out, plot)
+    options = {"whole": whole, "round_to": round_to, "suppress_below": suppress_below}
+    deliver(open_ledger(ledger).derive(release, "tidy", **options), out, plot)
 
 
 def _stored(entry: str, ledger: str | None) -> Any:

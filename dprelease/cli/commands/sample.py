@@ -24,23 +24,17 @@ def sample(
     ledger: LedgerOption = None,
 ) -> None:
     """Draw made-up rows from a stored synthetic table, histogram or map, at no cost."""
-    from dprelease.release import Release
-    from dprelease.releases.synthetic import Synthetic
-
     check_outputs(out, None, TABLE_FORMATS)
     release = open_ledger(ledger).show(entry)
-    if isinstance(release, Synthetic):
-        with progress_bar("Sampling") as progress:
-            table = release.sample(rows, seed=seed, progress=progress)
-    elif hasattr(release, "sample"):
-        table = release.sample(rows, seed=seed)
-    else:
+    if not hasattr(release, "sample"):
         raise InputError(
             f"{entry!r} is a {release.family} release. Rows can be drawn only from a synthetic "
             "table, a histogram or a map."
         )
-    # The ledger's hashes and error figures are of the stored table, and do not hold for this one.
-    record = {key: part for key, part in release.record.items() if key not in ("output", "error")}
+    with progress_bar("Sampling") as progress:
+        drawn = open_ledger(ledger).derive(
+            release, "sample", rows=rows, seed=seed, progress=progress
+        )
     note = "These rows were drawn from the stored release. They are not the table that it holds."
-    record.update(rows=len(table), notes=[note, *record["notes"]])
-    deliver(Release(table, record, release.schema, replayed=True), out, None)
+    notes = [note, *release.record["notes"]]
+    deliver(release.derived(drawn.table, rows=len(drawn.table), notes=notes), out, None)

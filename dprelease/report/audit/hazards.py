@@ -12,7 +12,7 @@ from dprelease.ledger.accounts import PROFILE_KINDS
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT, columns_of
 from dprelease.mechanisms.cost import exact
-from dprelease.release.public_input import SCHEMA_ROLES
+from dprelease.release.public_input import KNOWN_TOTALS, SCHEMA_ROLES
 from dprelease.report.audit.account import Account
 from dprelease.report.audit.inputs import Assumed, describe
 from dprelease.report.audit.updates import (
@@ -190,10 +190,19 @@ def _inputs(account: Account) -> Iterator[Hazard]:
             f"their place ({named(old)}). A result may repeat them exactly.",
             "Ask to see each input, and where it is published.",
         )
+    if known := [each for each in inputs if each.public["role"] == KNOWN_TOTALS]:
+        yield Hazard(
+            "known-totals",
+            True,
+            "Exact totals were published, outside the guarantee",
+            f"A set of tables repeats them with no noise ({named(known)}). No budget covers them. "
+            "They may expose people by themselves, or help to undo the noise of other releases.",
+            "Ask where each was already published. The attacker's chances do not include them.",
+        )
     rest = [
         each
         for each in inputs
-        if each.public["role"] not in SCHEMA_ROLES
+        if each.public["role"] not in (*SCHEMA_ROLES, KNOWN_TOTALS)
         and not (each.public.get("lists_units") or each.public.get("unchecked"))
     ]
     if rest:

@@ -68,3 +68,18 @@ def test_a_plan_step_finds_its_spec_and_known_totals(folder, cli, frame):
     assert regions.tolist() == [1000, 300, 200]
     record = json.loads((folder / "plans/out/record.json").read_text())
     assert record["public_inputs"][0]["file"] == "totals.csv"
+    assert cli("audit", "--html", "audit.html").status == 0
+    assert "Exact totals were published" in (folder / "audit.html").read_text()
+
+
+def test_the_audit_matches_each_table_and_the_workbook_but_no_edit(folder, cli):
+    cli(*RELEASE, "--out", "out")
+    cli(*RELEASE, "--out", "book.xlsx")
+    cli("audit", "--export", "export.json")
+    found = cli("audit", "--from", "export.json", "--match", "out/married.csv")
+    assert "married.csv of entry 2 (set), byte for byte" in found.out
+    assert "(set)" in cli("audit", "--match", "book.xlsx").out
+    book = openpyxl.load_workbook("book.xlsx")
+    book["married"]["B6"] = book["married"]["B6"].value + 1
+    book.save("edited.xlsx")
+    assert cli("audit", "--match", "edited.xlsx").status == 4
