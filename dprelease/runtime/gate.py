@@ -154,7 +154,7 @@ def _size_and_digest(table: Source, only: frozenset[str] | None = None) -> tuple
 
 def refusal(what: str, owner: str) -> InputError:
     return InputError(
-        f"The {what} must be public, but it holds rows of the private data set {owner!r}, and "
+        f"The {what} is not public: it holds rows of the private data set {owner!r}, and "
         "nothing would protect them. Nothing was spent or recorded. Use only what is already "
         "published, never a copy or a part of private data."
     )

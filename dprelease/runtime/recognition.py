@@ -153,8 +153,9 @@ def _rows_at_hand(snapshot: Snapshot, table: Source) -> Iterator[tuple[Source, S
     """The registered file, or else the columns in memory that `table` has too."""
     schema, wanted = snapshot.schema, _numbered(table)
     if snapshot.source is None:
-        for name in [n for n in schema.links if schema.tables[n].columns] or [None]:
-            yield from _rows_in_memory(snapshot, Scope(name), wanted)
+        scopes = [Scope(name) for name in schema.links if schema.tables[name].columns]
+        for scope in scopes or [Scope(None)]:
+            yield from _rows_in_memory(snapshot, scope, wanted)
     elif schema.tables:
         sources = table_sources(snapshot.source, schema)
         for name in schema.links:

@@ -33,7 +33,8 @@ def revealing_updates(history: list[Entry]) -> list[Entry]:
 
 def lowered_limits(history: list[Entry]) -> list[Entry]:
     """The updates of one data set that lowered its limit after a charge."""
-    lowered, limit, charged = [], None, False
+    lowered: list[Entry] = []
+    limit, charged = None, False
     for entry in history:
         charged |= entry["kind"] == "charge"
         if entry["kind"] in PROFILE_KINDS:

@@ -61,7 +61,7 @@ def is_certified(
     that of the residual. If no eigenvalue of B is `_HEADROOM` above the least of `values`, then by
     Weyl's inequality each true eigenvalue is within `_HEADROOM` + `_RESIDUAL` of its value.
     """
-    residual = np.linalg.norm(matrix @ vectors.T - vectors.T * values)
+    residual = float(np.linalg.norm(matrix @ vectors.T - vectors.T * values))
     ceiling = values.min() + _HEADROOM
     return residual <= _RESIDUAL and all(
         _probe(matrix, vectors, ceiling, random) for _ in range(probes)
