@@ -118,6 +118,8 @@ class ValueRequest(Request[Valuation], Settings):
             return replace(release, evidence=evidence)
         if given is not None:
             return _for_owner(release, study, given)
+        if "max_rows" in release.record:  # which the release may have had to find
+            data = data.bounded(release.record["max_rows"])
         positions, table = _private_rows(data, study, owner)
         if owner is not None:
             return _for_owner(release, study, table)

@@ -99,6 +99,7 @@ class HistogramRequest(TidiedRequest[Histogram]):
             parameters=self.parameters(by=[g.label for g in groupings], workload=wanted.to_json()),
             columns=[*(column.name for column in columns), "count"],
             run=design.run,
+            cells=math.prod(shape),
             public_inputs=inputs,
             gaussian=self.rho is not None,
             keys=KEYS_SHARE if design.texts else Fraction(0),

@@ -143,6 +143,7 @@ def _procedure(data: Dataset, design: Design, terms: Terms) -> Procedure[Series]
         method=design.name,
         parameters=design.parameters,
         columns=design.columns,
+        cells=design.time.bins,
         run=lambda meter, rows: design.advance(meter, rows, range(design.time.bins), {}),
         gaussian=terms.get("rho") is not None and not design.method.traits.pure,
         row_linear=is_row_linear(data.schema, [design.quantity], design.limits),
