@@ -63,7 +63,7 @@ def draft_schema(
                 "that identifies a person with --unit, or draft one table."
             )
         file = {("sheet" if is_book else "table"): table} if table else {}
-        opened = open_table(source, identifier, FileOptions(**file))
+        opened = open_table(source, identifier, FileOptions.model_validate(file))
         columns = [opened.names[number] for number in opened.find(identifier)]
         if not (lines := _column_lines(opened, columns, file)):
             raise InputError(f"{opened.label} has no named column to describe.")

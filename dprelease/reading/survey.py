@@ -92,7 +92,8 @@ def guess_reader(name: str, texts: Sequence[str]) -> ColumnReader | None:
 
     One that needs no `decimal` or `format` comes first. The others must agree.
     """
-    cells, fitting = pa.array(texts, pa.string()), []
+    cells = pa.array(texts, pa.string())
+    fitting: list[ColumnReader] = []
     for reading in Survey.start(None).readings:
         reader = reading.reader
         if reader.column.type == "integer" or not reading.fits(cells) or reading.low is None:

@@ -15,10 +15,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from dprelease.errors import InputError
+from dprelease.reading.quoting import Dialect
 from tests.reading.rows import read
 
 TEXT = {"type": "text", "nullable": True}
@@ -71,6 +72,10 @@ def quoted(cells, separator):
     return text.getvalue().removesuffix("\r\n")
 
 
+def flat(row):
+    return re.sub("[\r\n]", "", row)
+
+
 @st.composite
 def delimited_files(draw):
     separator = draw(st.sampled_from(",;\t| "))
@@ -102,8 +107,15 @@ def delimited_files(draw):
 @example(("\t", ["#1\tno\tx"], "2,no,x", 1), ALL_TEXT, "none", None, ("a.csv", "\n"))
 def test_delimited_files(folder, file, columns, top, quotes, way):
     separator, rows, extra, place = file
-    if quotes == "none" and re.search("[\r\n]", extra):
-        extra = re.sub("[\r\n]", "", extra)  # or it would be several rows
+    if quotes == "none":
+        extra = flat(extra)  # or it would be several rows
+    # A row that leaves a quote open is only ever the added one, or that could land inside a cell.
+    assume(
+        all(
+            len(list(Dialect(separator).reader([row, "x"], strict=False))) == 2
+            for row in map(flat, rows)
+        )
+    )
     header = separator.join(NAMES)
     above = {"header": [header], "title": ["Survey", header], "none": [], "comment": ["# note"]}
     options = {"quotes": quotes} | (HEADERLESS if top in ("none", "comment") else {})
