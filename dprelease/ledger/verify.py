@@ -125,8 +125,8 @@ class _Replay:
 
     def _charge(self, state: AccountState, entry: Entry) -> None:
         spend = spend_of(entry)
-        purses = entry.get("allowance")
-        metered = Cost.from_json(purses["main"] + purses["keys"]) if purses else spend.cost
+        parts = entry.get("allowance")
+        metered = Cost.from_json(parts["main"] + parts["keys"]) if parts else spend.cost
         priced = Totals.of(spend.cost).to_floats()
         if (priced, metered, spend.version) != (entry["cost"], spend.cost, state.profile["epoch"]):
             raise VerificationFailed(
