@@ -30,7 +30,7 @@ from dprelease.schema import Schema
 
 CONFIDENCE = 0.95
 _KNOWN_IMPORTANCE = 0.01  # of the least table's: parts of a known margin are measured, a little
-_GRAIN = 0.1  # of a typical cell's standard error: rounding does not chase smaller errors
+_GRAIN = 0.15  # of a typical cell's standard error: rounding does not chase smaller errors
 
 Noise = Laplace | Gaussian
 

@@ -10,6 +10,7 @@ from dprelease.releases.tables.hierarchy import Array
 def move_rows(
     contexts: Array,
     cells: Array,
+    direct: Array,
     pulls: Array,
     strengths: Array,
     locks: Array,
@@ -19,19 +20,21 @@ def move_rows(
     step: int,
     passes: int,
     window: int,
-    random: np.random.Generator,
+    seed: int,
 ) -> tuple[int, float]:
     """Move each row, or a part of at least `step`, to the value that lowers the error most.
 
     In marginal m, row r with value v lies at `contexts[m, origins[r]] + cells[m, v]` of `pulls`,
     which holds the marginal's strength times its target less its count. A hugely negative pull
-    bars a cell. Parts become new rows while `values` has room. Gives the number of rows, and the
+    bars a cell. `direct[m]` says that the values lie side by side there. A row tries `window`
+    values, all with its own `locks`.
+
+    Parts become new rows while `values` has room. Gives the number of rows, and the
     fall in the weighted squared error.
     """
     marginals, used = contexts.shape
     choices = cells.shape[1]
-    scores = np.empty(choices)
-    direct = np.array([(np.diff(cells[m]) == 1).all() for m in range(marginals)])
+    scores = np.empty(choices, dtype=np.float32)
     gain = 0.0
     for _ in range(passes):
         for row in range(used):
@@ -39,29 +42,32 @@ def move_rows(
             here = 0.0
             for m in range(marginals):
                 here += pulls[contexts[m, origin] + cells[m, old]]
+            if here > step:  # its cells are short already, so others are more worth a visit
+                continue
             barred = here < -1e29
             first, width = 0, choices
             if choices > window and not barred:
-                first = min(
-                    max(int(random.random() * (choices + window)) - window, 0), choices - window
-                )
-                width = window
-            part = min(size, step)
-            scores[:width] = 0
+                seed = seed * 48271 % 2147483647
+                first = seed % (choices + window) - window
+                first, width = min(max(first, 0), choices - window), window
+            for v in range(width):
+                scores[v] = 0 if locks[first + v] == locks[old] else -1e30
             for m in range(marginals):
                 start = contexts[m, origin]
                 if direct[m]:
-                    line = pulls[start + cells[m, first] :]
+                    line = np.uint64(start + cells[m, first])  # unsigned, so the loop vectorises
                     for v in range(width):
-                        scores[v] += line[v]
+                        scores[v] += pulls[line + np.uint64(v)]
                 else:
+                    bonus = min(size, step) * strengths[m]  # for a move that this marginal ignores
                     for v in range(width):
                         cell = cells[m, first + v]
-                        stays = cell == cells[m, old]
-                        scores[v] += pulls[start + cell] + stays * part * strengths[m]
-            new, best = old, -1e29
+                        scores[v] += pulls[start + cell] + (cell == cells[m, old]) * bonus
+            if first <= old < first + width:
+                scores[old - first] = -1e30
+            new, best = old, np.float32(-1e29)
             for v in range(width):
-                if scores[v] > best and first + v != old and locks[first + v] == locks[old]:
+                if scores[v] > best:
                     new, best = first + v, scores[v]
             if new == old or (best <= here and not barred):
                 continue

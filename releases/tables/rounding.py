@@ -15,8 +15,9 @@ from dprelease.releases.tables.hierarchy import Array, Counts, Lattice, Marginal
 
 FIRST_ROWS = 100_000
 MOST_ENTRIES = 60_000_000  # rows times dimensions
-_MOST_SWEEPS = 30
-_WORK = 500_000_000  # visits of a row to a marginal, past which the sweeps end early
+_MOST_SWEEPS = 60
+_WORK = 200_000_000  # visits of a row to a marginal, past which sweeps end at the finest step
+_MOST_WORK = 5 * _WORK
 _WINDOW = 128  # values that one visit tries
 _BUILDING_PASSES = 3
 _BARRED = -1e30
@@ -51,10 +52,11 @@ def whole_counts(
         rows.improve(d, parts, step, passes=_BUILDING_PASSES)
     for _ in range(_MOST_SWEEPS):
         progress(min(1, rows.work / _WORK))
-        gain = sum(rows.improve(d, weights, step) for d in order)
-        if rows.work > _WORK or (step == finest_step and gain < 0.002 * step**2 * largest):
-            break
         step = max(finest_step, step // 2)
+        gain = sum(rows.improve(d, weights, step) for d in order)
+        settled = gain < 0.002 * step**2 * largest or rows.work > _WORK
+        if (settled and step == finest_step) or rows.work > _MOST_WORK:
+            break
     if constraints.known and rows.meet(constraints.known):
         for d in order * 2:
             rows.improve(d, weights, step, locks=constraints.known.possible.groups.get(d))
@@ -130,7 +132,8 @@ class _Rows:
         used, gain = move_rows(
             np.array(contexts),
             np.array(cells) + starts[:, None],
-            np.concatenate(pulls),
+            (np.diff(cells) == 1).all(axis=1),
+            np.concatenate(pulls, dtype=np.float32),
             np.array(strengths, dtype=float),
             np.zeros_like(self.atoms[d]) if locks is None else locks[self.atoms[d]],
             values,
@@ -139,7 +142,7 @@ class _Rows:
             step,
             passes * min(8, -(-len(self.atoms[d]) // _WINDOW)),
             _WINDOW,
-            self._random,
+            int(self._random.integers(1, 2**31 - 1)),
         )
         self._copy(origins[count:used])
         self.columns[d], self.weights = values[:used], sizes[:used]
