@@ -118,7 +118,7 @@ def test_a_table_with_a_budget_cannot_join_a_linked_data_set(ledger):
 def test_a_public_table_passes_the_gate(ledger):
     fields = make_schema().to_dict()
     fields["tables"]["extra"] = {"public": True}
-    with pytest.raises(InputError, match="table 'extra' must be public"):
+    with pytest.raises(InputError, match="table 'extra' is not public"):
         register(ledger, CLINIC | {"extra": CLINIC["visits"][:60]}, Schema.from_dict(fields))
     with pytest.warns(PrivacyWarning, match="list of people"):
         register(ledger, CLINIC | {"extra": VISITS[["patient"]]}, Schema.from_dict(fields))

@@ -54,6 +54,8 @@ def record_of(charge: Entry, result: Entry | None = None) -> dict[str, Any]:
     """The public record of a release. It follows from the entries, so it is the same each time."""
     record = {"entry": charge.get("number")} | {key: charge.get(key) for key in _RECORDED}
     record |= {key: charge[key] for key in _RECORDED_IF_ANY if charge.get(key)}
+    if "max_rows" in record:  # the unit's text ends with the schema's limit, which did not apply
+        record["unit"] = str(record["unit"]).partition(" (at most ")[0]
     details = dict(result["details"]) if result else {}
     record |= details.pop("resolved", {})  # what depended on a bound that the release paid for
     notes = [*details.pop("notes", []), INTERVALS, *([PUBLIC] if charge["public"] else [])]

@@ -18,7 +18,6 @@ from dprelease.errors import InputError, PrivacyWarning
 from dprelease.ledger import chain
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries
-from dprelease.reading.data import open_data
 from dprelease.reading.formats import as_path, explaining_failures, is_path
 from dprelease.reading.source import Source
 from dprelease.release.public_input import PublicInput, lists_in
@@ -86,7 +85,8 @@ def review_registration(
 
 def _check_lists(store: Store, name: str, data: Any, schema: Schema) -> None:
     """A schema is published, with the contents of any `values_file` and `lookup_file`."""
-    own = {fold(column.source or column.name) for column in schema.columns.values()}
+    tables = (schema, *schema.tables.values())
+    own = {fold(c.source or c.name) for table in tables for c in table.columns.values()}
     known = recognition.private_columns(store) | own
     for what, lines in _lists(schema):
         if len(lines) < 2 or known.isdisjoint(map(fold, lines[0])):
@@ -96,7 +96,8 @@ def _check_lists(store: Store, name: str, data: Any, schema: Schema) -> None:
         owner = recognition.private_owner(store, table)
         with suppress(InputError), explaining_failures(data):
             listed = recognition.open_plainly(table)
-            if data is not None and recognition.is_part(listed, open_data(data, schema), schema):
+            held = () if data is None else recognition.private_tables(data, schema)
+            if any(recognition.is_part(listed, *table) for table in held):
                 owner = name
         if owner:
             raise refusal(what, owner)

@@ -28,9 +28,8 @@ def review(store: Store, name: str, data: Any, schema: Schema) -> None:
         with suppress(InputError), explaining_failures(data):  # as on Spark, where rows stay put
             rows = open_linked(sources[table], schema, table)
             owner = recognition.private_owner(store, table_alone(data, schema, table))
-            for private in schema.links:
-                held = open_linked(sources[private], schema, private)
-                owner = name if recognition.is_part(rows, held, schema.alone(private)) else owner
+            if any(recognition.is_part(rows, *t) for t in recognition.private_tables(data, schema)):
+                owner = name
         if owner:
             raise gate.refusal(f"table {table!r}", owner)
 

@@ -116,6 +116,14 @@ def open_plainly(data: Any) -> Source:
     return open_table(data, (), FileOptions(), skip_empty=False)
 
 
+def private_tables(data: Any, schema: Schema) -> Iterator[tuple[Source, Schema]]:
+    """Each private table of `data`, with the schema that reads it."""
+    if not schema.tables:
+        yield open_data(data, schema), schema
+    for name in schema.links:
+        yield open_linked(table_sources(data, schema)[name], schema, name), schema.alone(name)
+
+
 def is_part(table: Source, private: Source, schema: Schema) -> bool:
     """Whether `table` was made by dropping rows or columns of `private`, or by adding columns."""
     given, held = _numbered(table), _numbered(private)
@@ -156,12 +164,8 @@ def _rows_at_hand(snapshot: Snapshot, table: Source) -> Iterator[tuple[Source, S
         scopes = [Scope(name) for name in schema.links if schema.tables[name].columns]
         for scope in scopes or [Scope(None)]:
             yield from _rows_in_memory(snapshot, scope, wanted)
-    elif schema.tables:
-        sources = table_sources(snapshot.source, schema)
-        for name in schema.links:
-            yield open_linked(sources[name], schema, name), schema.alone(name)
     else:
-        yield open_data(snapshot.source, schema), schema
+        yield from private_tables(snapshot.source, schema)
 
 
 def _rows_in_memory(

@@ -384,7 +384,7 @@ def _check_terms(schema: Schema, budget: Budget) -> None:
             "from the data, and a schema is published. Put in bounds and values that are public "
             "knowledge, then change `from_data` to `confirmed` (or pass --confirm-public)."
         )
-    for table in [n for n in schema.links if schema.tables[n].impossible] or [None]:
+    for table in [n for n in schema.links if schema.tables[n].impossible] or [""]:
         impossible_rules(schema.table(table) if table else schema)
     for view in schema.views:
         view_schema(schema, view)

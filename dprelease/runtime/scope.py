@@ -103,7 +103,7 @@ class Scope:
         for box in where.region().boxes:
             kept = {names[name]: values for name, values in box.items() if name in names}
             time = schema.column(schema.unit.time).name if schema.unit.time else None
-            if time in box and time not in kept:
+            if time and time in box and time not in kept:
                 kept[time] = _whole_periods(box[time], schema.period_edges or [])
             boxes.append(kept)
         return Region(boxes)
