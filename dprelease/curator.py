@@ -7,15 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 from dprelease.accounting import Budget
 from dprelease.errors import InputError
-from dprelease.ledger import chain
-from dprelease.ledger.accounts import dataset_names, local_spend, note, parent_of, read_account
+from dprelease.ledger import chain, external
+from dprelease.ledger.accounts import (
+    dataset_names,
+    last_charge,
+    local_spend,
+    note,
+    parent_of,
+    read_account,
+)
 from dprelease.ledger.evidence import Evidence
 from dprelease.ledger.history import PUBLISHED_EXACT, find_charge, with_outcomes
-from dprelease.ledger.status import status
+from dprelease.ledger.status import repeats, status
 from dprelease.ledger.store import Location, Store
 from dprelease.ledger.tables import entries
 from dprelease.ledger.verify import verify_ledger
-from dprelease.mechanisms.cost import Cost, Number, exact
+from dprelease.mechanisms.cost import Number, exact
 
 if TYPE_CHECKING:
     from dprelease.dataset import Dataset
@@ -111,7 +118,9 @@ class Ledger:
         """The limit, what is spent and what remains: overall, by allocation and by period."""
         with self._store.reading() as connection:
             local = {"epsilon": float(local_spend(connection, name))}
-            return status(read_account(connection, name)) | {"local": local}
+            state = read_account(connection, name)
+            last = last_charge(connection, name)
+            return status(state) | {"local": local, "last": last and repeats(state, last)}
 
     def release_all(self, dry_runs: Iterable["Release"]) -> list["Release"]:
         """Carry out several dry runs, admitted as a whole or not at all."""
@@ -185,30 +194,37 @@ class Ledger:
         epsilon: Number | None = None,
         delta: Number = 0,
         rho: Number | None = None,
+        noise_multiplier: Number | None = None,
+        sampling_rate: Number | None = None,
+        steps: Number | None = None,
         tool: str = "another tool",
         purpose: str | None = None,
         allocation: str | None = None,
+        release_name: str | None = None,
     ) -> int:
         """Charge for a differentially private release that was made outside dprelease.
 
-        Its cost is taken on trust, and must be for adding or removing this data set's unit.
+        Give its `epsilon` (and `delta`), its `rho`, or for DP-SGD with Poisson sampling the
+        `noise_multiplier`, `sampling_rate` and `steps`. The cost is taken on trust, and must be for
+        adding or removing this data set's unit. With a `release_name`, recording it again is free.
         """
         if not (chain.checked_text(what, "description") or "").strip():
             raise InputError("Say what was released.")
-        if epsilon is not None and rho is None:
-            cost = Cost.approximate(epsilon, delta) if exact(delta) else Cost.pure(epsilon)
-        elif rho is not None and epsilon is None:
-            budget = self.dataset(name).budget
-            cost = Cost.concentrated(rho, exact(delta) or budget.delta_for_rho(rho))
-        else:
-            raise InputError("Give either epsilon or rho: what that release cost.")
-        return self.dataset(name).charge(
-            cost,
-            method=tool,
-            parameters={"description": what},
-            purpose=purpose,
-            allocation=allocation,
-        )
+        training = noise_multiplier, sampling_rate, steps
+        facts = {
+            "method": chain.checked_name(tool, "a method"),
+            "parameters": {"description": what},
+            "guarantee": "rests on a mechanism outside dprelease",
+            "purpose": chain.checked_text(purpose, "purpose"),
+            "allocation": allocation,
+        }
+        asked = [None if n is None else str(exact(n)) for n in (epsilon, delta, rho, *training)]
+        with self._store.writing() as connection:
+            state = read_account(connection, name)
+            cost = external.stated_cost(
+                state.budget, epsilon=epsilon, delta=delta, rho=rho, training=training
+            )
+            return external.charge(connection, state, cost, facts, release_name, asked)
 
     def audit(self, name: str | None = None) -> list[dict[str, Any]]:
         """The history, oldest first. A charge has a `status`, and its `outcome` if it has one."""

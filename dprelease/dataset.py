@@ -15,7 +15,7 @@ from dprelease.accounting.accountant import Priced
 from dprelease.engines.base import Engine, Findings
 from dprelease.engines.selection import unit_sizes
 from dprelease.errors import InputError
-from dprelease.ledger import accounts, chain
+from dprelease.ledger import accounts, chain, external
 from dprelease.ledger.status import float_at_most
 from dprelease.mechanisms.cost import Cost, exact, exact_text
 from dprelease.predicate import Predicate, parse_predicate
@@ -183,18 +183,18 @@ class Dataset:
         guarantee: str = "rests on a mechanism outside dprelease",
         purpose: str | None = None,
         allocation: str | None = None,
+        name: str | None = None,
     ) -> int:
         """Pay for a mechanism that runs outside dprelease, before it draws its noise.
 
         The cost is taken on trust, for a whole unit, and over the whole data set whatever `where`
         selects. The audit marks it as external. Returns the entry's number.
+
+        With a `name`, the same call again is free. It pays for one run only: keep that run's
+        result, since one with fresh noise needs a new name.
         """
-        priced: Any = getattr(cost, "cost", cost)
-        spend = Spend(priced, version=self.snapshot.profile["epoch"])
+        priced = Spend(getattr(cost, "cost", cost)).cost
         facts = {
-            "family": "external",
-            "status": "external",
-            "external": True,
             "method": chain.checked_name(method, "a method"),
             "parameters": plain(parameters or {}),
             "guarantee": chain.checked_text(guarantee, "guarantee"),
@@ -202,11 +202,8 @@ class Dataset:
             "allocation": allocation,
         }
         with self.snapshot.store.writing() as connection:
-            return int(
-                accounts.charge(connection, self.snapshot.account(connection), spend, facts)[
-                    "number"
-                ]
-            )
+            state = self.snapshot.account(connection)
+            return external.charge(connection, state, priced, facts, name, priced.to_json())
 
     def note(self, activity: str, *, purpose: str | None = None) -> int:
         """Record something done outside the guarantee: what was done, never what was found."""

@@ -1,145 +1,38 @@
 """What a mechanism costs, in exact fractions.
 
-A `Cost` is a list of facts about what ran. Two labels are priced from them, each true on its own:
-(epsilon, delta)-DP, and `rho_delta`-approximate `rho`-zCDP. Logarithms come from `decimal`, which
-rounds correctly, so every machine prices the same facts alike. Costs round up, allowances down.
+A `Cost` is a list of facts about what ran. Three labels are priced from them, each true on its own:
+(epsilon, delta)-DP, `rho_delta`-approximate `rho`-zCDP, and a Rényi divergence at any order, with
+the same `rho_delta`. Every machine prices the same facts alike, rounding up.
 """
 
 from __future__ import annotations
 
-import numbers
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal, Inexact, localcontext
 from fractions import Fraction
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
+from dprelease.mechanisms import renyi
 from dprelease.mechanisms.errors import InputError
+from dprelease.mechanisms.renyi import epsilon_for, rho_for
+from dprelease.mechanisms.rounding import (
+    Number,
+    checked_delta,
+    exact,
+    exact_text,
+    exp_above,
+    ln_above,
+    positive,
+    round_down,
+    round_up,
+)
 
-Number: TypeAlias = int | float | str | Fraction | Decimal
+__all__ = [
+    "Cost", "Number", "epsilon_for", "exact", "exact_text", "exp_above", "rho_for", "round_down",
+    "round_up",
+]  # fmt: skip
 
-_NUMERAL = re.compile(r"[+-]?(?:\d+/\d+|(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?)", re.ASCII)
-_MOST_BITS = 3000  # about 900 digits, above and below the line
 _ZERO = Fraction(0)
-_UPWARD = Context(prec=50, rounding=ROUND_CEILING)
-_SEARCH = Context(prec=18)
-_KEPT_DIGITS = 12
-
-
-def exact(value: Number) -> Fraction:
-    """The number as it was written: 0.1 is 1/10, and "1/3" is a third."""
-    if isinstance(value, numbers.Rational) and not isinstance(value, bool):
-        number = Fraction(int(value.numerator), int(value.denominator))
-    else:
-        text = str(value).strip() if isinstance(value, str | Decimal | numbers.Real) else ""
-        if len(text) > _MOST_BITS or not _NUMERAL.fullmatch(text) or re.search("/0+$", text):
-            raise InputError(f"{value!r:.60} is not a usable number. Write it as 0.1, 1e-6 or 1/3.")
-        number = Fraction(text)
-    if max(abs(number.numerator), number.denominator).bit_length() > _MOST_BITS:
-        raise InputError("A number is too large, too small or too long: keep it under 900 digits.")
-    return number
-
-
-def exact_text(value: Fraction) -> str:
-    """Text that `exact` reads back as the same number: a decimal where one exists, else "1/3"."""
-    if value.denominator == 1:
-        return str(value)
-    try:
-        decimal = _decimal(value, Context(prec=60, traps=[Inexact]))
-    except Inexact:
-        return str(value)
-    return str(decimal).lower()
-
-
-def round_up(value: Fraction, digits: int = _KEPT_DIGITS) -> Fraction:
-    """The smallest number of `digits` significant digits that is not below `value`."""
-    return Fraction(_decimal(value, Context(prec=digits, rounding=ROUND_CEILING)))
-
-
-def round_down(value: Fraction, digits: int = _KEPT_DIGITS) -> Fraction:
-    """The largest number of `digits` significant digits that is not above `value`."""
-    return Fraction(_decimal(value, Context(prec=digits, rounding=ROUND_FLOOR)))
-
-
-def rho_for(epsilon: Number, delta: Number) -> Fraction:
-    """The largest rho for which rho-zCDP implies (epsilon, delta)-DP, rounded down.
-
-    The conversion is that of Canonne, Kamath and Steinke (2020). It holds at every Rényi order, so
-    the search for the best order affects only tightness; the bound is then evaluated rigorously.
-    """
-    return _rho_for(_positive("epsilon", epsilon), _gaussian_delta(delta))
-
-
-def epsilon_for(rho: Number, delta: Number) -> Fraction:
-    """The smallest epsilon for which rho-zCDP implies (epsilon, delta)-DP, rounded up."""
-    return _ZERO if exact(rho) == 0 else _epsilon_for(_positive("rho", rho), _gaussian_delta(delta))
-
-
-@lru_cache(maxsize=4096)
-def _rho_for(epsilon: Fraction, delta: Fraction) -> Fraction:
-    target = _decimal(epsilon, _SEARCH)
-    order = _best_order(delta, lambda t, rho: (1 + 2 * t) * rho + (t / (1 + t)).ln() > target)
-    return round_down(max(_ZERO, (epsilon - _conversion_loss(order, delta)) / order))
-
-
-@lru_cache(maxsize=4096)
-def _epsilon_for(rho: Fraction, delta: Fraction) -> Fraction:
-    target = _decimal(rho, _SEARCH)
-    order = _best_order(delta, lambda _, suited: suited > target)
-    return round_up(max(_ZERO, order * rho + _conversion_loss(order, delta)))
-
-
-def _best_order(delta: Fraction, too_low: Callable[[Decimal, Decimal], bool]) -> Fraction:
-    """Bisect for the order 1 + t, which suits rho = (ln(1/delta) - ln(1 + t)) / t² best."""
-    with localcontext(_SEARCH):
-        low, high = Decimal("1e-30"), _decimal(1 / delta, _SEARCH)
-        surprise = high.ln()
-        for _ in range(36):
-            t = (low * high).sqrt()
-            low, high = (t, high) if too_low(t, (surprise - (1 + t).ln()) / (t * t)) else (low, t)
-    return 1 + Fraction(low)
-
-
-def _conversion_loss(order: Fraction, delta: Fraction) -> Fraction:
-    """An upper bound on what epsilon exceeds the Rényi divergence of this order by."""
-    return _ln_above(1 / (delta * order)) / (order - 1) + min(_ln_above(1 - 1 / order), -1 / order)
-
-
-def _decimal(value: Fraction, context: Context) -> Decimal:
-    return context.divide(Decimal(value.numerator), Decimal(value.denominator))
-
-
-def _ln_above(value: Fraction) -> Fraction:
-    logarithm = _UPWARD.ln(_decimal(value, _UPWARD))
-    return Fraction(_UPWARD.next_plus(logarithm)) if logarithm else _ZERO
-
-
-def exp_above(value: Fraction) -> Fraction:
-    """An upper bound on e to the `value`, good to 48 digits."""
-    return Fraction(_UPWARD.next_plus(_UPWARD.exp(_decimal(value, _UPWARD))))
-
-
-def _positive(name: str, value: Number) -> Fraction:
-    number = exact(value)
-    if number <= 0:
-        raise InputError(f"{name} must be above 0, not {exact_text(number)}.")
-    return number
-
-
-def _delta(value: Number) -> Fraction:
-    number = exact(value)
-    if not 0 <= number < 1:
-        raise InputError(f"delta must be at least 0 and below 1, not {exact_text(number)}.")
-    return number
-
-
-def _gaussian_delta(value: Number) -> Fraction:
-    number = _delta(value)
-    if number == 0:
-        raise InputError("Gaussian noise needs a delta above 0, such as 1e-6.")
-    return number
 
 
 class _Price(NamedTuple):
@@ -147,6 +40,11 @@ class _Price(NamedTuple):
     delta: Fraction
     rho: Fraction
     rho_delta: Fraction
+
+    @property
+    def response(self) -> Fraction | None:
+        """The epsilon of the randomized response that dominates it, but for `rho_delta`."""
+        return self.epsilon if self.delta <= self.rho_delta else None
 
 
 def _pure(epsilon: Fraction) -> _Price:
@@ -158,7 +56,7 @@ def _bounded_range(epsilon: Fraction) -> _Price:
 
 
 def _approximate(epsilon: Fraction, delta: Fraction) -> _Price:
-    return _Price(_positive("epsilon", epsilon), _delta(delta), epsilon**2 / 2, delta)
+    return _Price(positive("epsilon", epsilon), checked_delta(delta), epsilon**2 / 2, delta)
 
 
 def _gaussian(epsilon: Fraction, delta: Fraction) -> _Price:
@@ -167,7 +65,23 @@ def _gaussian(epsilon: Fraction, delta: Fraction) -> _Price:
 
 def _concentrated(rho: Fraction, delta: Fraction) -> _Price:
     epsilon = epsilon_for(rho, delta) if delta else None
-    return _Price(epsilon, delta, _positive("rho", rho), _ZERO)
+    return _Price(epsilon, delta, positive("rho", rho), _ZERO)
+
+
+def _dp_sgd(
+    noise_multiplier: Fraction, sampling_rate: Fraction, steps: Fraction, delta: Fraction
+) -> _Price:
+    if steps < 1 or steps.denominator != 1:
+        raise InputError(f"steps is a whole number from 1 up, not {exact_text(steps)}.")
+    training = positive("The noise multiplier", noise_multiplier), _rate(sampling_rate), steps
+    epsilon = renyi.dp_sgd_epsilon(*training, delta) if checked_delta(delta) else None
+    return _Price(epsilon, delta, steps / (2 * noise_multiplier**2), _ZERO)
+
+
+def _rate(rate: Fraction) -> Fraction:
+    if not 0 < rate <= 1:
+        raise InputError(f"A sampling rate is above 0 and at most 1, not {exact_text(rate)}.")
+    return rate
 
 
 def _group(size: Fraction, of: Cost) -> _Price:
@@ -188,11 +102,10 @@ def _group(size: Fraction, of: Cost) -> _Price:
 
 
 def _subsampled(rate: Fraction, of: Cost) -> _Price:
-    if not 0 < rate <= 1:
-        raise InputError(f"A sampling rate is above 0 and at most 1, not {exact_text(rate)}.")
+    _rate(rate)
     if of.epsilon is None:
         raise InputError("Subsampling amplifies (epsilon, delta): give the zCDP cost a delta.")
-    discount = _ln_above(rate + (1 - rate) * exp_above(-min(of.epsilon, Fraction(2000))))
+    discount = ln_above(rate + (1 - rate) * exp_above(-min(of.epsilon, Fraction(2000))))
     epsilon = min(of.epsilon, round_up(of.epsilon + discount))
     return _Price(epsilon, rate * of.delta, epsilon**2 / 2, rate * of.delta)
 
@@ -204,6 +117,7 @@ _KINDS: dict[str, Callable[..., _Price]] = {
     "approximate": _approximate,
     "gaussian": _gaussian,
     "concentrated": _concentrated,
+    "dp_sgd": _dp_sgd,
     "group": _group,
     "subsampled": _subsampled,
 }
@@ -213,6 +127,15 @@ class _Fact(NamedTuple):
     kind: str
     parameters: tuple[tuple[str, Fraction | Cost], ...]
     price: _Price
+
+    def divergence(self, order: Fraction) -> Fraction:
+        concentrated = order * self.price.rho
+        if self.kind == "dp_sgd":
+            given: dict[str, Any] = {n: v for n, v in self.parameters if n != "delta"}
+            return min(concentrated, renyi.dp_sgd_divergence(**given, order=order))
+        if (epsilon := self.price.response) is not None:
+            return min(concentrated, renyi.pure_divergence(epsilon, order))
+        return concentrated
 
 
 def _fact(kind: str, **given: Number | Cost) -> _Fact:
@@ -266,6 +189,40 @@ class Cost:
     def concentrated(cls, rho: Number, delta: Number = 0) -> Cost:
         """A rho-zCDP mechanism. `delta` only sets the point at which its linear label is read."""
         return cls((_fact("concentrated", rho=rho, delta=delta),))
+
+    @classmethod
+    def dp_sgd(
+        cls, noise_multiplier: Number, sampling_rate: Number, steps: Number, delta: Number = 0
+    ) -> Cost:
+        """Training by DP-SGD, where each step takes each *unit* independently at `sampling_rate`.
+
+        The noise is `noise_multiplier` times the norm that a unit's gradient is clipped to.
+        Shuffled batches of a fixed size are not covered. `delta` is as for `concentrated`.
+        """
+        given = {"noise_multiplier": noise_multiplier, "sampling_rate": sampling_rate}
+        return cls((_fact("dp_sgd", **given, steps=steps, delta=delta),))
+
+    def divergence(self, order: Number) -> Fraction:
+        """The Rényi divergence of an order above 1, rounded up, but for `rho_delta`."""
+        if (alpha := exact(order)) <= 1:
+            raise InputError(f"A Rényi order is above 1, not {exact_text(alpha)}.")
+        return sum((fact.divergence(alpha) for fact in self._facts), _ZERO)
+
+    def parts(self) -> tuple[list[Fraction], Fraction]:
+        """Epsilons of randomized responses and a rho that dominate it, but for `rho_delta`."""
+        prices = [fact.price for fact in self._facts]
+        rho = sum((price.rho for price in prices if price.response is None), _ZERO)
+        return [price.response for price in prices if price.response], rho
+
+    @property
+    def scales_by_row(self) -> bool:
+        """Whether a part of a unit's rows is proved to pay only that part of every label."""
+        return all(fact.kind != "dp_sgd" for fact in self._facts)
+
+    @classmethod
+    def total(cls, costs: Iterable[Cost]) -> Cost:
+        """The sum of many costs."""
+        return cls(tuple(fact for cost in costs for fact in cost._facts))
 
     def __add__(self, other: Cost) -> Cost:
         return Cost(self._facts + other._facts) if isinstance(other, Cost) else NotImplemented

@@ -26,6 +26,13 @@ class BudgetExceeded(Error):
         self.limit = limit
 
     def __str__(self) -> str:
+        if self.limit.rho:
+            left = round_up(self.remaining**2 / 2, 10)  # undoes the rounding of a square root
+            return (
+                f"This needs rho {_at_least(self.requested.rho)}; {self.name!r} has rho "
+                f"{_at_most(left)} left of {_at_most(self.limit.rho)}. Nothing was spent. "
+                + self._way_out_of_zcdp(left)
+            )
         return (
             f"This needs {self._asked()}; {self.name!r} has epsilon {_at_most(self.remaining)} "
             f"left of {_at_most(self.limit.epsilon)}. Nothing was spent. {self._way_out()}"
@@ -38,6 +45,13 @@ class BudgetExceeded(Error):
         delta = f" and delta {_at_least(cost.delta)}" if cost.delta else ""
         return f"epsilon {_at_least(cost.epsilon)}{delta}"
 
+    def _way_out_of_zcdp(self, left: Fraction) -> str:
+        if self.requested.rho_delta and not self.limit.delta:
+            return "It has no delta, which private key selection needs. Give it one with `update`."
+        if self.requested.rho_delta and self.requested.rho <= left:
+            return "Too little delta is left. Ask for less of it, or raise the limit."
+        return "Ask for less, or raise the limit."
+
     def _way_out(self) -> str:
         cost, limit = self.requested, self.limit
         if not limit.delta and (cost.delta or cost.epsilon is None):
@@ -46,7 +60,7 @@ class BudgetExceeded(Error):
                 "Choose a method without delta, or use a budget that has one."
             )
         if cost.epsilon is None:
-            if limit.route_b is None:
+            if limit.renyi_filter is None:
                 return "Mode basic adds up epsilons, so give this cost a delta as well as its rho."
             return "Ask for a smaller rho, or raise the limit."
         most = limit.default_delta(limit.epsilon)
@@ -55,7 +69,8 @@ class BudgetExceeded(Error):
                 return f"Its whole delta is {_at_most(most)}. Ask for less, or name no delta."
             return (
                 f"Mode {limit.mode} gives one release at most half of the budget's delta, here "
-                f"{_at_most(most)}. Ask for less, name no delta, or use a budget in mode basic."
+                f"{_at_most(most)}. Ask for less, name no delta, or raise the budget's delta to "
+                f"{_at_least(2 * cost.delta)} or more."
             )
         if limit.mode == "zcdp" and cost.delta and cost.epsilon <= self.remaining:
             return (

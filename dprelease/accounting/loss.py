@@ -10,7 +10,7 @@ from dprelease.accounting.budget import Budget
 from dprelease.accounting.load import Units
 from dprelease.accounting.periods import Periods
 from dprelease.accounting.spend import History, Totals, add_up
-from dprelease.mechanisms.cost import exp_above, round_up
+from dprelease.mechanisms.rounding import exp_above, root_below, round_up
 
 _ONE = Fraction(1)
 
@@ -47,8 +47,8 @@ def period_losses(history: History, budget: Budget, units: Units, periods: Perio
     for indices, part in _runs(history, periods):
         totals = inside_one.loads(part)
         pair = totals.epsilon, min(totals.delta, _ONE)
-        if not inside_one.passes(part, budget.route_a) and inside_one.passes(part, budget.route_b):
-            pair = budget.epsilon, budget.delta
+        if part and not inside_one.passes(part, budget.basic_filter):
+            pair = budget.guarantee
         losses += [Loss(periods.edges[i], periods.edges[i + 1], totals, *pair) for i in indices]
     return losses
 
@@ -59,20 +59,20 @@ def lifetime_loss(history: History, budget: Budget, units: Units, periods: Perio
     Releases on one period each compose across periods. A release over n periods meets the person
     as a group of n units, so its deltas grow by e^((n - 1)·epsilon), and its rho by n, per period.
     """
-    reach = {group: periods.count(group.region) for group in history}
+    reach = {group: periods.count(group.region, group.until) for group in history}
     grown = {group: _for_periods(totals, reach[group]) for group, totals in history.items()}
     totals = Totals()
     for indices, part in _runs(grown, periods):
         totals = sum([Units(units.max_rows, None).loads(part)] * len(indices), totals)
 
-    # Where route B carries a period, the sum of the periods' own figures can be much the smaller.
+    # Where the Rényi filter carries a period, the sum of the periods' own figures can be smaller.
     each = period_losses(history, budget, units, periods)
     epsilon = add_up(loss.epsilon for loss in each)
     delta = sum((loss.delta for loss in each), Fraction(0))
     if any(count > 1 for count in reach.values()):
         delta = _grown(delta, epsilon)
 
-    usual_delta = budget.delta * len(periods)
+    usual_delta = budget.guarantee[1] * len(periods)
     epsilon, delta = min(
         [(totals.epsilon, min(totals.delta, _ONE)), (epsilon, min(delta, _ONE))],
         key=lambda pair: (pair[0] is None, max(pair[1], usual_delta), pair),
@@ -89,7 +89,9 @@ def _for_periods(totals: Totals, count: int) -> Totals:
     if count <= 1:
         return totals
     others = None if totals.epsilon is None else (count - 1) * totals.epsilon
-    delta, rho_delta = _grown(totals.delta, others), _grown(totals.rho_delta, others)
+    # A step of a joint spend has no epsilon of its own, but its rho bounds that of its keys.
+    keys = None if others is None else max(others, (count - 1) * root_below(2 * totals.rho))
+    delta, rho_delta = _grown(totals.delta, others), _grown(totals.rho_delta, keys)
     return Totals(totals.epsilon, delta, count * totals.rho, rho_delta)
 
 

@@ -51,37 +51,40 @@ class Periods:
 
     def split(self, history: History, *also: Region) -> list[tuple[range, History]]:
         """Runs of periods that no region, nor any of `also`, tells apart, each with its history."""
-        reach = {r: list(self._reach(r)) for r in {*also, *(group.region for group in history)}}
-        ends = {end for spans in reach.values() for span in spans for end in span}
+        reach = {group: list(self._reach(group.region, group.until)) for group in history}
+        every = [*reach.values(), *map(self._reach, also)]
+        ends = {end for spans in every for span in spans for end in span}
         starts = sorted({-1, len(self) + 1, len(self) + 2, *ends, *(end + 1 for end in ends)})
         entries: list[list[tuple[Group, Totals]]] = [[] for _ in starts[1:]]
         for group, totals in history.items():
             runs = {
                 run
-                for first, last in reach[group.region]
+                for first, last in reach[group]
                 for run in range(bisect_left(starts, first), bisect_right(starts, last))
             }
             for run in runs:
-                narrowed = group._replace(region=self.within(group.region, starts[run]))
+                narrowed = group._replace(region=self.within(group.region, starts[run]), until=None)
                 entries[run].append((narrowed, totals))
         return [(range(*run), merged(entries[i])) for i, run in enumerate(pairwise(starts))]
 
-    def count(self, region: Region) -> int:
+    def count(self, region: Region, until: int | None = None) -> int:
         """How many of the periods between the edges the region touches."""
-        touched = Ranges.of(self._reach(region)) & Ranges(((0, len(self) - 1),))
+        touched = Ranges.of(self._reach(region, until)) & Ranges(((0, len(self) - 1),))
         return int(sum(last - first + 1 for first, last in touched.spans))
 
-    def _reach(self, region: Region) -> Iterator[tuple[int, int]]:
-        """The first and last period of each stretch of time in the region."""
+    def _reach(self, region: Region, until: int | None = None) -> Iterator[tuple[int, int]]:
+        """The first and last period of each stretch of time in the region, before `until`."""
+        latest = len(self) if until is None else bisect_left(self.edges, until) - 1
         for box in region.boxes:
             times = box.get(self.column)
             if not isinstance(times, Ranges):
-                yield -1, len(self) + 1
-                continue
+                times = Ranges(((-_END_OF_TIME, _END_OF_TIME),), null=True)
             if times.null:
                 yield len(self) + 1, len(self) + 1
-            for low, high in times.spans:
-                yield bisect_right(self.edges, low) - 1, bisect_right(self.edges, high) - 1
+            for span in times.spans:
+                first, last = (bisect_right(self.edges, end) - 1 for end in span)
+                if first <= latest:
+                    yield first, min(last, latest)
 
 
 @lru_cache(maxsize=16384)

@@ -20,7 +20,7 @@ from dprelease.ledger.verify import verify_history
 if TYPE_CHECKING:
     from dprelease.ledger.matching import Match
 
-FORMAT, VERSION = "dprelease audit", 1
+FORMAT, VERSION = "dprelease audit", 2
 MOST_BYTES = 2**29
 
 
@@ -88,7 +88,7 @@ def _read(path: Path) -> dict[str, Any]:
         document = None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not an export. `dprelease audit --export FILE` writes one.")
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):
         raise InputError(f"{path} is from another version of dprelease. Upgrade to read it.")
     if not isinstance(document.get("entries"), list):
         raise VerificationFailed(f"{path} has no list of entries.")

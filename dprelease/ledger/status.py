@@ -1,12 +1,18 @@
 """What a data set has spent and has left, for people and programs to read."""
 
 import math
+from bisect import bisect_left
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 from dprelease.accounting import Accountant
-from dprelease.ledger.accounts import ROOT, AccountState
-from dprelease.mechanisms.cost import exact, exact_text
+from dprelease.accounting.budget import READING_DELTA
+from dprelease.ledger.accounts import ROOT, AccountState, spend_of
+from dprelease.ledger.chain import Entry
+from dprelease.mechanisms.cost import epsilon_for, exact, exact_text, round_up
+
+MOST_REPEATS = 10**6
 
 
 def status(state: AccountState) -> dict[str, Any]:
@@ -29,14 +35,70 @@ def status(state: AccountState) -> dict[str, Any]:
 
 
 def _standing(accountant: Accountant, epoch: int) -> dict[str, Any]:
-    limit = accountant.budget
+    """`spent` is by this level's own releases; what is `remaining` also heeds the levels above."""
+    limit, usage = accountant.budget, accountant.usage()
     remaining = accountant.remaining(version=epoch)
-    return {
-        "limit": {"epsilon": float(limit.epsilon), "delta": float(limit.delta), "mode": limit.mode},
-        "spent": {"epsilon": float(limit.epsilon - remaining)},
+    epsilon, delta = limit.guarantee
+    standing: dict[str, Any] = {
+        "limit": {"epsilon": float(epsilon), "delta": float(delta), "mode": limit.mode},
         "remaining": {"epsilon": float_at_most(remaining), "exact": exact_text(remaining)},
-        "usage": accountant.usage(),
+        "usage": usage,
     }
+    if limit.rho:
+        rho = accountant.history_load("rho") or Fraction(0)
+        left = min(limit.rho - rho, round_up(remaining**2 / 2, 10))
+        standing["limit"] |= {"rho": float(limit.rho), "rho_delta": float(limit.delta)}
+        standing["remaining"]["rho"] = float_at_most(max(left, Fraction(0)))
+        standing["spent"] = {"epsilon": float(epsilon_for(rho, READING_DELTA)), "rho": float(rho)}
+    else:
+        own = accountant.remaining(version=epoch, alone=True)
+        standing["spent"] = {"epsilon": float(limit.epsilon - own)}
+    # Releases fit while either filter is open, so the emptier one says how far the budget has gone.
+    filters = usage["basic_filter"], usage["renyi_filter"]
+    return standing | {"used": min((f["share"] for f in filters if f["open"]), default=1.0)}
+
+
+def repeats(state: AccountState, last: Entry) -> dict[str, Any]:
+    """How many more releases like the last charge would fit on its rows, one after another."""
+    ((_, spend),) = state.priced([(replace(spend_of(last), version=state.profile["epoch"]), {})])
+    accountant = state.accountant(last.get("allocation"))
+    more = bisect_left(
+        range(1, MOST_REPEATS + 2), True, key=lambda times: not accountant.fits(spend, times=times)
+    )
+    return {"entry": last["number"], "name": last.get("name"), "more": more}
+
+
+def advice(report: dict[str, Any]) -> list[str]:
+    """Sentences on what a curator can still do, from `Ledger.budget`."""
+    lines = [left_of(report)]
+    if last := report.get("last"):
+        more = f"Over {MOST_REPEATS:,}" if last["more"] > MOST_REPEATS else f"{last['more']:,}"
+        which = last["name"] or f"entry {last['entry']}"
+        lines.append(
+            f"{more if last['more'] else 'No'} more like the last one ({which}) would fit."
+        )
+    if "rho" in report["limit"]:
+        limit = report["limit"]
+        lines.append(
+            f"The whole budget implies epsilon {limit['epsilon']:.4g} at delta {limit['delta']:g}."
+        )
+    elif report["usage"]["renyi_filter"]["open"] and report["used"]:
+        lines.append("That epsilon is for one release. Many small ones can add up to more.")
+    return lines
+
+
+def percent(share: float) -> str:
+    """Never 0% of a budget that has been used, nor 100% of one that has room."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def left_of(report: dict[str, Any]) -> str:
+    """A sentence on what remains, in the budget's own terms."""
+    measure = "rho" if "rho" in report["limit"] else "epsilon"
+    left, limit = report["remaining"][measure], report["limit"][measure]
+    return f"{report['dataset']!r} has {measure} {left:g} left of {limit:g}."
 
 
 def float_at_most(amount: Fraction) -> float:

@@ -44,10 +44,10 @@ class Store:
                 found = self._format(connection) or self._create(connection)
         if found is None:
             raise InputError(f"There is no ledger at {self.label}. `dprelease init` creates one.")
-        if found != tables.FORMAT:
+        if not 1 <= found <= tables.FORMAT:
             raise LedgerError(
-                f"{self.label} has format {found}, and this version of dprelease reads format "
-                f"{tables.FORMAT}. Upgrade dprelease. The ledger was not changed."
+                f"{self.label} has format {found}, and this version of dprelease reads formats "
+                f"1 to {tables.FORMAT}. Upgrade dprelease. The ledger was not changed."
             )
 
     @contextmanager
@@ -59,10 +59,15 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """`exclusively`, on a ledger that has not been moved."""
+        """`exclusively`, on a ledger that has not been moved.
+
+        The first write raises an older ledger's format, so both happen or neither does.
+        """
         with self.exclusively() as connection:
             if closure := Closure.read(connection):
                 raise InputError(f"{self.label} {closure.describe()}. Nothing was spent.")
+            older = tables.about.update().where(tables.about.c.version < tables.FORMAT)
+            connection.execute(older.values(version=tables.FORMAT))
             yield connection
 
     @contextmanager

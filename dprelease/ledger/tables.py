@@ -2,7 +2,9 @@
 
 from sqlalchemy import Column, Index, Integer, LargeBinary, MetaData, Table, Text
 
-FORMAT = 1
+# Format 2 has the tables of format 1. Its entries may hold plans priced as a whole, budgets in rho
+# and histories that only the tighter filter admits, which older software would call damage.
+FORMAT = 2
 
 metadata = MetaData()
 

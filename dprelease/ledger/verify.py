@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from dprelease.accounting import Budget, Totals
+from dprelease.accounting import Budget, JointSpend, Totals
 from dprelease.errors import InputError, VerificationFailed
 from dprelease.ledger import chain
 from dprelease.ledger.accounts import AccountState, read_account, spend_of
@@ -127,12 +127,19 @@ class _Replay:
         spend = spend_of(entry)
         parts = entry.get("allowance")
         metered = Cost.from_json(parts["main"] + parts["keys"]) if parts else spend.cost
-        priced = Totals.of(spend.cost).to_floats()
-        if (priced, metered, spend.version) != (entry["cost"], spend.cost, state.profile["epoch"]):
+        shown = Totals.of(spend.cost).to_floats()
+        if (shown, metered, spend.version) != (entry["cost"], spend.cost, state.profile["epoch"]):
             raise VerificationFailed(
                 f"Entry {entry['number']} was not charged what its facts cost."
             )
-        state.add(state.known(entry.get("allocation")), spend)
+        allowed = (state.mode,) if state.added else (None, "basic")
+        if entry.get("mode") not in allowed:
+            raise VerificationFailed(f"Entry {entry['number']} changes the mode after a spend.")
+        for _, priced in state.replay(entry):
+            if isinstance(priced, JointSpend) and not priced.holds:
+                raise VerificationFailed(
+                    f"The plan that ends at entry {entry['number']} costs more than it was charged."
+                )
         self._open.add((state.name, entry["number"]))
         if entry.get("status") == STREAM:
             self._unfed[entry["number"]] = range(entry["horizon"])

@@ -20,7 +20,7 @@ from dprelease.documents import explain, read_yaml
 from dprelease.errors import InputError
 from dprelease.mechanisms.cost import exact
 
-MAX_STEPS = 500
+MAX_STEPS = 5000
 
 PlanSource = str | PathLike[str] | Mapping[str, Any]
 Amount = Annotated[Fraction, PlainValidator(exact)]
@@ -64,6 +64,14 @@ class Document(BaseModel):
     allocation: str | None = None
     steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
 
+    def check_covers(self, price: float) -> None:
+        """Refuse steps with epsilons of their own that cost more, together, than the plan's."""
+        own = sum(step.epsilon or 0 for step in self.steps)
+        if self.epsilon is not None and own > self.epsilon and price > self.epsilon:
+            raise InputError(
+                f"The plan's `epsilon` must cover all of its steps, which cost {price:g} together."
+            )
+
     def amounts(self) -> list[tuple[Fraction, Fraction | None]]:
         """Each step's epsilon and delta. Steps with no epsilon of their own share what is left."""
         own = Fraction(sum(step.epsilon or 0 for step in self.steps))
@@ -71,13 +79,14 @@ class Document(BaseModel):
         if self.epsilon is None and shares:
             raise InputError("Give the plan an `epsilon` to share, or give each step its own.")
         total = own if self.epsilon is None else self.epsilon
-        if total <= 0 or own > total or (shares and own == total):
+        if total <= 0 or (shares and own >= total):
             raise InputError("The plan's `epsilon` must be above 0, and cover all of its steps.")
         each = Fraction(total - own, shares or 1)
         epsilons = [
             each * Fraction(step.share or 1) if step.epsilon is None else step.epsilon
             for step in self.steps
         ]
+        total = max(total, own)  # fixed steps may add up to more, if together they cost less
         return [(e, None if self.delta is None else self.delta * e / total) for e in epsilons]
 
 

@@ -5,21 +5,24 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from dprelease.curator import Ledger
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 from dprelease.files import PICTURE_FORMATS, check_target
+from dprelease.mechanisms.cost import exact
 from dprelease.plans.document import Document, PlanSource, Step, load
 from dprelease.plans.families import bind
 from dprelease.plans.made_up import made_up
+from dprelease.plans.pricing import PlanCost, priced
 from dprelease.predicate import Predicate
 from dprelease.release import Release
+from dprelease.runtime.order import Order
 from dprelease.runtime.public_tables import table_alone
-from dprelease.runtime.spending import order_of, preview
+from dprelease.runtime.spending import by_account, earlier_charge, order_of, preview
 from dprelease.schema import DatetimeColumn, Schema
 from dprelease.schema.times import Period, span
 
@@ -30,6 +33,7 @@ REHEARSAL_ROWS = 2000
 class Price:
     steps: list[Release]  # dry runs
     remaining: dict[str, float]  # the epsilon that each data set would have left
+    costs: dict[str, PlanCost] = field(default_factory=dict)  # where some step is not yet paid
 
 
 def run(
@@ -42,7 +46,7 @@ def run(
     Steps are named after what they ask, so running a plan again pays for nothing twice.
     """
     document, folder = load(plan)
-    dry_runs = _dry_runs(document, folder, period, _opener(ledger, document, data))
+    dry_runs, _ = _dry_runs(document, folder, period, _opener(ledger, document, data))
     files = _files(document, folder, period, dry_runs)
     released = ledger.release_all(dry_runs)
     for release, (out, plot) in zip(released, files, strict=True):
@@ -56,9 +60,9 @@ def run(
 def price(ledger: Ledger, plan: PlanSource, *, period: str | None = None) -> Price:
     """What `run` would spend, without reading a row. Raises `BudgetExceeded` as `run` would."""
     document, folder = load(plan)
-    dry_runs = _dry_runs(document, folder, period, _opener(ledger, document, None))
+    dry_runs, costs = _dry_runs(document, folder, period, _opener(ledger, document, None))
     _files(document, folder, period, dry_runs)
-    return Price(dry_runs, ledger.remaining_after(dry_runs))
+    return Price(dry_runs, ledger.remaining_after(dry_runs), costs)
 
 
 def rehearse(
@@ -80,7 +84,7 @@ def rehearse(
             source = (rows, real.schema) if given else _made_up(real)
             stand_ins[name] = scratch.register(name, *source, real.budget, public=True)
         uncapped = document.model_copy(update={"allocation": None})
-        dry_runs = _dry_runs(uncapped, folder, period, stand_ins.__getitem__)
+        dry_runs, _ = _dry_runs(uncapped, folder, period, stand_ins.__getitem__)
         for dry_run in dry_runs:  # the scratch ledger knows no private data
             for public in order_of(dry_run).plan.public_inputs:
                 planned.public_input(public.source, public.role, public.name)
@@ -102,8 +106,8 @@ def _opener(ledger: Ledger, document: Document, data: Dataset | None) -> Callabl
 
 def _dry_runs(
     document: Document, folder: Path, period: str | None, dataset: Callable[[str], Dataset]
-) -> list[Release]:
-    dry_runs = []
+) -> tuple[list[Release], dict[str, PlanCost]]:
+    orders = []
     repeats: Counter[str] = Counter()
     for index, (epsilon, delta) in enumerate(document.amounts()):
         step = document.steps[index]
@@ -121,18 +125,31 @@ def _dry_runs(
                 allocation=document.allocation,
                 dry_run=True,
             )
-            dry_runs.append(_named(dry_run, step.name and _filled(step.name, period), repeats))
-    return dry_runs
+            orders.append(_named(dry_run, step.name and _filled(step.name, period), repeats))
+    sharing = {o: step.epsilon is None for o, step in zip(orders, document.steps, strict=True)}
+    repriced: dict[Order[Any], Order[Any]] = {}
+    costs = {}
+    with orders[0].snapshot.store.reading() as connection:
+        unpaid = [order for order in orders if not earlier_charge(connection, order)]
+        accounts = by_account(connection, unpaid)
+    for state, wanted in accounts:
+        delta = document.delta and sum(exact(order.terms["delta"] or 0) for order in wanted)
+        changed, costs[state.name] = priced(
+            state.accountant(document.allocation), wanted, [sharing[o] for o in wanted], delta
+        )
+        repriced |= zip(wanted, changed, strict=True)
+    document.check_covers(sum(cost.epsilon for cost in costs.values()))
+    return [preview(repriced.get(order, order)) for order in orders], costs
 
 
-def _named(dry_run: Release, name: str | None, repeats: Counter[str]) -> Release:
+def _named(dry_run: Release, name: str | None, repeats: Counter[str]) -> Order[Any]:
     """By default a step is named after its request, so that no edit elsewhere changes its name."""
     order = order_of(dry_run)
     if not name:
         name = f"{dry_run.family}-{order.facts()['request'][:12]}"
         repeats[name] += 1
         name += f"-{repeats[name]}" * (repeats[name] > 1)
-    return cast(Release, preview(replace(order, terms={**order.terms, "name": name})))
+    return replace(order, terms={**order.terms, "name": name})
 
 
 def _files(

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, Generic
 
@@ -11,10 +12,11 @@ import numpy as np
 
 from dprelease import __version__
 from dprelease.accounting import Budget, Region, Spend
+from dprelease.accounting.budget import MOST_EPSILON
 from dprelease.errors import InputError
 from dprelease.ledger.chain import checked_name, checked_text
 from dprelease.mechanisms import Randomness
-from dprelease.mechanisms.cost import exact, exact_text
+from dprelease.mechanisms.cost import exact, exact_text, round_down
 from dprelease.metering import Allowance, Journal, Meter, Rows
 from dprelease.metering.row_bound import WholeUnitRows
 from dprelease.packing import digest
@@ -38,6 +40,9 @@ class Order(Generic[R]):
     plan: Procedure[R]
     terms: Terms
     scope: Scope = field(default_factory=Scope)
+    # A plan sets these. They stay out of the request, so that a rerun always finds its charge.
+    scale: Fraction = Fraction(1)  # of epsilon
+    joint: Mapping[str, str] | None = None  # the price that it shares with other steps
 
     def __post_init__(self) -> None:
         seed = self.terms.get("seed")
@@ -60,8 +65,17 @@ class Order(Generic[R]):
 
     @cached_property
     def allowance(self) -> Allowance:
-        budget = Budget.from_json(self.snapshot.profile["budget"])
-        return allowance_for(self.plan, self.terms, budget)
+        return self.allowance_at(self.scale)
+
+    def allowance_at(self, scale: Fraction) -> Allowance:
+        """With more epsilon at the same delta. Keys leave half of theirs for the plan's price."""
+        budget, terms = Budget.from_json(self.snapshot.profile["budget"]), self.terms
+        if scale != 1:
+            epsilon = exact(terms.get("epsilon") or 0)
+            delta = exact(terms.get("delta") or budget.default_delta(epsilon))
+            epsilon = min(round_down(epsilon * scale), Fraction(MOST_EPSILON))
+            terms = {**terms, "epsilon": epsilon, "delta": delta / 2 if self.plan.keys else delta}
+        return allowance_for(self.plan, terms, budget)
 
     @cached_property
     def name(self) -> str | None:
@@ -124,6 +138,7 @@ class Order(Generic[R]):
             "weight": self.snapshot.schema.weight,
             "allowance": allowance,
             "software": f"dprelease {__version__}",
+            **({"joint": self.joint} if self.joint else {}),
         }
 
     def rows(self) -> Rows:

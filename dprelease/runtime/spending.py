@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from dprelease.accounting import Totals
 from dprelease.errors import BudgetExceeded, InputError, NameTaken, ReleaseLost
 from dprelease.ledger import accounts, chain
+from dprelease.ledger.accounts import AccountState
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import STREAM, outcome_of, record_of
 from dprelease.ledger.status import float_at_most
@@ -58,39 +59,38 @@ def pay(store: Store, orders: Orders, **facts: Any) -> list[Entry]:
     for order in orders:
         warn_if_large(order.allowance.cost.epsilon)
     with store.writing() as connection:
-        current = {order.snapshot.name: order.snapshot.account(connection) for order in orders}
-        check(connection, orders)
-        return [
-            accounts.charge(connection, current[o.snapshot.name], o.spend(), o.facts() | facts)
-            for o in orders
-        ]
+        paid: dict[Order[Any], Entry] = {}
+        for state, wanted in by_account(connection, orders):
+            charges = [(order.spend(), order.facts() | facts) for order in wanted]
+            paid |= zip(wanted, accounts.charge_all(connection, state, charges), strict=True)
+        return [paid[order] for order in orders]
+
+
+def by_account(connection: sa.Connection, orders: Orders) -> list[tuple[AccountState, Orders]]:
+    """Each data set's account, with its orders. A handle that is out of date is refused."""
+    snapshots = {id(order.snapshot): order.snapshot for order in orders}.values()
+    states = {snapshot.name: snapshot.account(connection) for snapshot in snapshots}
+    return [(states[name], [o for o in orders if o.snapshot.name == name]) for name in states]
 
 
 def check(connection: sa.Connection, orders: Orders) -> None:
     """Raise `BudgetExceeded`, with the cost of all that was asked, unless the orders all fit."""
-    for snapshot in {id(order.snapshot): order.snapshot for order in orders}.values():
-        current = snapshot.account(connection)
-        levels = current.accountants()
-        wanted = [order for order in orders if order.snapshot.name == snapshot.name]
-        levels[accounts.ROOT].check(*(order.spend() for order in wanted))
-        for path in {current.known(order.terms.get("allocation")) for order in wanted} - {
-            accounts.ROOT
-        }:
-            levels[path].charge(*(o.spend() for o in wanted if o.terms.get("allocation") == path))
+    for state, wanted in by_account(connection, orders):
+        state.check([(order.spend(), order.facts()) for order in wanted])
 
 
 def remaining_after(store: Store, orders: Orders) -> dict[str, float]:
     """What each data set would have left, or `BudgetExceeded`. Nothing is spent."""
+    left = {}
     with store.reading() as connection:
-        unpaid = [order for order in orders if earlier_charge(connection, order) is None]
-        check(connection, unpaid)
-        current = {order.snapshot.name: order.snapshot.account(connection) for order in orders}
-    for order in unpaid:
-        current[order.snapshot.name].add(None, order.spend())
-    return {
-        name: float_at_most(after.accountant().remaining(version=after.profile["epoch"]))
-        for name, after in current.items()
-    }
+        for state, wanted in by_account(connection, orders):
+            unpaid = [(o.spend(), o.facts()) for o in wanted if not earlier_charge(connection, o)]
+            state.check(unpaid)
+            for priced in state.priced(unpaid):
+                state.add(*priced)
+            remaining = state.accountant().remaining(version=state.profile["epoch"])
+            left[state.name] = float_at_most(remaining)
+    return left
 
 
 def order_of(dry_run: Release) -> Order[Any]:
@@ -134,11 +134,12 @@ def preview(order: Order[R]) -> R:
         "remaining": {
             "epsilon": float_at_most(accountant.remaining(spend.region, version=spend.version))
         },
-        "closes_route_b": not paid and accountant.closes_route_b(spend),
+        "closes_renyi_filter": not paid and accountant.closes_renyi_filter(spend),
         "expected_error": plain(plan.expected_error(order.allowance))
         if plan.expected_error
         else None,
     }
+    record["closes_route_b"] = record["closes_renyi_filter"]
     return plan.result(pd.DataFrame(columns=list(plan.columns)), record, order.schema, order=order)
 
 

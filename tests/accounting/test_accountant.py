@@ -36,7 +36,7 @@ def test_without_delta_spends_add_exactly(mode, limit, spends):
 
 
 @pytest.mark.parametrize(
-    ("epsilon", "count"), [(1, 1), (0.5, 2), (0.1, 10), (0.05, 20), (0.02, 108), (0.01, 433)]
+    ("epsilon", "count"), [(1, 1), (0.5, 2), (0.1, 10), (0.05, 21), (0.02, 112), (0.01, 437)]
 )
 def test_how_many_pure_releases_fit(epsilon, count):
     assert admitted(Accountant(Budget(1, 1e-6)), Cost.pure(epsilon)) == count
@@ -62,9 +62,9 @@ def test_modes(mode, cost, count):
     assert admitted(Accountant(Budget(1, 1e-6, mode)), cost) == count
 
 
-def test_the_whole_history_must_pass_one_route():
+def test_the_whole_history_must_pass_one_filter():
     accountant = Accountant(Budget(1, 1e-6))
-    accountant.charge(Cost.pure(0.5))
+    accountant.charge(Cost.pure(0.6))
     assert not accountant.fits(Cost.concentrated(1e-9))
 
 
@@ -93,7 +93,7 @@ def test_a_refusal_is_whole_and_a_smaller_request_still_fits():
         (Budget(1, 1e-6), Cost(), Cost.gaussian(1, 1e-6), "at most half"),
         (Budget(1, 1e-6, "basic"), Cost(), Cost.gaussian(1, 1e-5), "whole delta is 0.000001"),
         (Budget(1, 1e-6, "basic"), Cost(), Cost.concentrated(1e-4), "give this cost a delta"),
-        (Budget(1, 1e-6, "zcdp"), Cost(), Cost.approximate(0.5, 1e-7), "Mode zcdp"),
+        (Budget(1, 1e-6, "zcdp"), Cost(), Cost.approximate(0.9, 1e-7), "Mode zcdp"),
         (Budget(1, 1e-6), Cost.approximate(0.1, 5e-7), Cost.gaussian(0.1, 1e-7), "little delta"),
     ],
 )
@@ -104,25 +104,26 @@ def test_a_refusal_says_when_delta_is_the_cause(budget, before, cost, advice):
         accountant.check(cost)
 
 
-def test_remaining_follows_the_better_route():
+def test_remaining_follows_the_better_filter():
     accountant = Accountant(Budget(1, 1e-6))
     accountant.charge(*[Cost.pure(0.01)] * 95)
     left = accountant.remaining()
-    assert float(left) == pytest.approx((2 * 0.0216695 - 0.0095) ** 0.5, rel=1e-5)
+    assert float(left) == pytest.approx(0.43738, rel=1e-4)
     assert accountant.fits(Cost.pure(left))
     assert not accountant.fits(Cost.pure(left + F(1, 10**11)))
 
 
-def test_usage_and_the_preview_of_closing_route_b():
+def test_usage_and_the_preview_of_closing_the_renyi_filter():
     accountant = Accountant(Budget(1, 1e-6))
-    assert accountant.closes_route_b(Cost.pure(0.209))
-    assert not accountant.closes_route_b(Cost.pure(0.208))
-    accountant.charge(Cost.pure(0.25))
-    assert not accountant.closes_route_b(Cost.pure(0.25))
+    assert accountant.closes_renyi_filter(Cost.pure(0.56))
+    assert not accountant.closes_route_b(Cost.pure(0.5))
+    accountant.charge(Cost.pure(0.75))
+    assert not accountant.closes_renyi_filter(Cost.pure(0.25))
     usage = json.loads(json.dumps(accountant.usage(), allow_nan=False))
-    assert usage["loads"] == {"epsilon": 0.25, "delta": 0, "rho": 0.03125, "rho_delta": 0}
-    assert (usage["route_a"]["open"], usage["route_a"]["share"]) == (True, 0.25)
-    assert not usage["route_b"]["open"]
+    assert usage["loads"] == {"epsilon": 0.75, "delta": 0, "rho": 0.28125, "rho_delta": 0}
+    assert (usage["basic_filter"]["open"], usage["basic_filter"]["share"]) == (True, 0.75)
+    assert not usage["renyi_filter"]["open"]
+    assert (usage["route_a"], usage["route_b"]) == (usage["basic_filter"], usage["renyi_filter"])
 
 
 def test_default_deltas_run_out_with_epsilon():

@@ -122,7 +122,7 @@ class TestOneExport:
             Evidence.load(export)
 
     def test_another_file_is_bad_input(self, export):
-        export.write_text(export.read_text().replace('"version": 1', '"version": 2', 1))
+        export.write_text(export.read_text().replace('"version": 2', '"version": 3', 1))
         for path in (export, export.parent, export.with_name("private-rows.csv"), "absent"):
             with pytest.raises(dp.InputError):
                 Evidence.load(path)

@@ -59,13 +59,16 @@ def test_rows_that_were_declared_public_draw_a_warning(ledger):
 
 
 @pytest.mark.parametrize("fields", [{}, {"append_only": "day"}])
-def test_moving_rows_to_another_period_gives_them_no_second_budget(ledger, fields):
+def test_moving_rows_within_their_period_gives_them_no_second_budget(ledger, fields):
     rows, monthly = (
         people(3).assign(id=1, day="2024-01-05"),
         schema(MONTHLY, {"day": DAY}, **fields),
     )
-    ledger.register("people", rows, monthly, dp.Budget(1)).where(JANUARY).release(PLAN, epsilon=0.7)
-    moved = ledger.update("people", rows.assign(day="2024-02-05"), corrected=True).where(FEBRUARY)
+    data = ledger.register("people", rows, monthly, dp.Budget(1))
+    data.where("day < '2024-01-15'").release(PLAN, epsilon=0.7)
+    data = ledger.update("people", rows.assign(day="2024-01-25"), corrected=True)
+    assert data.where(FEBRUARY).remaining() == 1
+    moved = data.where("day BETWEEN '2024-01-15' AND '2024-01-31'")
     assert moved.remaining().epsilon == 0.3
     with pytest.raises(dp.BudgetExceeded):
         moved.release(PLAN, epsilon=0.4)

@@ -85,7 +85,7 @@ def test_a_rerun_after_a_crash_finishes_the_rest_and_pays_nothing_twice(ledger, 
         (BY_SEX | {"epsilon": -1}, "epsilon must be"),
         (BY_SEX | {"out": "absent/a.csv"}, "no folder"),
         (BY_SEX | {"out": "{period}.csv"}, "needs a period"),
-        ({"release": "synthetic", "rows": "many"}, "`rows`"),
+        ({"release": "synthetic", "rows": "many"}, "rows"),
         ({"release": "value", "not_private": True}, "no option 'not_private'"),
     ],
 )

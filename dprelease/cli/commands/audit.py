@@ -20,6 +20,7 @@ from dprelease.cli.console import print_bytes, print_json, print_table, printabl
 from dprelease.errors import BudgetExceeded, InputError, VerificationFailed
 from dprelease.files import check_target, write_whole
 from dprelease.ledger.evidence import Evidence
+from dprelease.ledger.status import left_of
 from dprelease.report.audit.updates import WHY_REVEALING, all_numbers, revealing_updates
 from dprelease.report.audit.wording import listed, what
 
@@ -96,6 +97,16 @@ def record(
     epsilon: Annotated[str | None, typer.Option(metavar="E", help="What it cost.")] = None,
     delta: Annotated[str | None, typer.Option(metavar="D", help="Its delta, if any.")] = None,
     rho: Annotated[str | None, typer.Option(metavar="R", help="Its cost in zCDP.")] = None,
+    noise_multiplier: Annotated[
+        str | None, typer.Option(metavar="S", help="DP-SGD: its noise, over the clipping norm.")
+    ] = None,
+    sampling_rate: Annotated[
+        str | None, typer.Option(metavar="Q", help="DP-SGD: a unit's chance to be in a batch.")
+    ] = None,
+    steps: Annotated[str | None, typer.Option(metavar="N", help="DP-SGD: its batches.")] = None,
+    release_name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="A retry with it is free.")
+    ] = None,
     tool: Annotated[str | None, typer.Option(help="The software that drew its noise.")] = None,
     purpose: PurposeOption = None,
     allocation: Annotated[str | None, typer.Option(help="The cap to spend under.")] = None,
@@ -103,24 +114,31 @@ def record(
 ) -> None:
     """Record an exact figure, or another tool's release, that came from the same data."""
     given = {"epsilon": epsilon, "delta": delta, "rho": rho, "tool": tool, "allocation": allocation}
+    given |= {"noise_multiplier": noise_multiplier, "sampling_rate": sampling_rate, "steps": steps}
+    given["release_name"] = release_name
     terms: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     if exact == bool(terms):
         raise InputError(
             "Give either --exact alone, for something with no differential privacy, or the "
-            "--epsilon or --rho that it cost."
+            "--epsilon or --rho that it cost (for DP-SGD: --noise-multiplier, --sampling-rate and "
+            "--steps)."
         )
     opened = open_ledger(ledger)
     if exact:
         number = opened.record_exact(name, description, purpose=purpose)
         say(f"Recorded as entry {number}. No budget covers it, and the audit will flag it.")
         return
+    before = opened.budget(name)
     try:
         number = opened.record_release(name, description, purpose=purpose, **terms)
     except BudgetExceeded:
         say("If it is already published, raise the limit with `update`, or record it as --exact.")
         raise
-    left = opened.budget(name)["remaining"]["epsilon"]
-    say(f"Charged as entry {number}. {name!r} has epsilon {left:g} left.")
+    after = opened.budget(name)
+    again = number <= (before["last"] or {}).get("entry", 0)
+    say(f"{'Already charged' if again else 'Charged'} as entry {number}. {left_of(after)}")
+    if after["limit"]["mode"] != before["limit"]["mode"]:
+        say("It needed the whole budget in one piece, so epsilons now simply add (mode basic).")
 
 
 @app.command(rich_help_panel=AUDIT)

@@ -4,6 +4,7 @@ from typing import Any
 
 from dprelease.cli.app import AUDIT, DatasetName, JsonOption, LedgerOption, app, open_ledger
 from dprelease.cli.console import print_json, print_table, printable
+from dprelease.ledger.status import advice, percent
 
 
 @app.command(rich_help_panel=AUDIT)
@@ -15,8 +16,9 @@ def budget(name: DatasetName, as_json: JsonOption = False, ledger: LedgerOption 
         return
     print(printable(f"{name!r} protects {status['unit']}.\n"))
     levels = {name: status} | {f"{name}/{path}": cap for path, cap in status["allocations"].items()}
-    header = ("budget", "epsilon", "delta", "spent", "remaining", "linear route", "zCDP route")
+    header = ("budget", "limit", "delta", "used", "largest release that fits")
     print_table(header, [_row(label, level) for label, level in levels.items()])
+    print(printable("\n" + "\n".join(advice(status))))
     if local := status["local"]["epsilon"]:
         print(f"\nRandomized response has used epsilon {_number(local)}, in an account of its own.")
     if "periods" in status:
@@ -32,16 +34,15 @@ def budget(name: DatasetName, as_json: JsonOption = False, ledger: LedgerOption 
 
 
 def _row(label: str, level: dict[str, Any]) -> list[str]:
-    limit = level["limit"]
-    amounts = (
-        limit["epsilon"],
-        limit["delta"],
-        level["spent"]["epsilon"],
-        level["remaining"]["epsilon"],
-    )
-    routes = level["usage"]["route_a"], level["usage"]["route_b"]
-    used = [f"{route['share']:.0%} used" if route["open"] else "closed" for route in routes]
-    return [label, *map(_number, amounts), *used]
+    limit, left = level["limit"], level["remaining"]
+    measure = "rho" if "rho" in limit else "epsilon"
+    return [
+        label,
+        f"{measure} {_number(limit[measure])}",
+        _number(limit.get("rho_delta", limit["delta"])),
+        percent(level["used"]),
+        f"{measure} {_number(left[measure])}",
+    ]
 
 
 def _number(amount: float | None) -> str:

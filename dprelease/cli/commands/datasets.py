@@ -8,6 +8,7 @@ import typer
 from dprelease.accounting import Budget
 from dprelease.cli.app import DATA, DatasetName, LedgerOption, app, open_ledger
 from dprelease.cli.console import printable, say
+from dprelease.errors import InputError
 
 if TYPE_CHECKING:
     from dprelease.dataset import Dataset
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 ConfirmOption = Annotated[
     bool, typer.Option("--confirm-public", help="All that a drafted schema says is public.")
 ]
+RhoOption = Annotated[str | None, typer.Option(metavar="R", help="In zCDP, in place of epsilon.")]
 SOURCES = (
     "CSV, TSV, gzip, Parquet, Excel, GraphML, SQLite or DuckDB; a database's URL; or a folder with "
     "a file for each linked table."
@@ -28,7 +30,10 @@ def init(
     name: DatasetName,
     data: Annotated[str, typer.Argument(help=SOURCES)],
     schema: Annotated[Path, typer.Option(help="The public schema, in YAML.")],
-    epsilon: Annotated[str, typer.Option(metavar="E", help="The limit for all releases.")],
+    epsilon: Annotated[
+        str | None, typer.Option(metavar="E", help="The limit for all releases.")
+    ] = None,
+    rho: RhoOption = None,
     delta: Annotated[str, typer.Option(metavar="D", help="Needed for text keys and zCDP.")] = "0",
     mode: Annotated[str, typer.Option(help="How delta is divided: auto, basic or zcdp.")] = "auto",
     public: Annotated[
@@ -38,7 +43,7 @@ def init(
     ledger: LedgerOption = None,
 ) -> None:
     """Register a data set under a budget."""
-    terms = _load_schema(schema, confirm_public), Budget(epsilon, delta, mode)
+    terms = _load_schema(schema, confirm_public), Budget(epsilon, delta, mode, rho=rho)
     dataset = open_ledger(ledger, create=True).register(name, data, *terms, public=public)
     _announce(dataset, with_findings=True)
 
@@ -49,6 +54,7 @@ def update(
     data: Annotated[str | None, typer.Argument(help="Default: the registered file.")] = None,
     schema: Annotated[Path | None, typer.Option(help="A newer schema, with the same unit.")] = None,
     epsilon: Annotated[str | None, typer.Option(metavar="E", help="A new limit.")] = None,
+    rho: RhoOption = None,
     delta: Annotated[str | None, typer.Option(metavar="D", help="A new limit on delta.")] = None,
     corrected: Annotated[
         bool, typer.Option("--corrected", help="Append-only rows came late, or were changed.")
@@ -58,12 +64,14 @@ def update(
 ) -> None:
     """Move to a newer file, schema or limit. What was spent stays spent."""
     opened = open_ledger(ledger)
-    old = opened.dataset(name).budget
-    budget = Budget(
-        old.epsilon if epsilon is None else epsilon, old.delta if delta is None else delta, old.mode
-    )
+    old = opened.dataset(name).budget.to_json()
+    given = {"epsilon": epsilon, "rho": rho, "delta": delta}
+    given = {key: value for key, value in given.items() if value is not None}
+    if given.keys() - old.keys():
+        measure = "rho" if "rho" in old else "epsilon"
+        raise InputError(f"The budget of {name!r} is in {measure}, so give --{measure}.")
     newer = _load_schema(schema, confirm_public) if schema else None
-    limit = None if epsilon is None and delta is None else budget
+    limit = Budget.from_json(old | given) if given else None
     dataset = opened.update(name, data, schema=newer, budget=limit, corrected=corrected)
     _announce(dataset, with_findings=bool(data or schema))
 
@@ -78,15 +86,22 @@ def check(name: DatasetName, ledger: LedgerOption = None) -> None:
 def allocate(
     name: DatasetName,
     allocation: Annotated[str, typer.Argument(help="Such as `team`, or `team/study` under it.")],
-    epsilon: Annotated[str, typer.Option(metavar="E", help="The cap.")],
+    epsilon: Annotated[str | None, typer.Option(metavar="E", help="The cap.")] = None,
+    rho: RhoOption = None,
     delta: Annotated[str | None, typer.Option(metavar="D", help="Default: a like share.")] = None,
     ledger: LedgerOption = None,
 ) -> None:
     """Set a named cap under a budget, for a team or a purpose."""
     opened = open_ledger(ledger)
-    mode = opened.budget(name)["limit"]["mode"]
-    opened.allocate(name, allocation, epsilon if delta is None else Budget(epsilon, delta, mode))
-    say(f"Releases with --allocation {allocation} may spend up to epsilon {epsilon} of {name!r}.")
+    cap: Budget | str
+    if epsilon is not None and rho is None and delta is None:
+        cap = epsilon
+    else:
+        mode = "auto" if rho else opened.budget(name)["limit"]["mode"]
+        cap = Budget(epsilon, delta or 0, mode, rho=rho)
+    opened.allocate(name, allocation, cap)
+    size = f"rho {rho}" if rho else f"epsilon {epsilon}"
+    say(f"Releases with --allocation {allocation} may spend up to {size} of {name!r}.")
 
 
 def _load_schema(path: Path, confirm: bool) -> "Schema":
@@ -97,9 +112,11 @@ def _load_schema(path: Path, confirm: bool) -> "Schema":
 
 
 def _announce(dataset: "Dataset", *, with_findings: bool) -> None:
+    budget, left = dataset.budget, dataset.remaining().epsilon
+    measure = f"rho {left**2 / 2:g}" if budget.rho else f"epsilon {left:g}"
     say(
-        f"{dataset.name!r} protects {dataset.schema.unit.describe()}, and has epsilon "
-        f"{dataset.remaining().epsilon:g} left of {float(dataset.budget.epsilon):g}."
+        f"{dataset.name!r} protects {dataset.schema.unit.describe()}, and has {measure} left of "
+        f"{float(budget.rho or budget.epsilon):g}."
     )
     if with_findings:
         say(_findings(dataset))

@@ -11,6 +11,7 @@ from dprelease.errors import InputError
 
 if TYPE_CHECKING:
     from dprelease.curator import Ledger
+    from dprelease.plans.pricing import PlanCost
 
 PREVIEW_ROWS = 5
 
@@ -68,9 +69,24 @@ def _dry_run(ledger: "Ledger", plan: Path, period: str | None, rows: Path | None
             *rehearsal.to_csv().splitlines()[: PREVIEW_ROWS + 1],
         ]
         print(printable("\n  ".join(lines)), end="\n\n")
+    for name, cost in price.costs.items():
+        print(printable(_gain(name, cost)))
     for name, left in price.remaining.items():
         print(
             printable(
                 f"Dry run, nothing spent. The plan fits, and would leave {name!r} epsilon {left:g}."
             )
         )
+
+
+def _gain(name: str, cost: "PlanCost") -> str:
+    delta = f" and delta {cost.delta:.6g}" if cost.delta else ""
+    text = f"As a whole, the plan costs {name!r} epsilon {cost.epsilon:.6g}{delta}."
+    if cost.separately > cost.epsilon:
+        text += f" One by one, its steps would add up to {cost.separately:.6g}."
+    if cost.scale > 1:
+        text += (
+            f" So each step that shares the plan's epsilon gets {cost.scale:.3g} times its share, "
+            f"and about {1 - 1 / cost.scale:.0%} less noise."
+        )
+    return text
