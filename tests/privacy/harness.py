@@ -15,6 +15,7 @@ from dprelease.engines.base import RowCount
 from dprelease.errors import PrivacyWarning
 from dprelease.mechanisms import Randomness
 from dprelease.metering import Journal, Meter, Question, Rows
+from dprelease.metering.allowance import Shares
 from dprelease.packing import digest
 from dprelease.schema import Schema
 from tests.privacy.neighbours import frame
@@ -120,8 +121,11 @@ def order_of(case, epsilon):
         return release(case, _without_rows(case)[0], epsilon=epsilon, dry_run=True).order
 
 
-def run(order, engine, randomness=None, earlier=None):
-    """Run the plan once, with fresh noise or with the answers of the `earlier` measurements."""
+def run(order, engine, randomness=None, earlier=None, *, halved=False):
+    """Run the plan once, with fresh noise or with the answers of the `earlier` measurements.
+
+    `halved` plants a fault: every mechanism gets twice its epsilon, or four times its rho.
+    """
     recorder, progress = Recorder(earlier), []
     meter = Meter(
         order.allowance,
@@ -130,6 +134,8 @@ def run(order, engine, randomness=None, earlier=None):
         randomness=randomness,
         progress=lambda *step: progress.append(step),
     )
+    if halved:
+        meter._allowance = _doubled(order.allowance)
     try:
         output = order.plan.run(meter, Rows(engine, order.snapshot.schema, order.where).bind(meter))
     except Exception as error:
@@ -137,13 +143,18 @@ def run(order, engine, randomness=None, earlier=None):
     return Run(vars(output) | {"progress": progress}, recorder.measurements)
 
 
-def outcomes(order, pair, *, runs, seconds):
+@cache
+def _doubled(allowance):
+    return allowance.part(Shares(main=4 if allowance.gaussian else 2, keys=2))
+
+
+def outcomes(order, pair, *, runs, seconds, halved=False):
     """What an observer of each engine in `pair` sees in up to `runs` runs, the journal included."""
     randomness, stop = Randomness(seed=0), time.process_time() + seconds
     sides = [], []
     while len(sides[0]) < runs and (len(sides[0]) < 4 or time.process_time() < stop):
         for side, engine in zip(sides, pair, strict=True):
-            output, measurements = run(order, engine, randomness)
+            output, measurements = run(order, engine, randomness, halved=halved)
             side.append({"output": output, "journal": [each.answer for each in measurements]})
     return sides
 

@@ -16,13 +16,17 @@ def main():
     parser.add_argument("--seconds", type=float, default=30, help="of runs for each case, at most")
     parser.add_argument("--replays", type=int, default=100, help="pairs of tables for each case")
     options = parser.parse_args()
-    print("| Case | Runs | Epsilon charged | Lower bound found |\n|---|---:|---:|---:|")
+    print("| Case | Runs | Epsilon charged | Lower bound found | With halved noise |")
+    print("|---|---:|---:|---:|---|")
     leaks, reached = [], {}
     for case in all_cases():
         if any(name in case.name for name in options.names or [""]):
             reached = largest(reached, replay_case(case, options.replays))
             finding, runs = audit(case, runs=options.runs, seconds=options.seconds, candidates=10)
-            print(f"| {case.name} | {runs:,} | {EPSILON} | {finding.epsilon:.2f} |", flush=True)
+            planted = audit(case, runs=runs, candidates=10, halved=True)[0].epsilon
+            power = f"{planted:.2f}: {'caught' if planted > EPSILON else 'too weak'}"
+            row = f"| {case.name} | {runs:,} | {EPSILON} | {finding.epsilon:.2f} | {power} |"
+            print(row, flush=True)
             if finding.epsilon > EPSILON:
                 leaks.append(f"{case.name} leaks: {finding.event}")
     print("\n| Trusted function | Share of its declared bound reached |\n|---|---:|")

@@ -2,7 +2,8 @@
 
 The neighbour is run with the first run's noisy answers. If it asks the same questions and gives the
 same output, then the output is a function of those answers alone. What is left to check is that
-each question's true values move by no more than was declared, and that the losses fit the charge.
+each question's true values move by no more than was declared, that its noise is as large as that
+requires, and that the losses fit the charge.
 """
 
 from fractions import Fraction
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 from dprelease.mechanisms import Randomness
 from dprelease.metering.secret import reveal
 from dprelease.packing import digest
+from tests.privacy.calibration import first_overdrawn
 from tests.privacy.differences import broken_bounds, difference, real_loss, share_reached
 from tests.privacy.harness import Diverged, engines_for, name_of, order_of, run
 from tests.privacy.neighbours import neighbours
@@ -35,13 +37,13 @@ class Replayed(NamedTuple):
     share_lost: float  # the real loss on this pair, as a share of the charge
 
 
-def replay(order, first, second, seed=0):
+def replay(order, first, second, seed=0, *, halved=False):
     """Run on the engine `first`, replay on `second`, and raise `Leak` at anything amiss."""
-    original = run(order, first, Randomness(seed))
+    original = run(order, first, Randomness(seed), halved=halved)
     if isinstance(original.output, Exception):
         raise original.output
     try:
-        repeated = run(order, second, earlier=original.measurements)
+        repeated = run(order, second, earlier=original.measurements, halved=halved)
     except Diverged as error:
         raise Leak(f"Given the same answers, {error}.") from None
     if isinstance(repeated.output, Exception):
@@ -59,7 +61,11 @@ def replay(order, first, second, seed=0):
         loss, share = _checked(question, twin, part)
         losses.append(loss)
         reached = largest(reached, dict.fromkeys(name_of(question).split(" of "), share))
-    return Replayed(reached, _checked_share(order.allowance, losses))
+    share_lost = _checked_share(order.allowance, losses)
+    questions = [question for question, _ in original.measurements]
+    if overdrawn := first_overdrawn(order.allowance, questions):
+        raise Leak(f"In {name_of(overdrawn)}, there is too little noise for the share paid.")
+    return Replayed(reached, share_lost)
 
 
 @cache

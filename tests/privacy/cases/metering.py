@@ -52,10 +52,10 @@ def select(meter, rows):
 
 
 def partition(meter, rows):
-    purses = meter.partition(ages(rows), 1)
-    halves = purses.noise(np.array([0, 0, 1, 1]), Fraction(1, 2)).values
+    sub_budgets = meter.partition(ages(rows), 1)
+    halves = sub_budgets.noise(np.array([0, 0, 1, 1]), Fraction(1, 2)).values
     finer = [0, 1, 2, 2] if halves[0] > halves[1] else [0, 0, 1, 2]
-    return purses.noise(np.array(finer), Fraction(1, 2)).values
+    return sub_budgets.noise(np.array(finer), Fraction(1, 2)).values
 
 
 def sparse_vector(meter, rows):
