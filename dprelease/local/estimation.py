@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dprelease import engines
 from dprelease.errors import InputError
-from dprelease.local.protocol import MAX_CELLS, Question, answers, questions
+from dprelease.local.protocol import MAX_CELLS, SurveyItem, answers, questions
 from dprelease.local.randomizing import Randomized
 from dprelease.mechanisms.base import miss_rate
 from dprelease.schema import Schema
@@ -74,7 +74,9 @@ def estimate(
     return table.assign(count=counts, low=counts - margin, high=counts + margin)
 
 
-def _sum_of_weights(seen: NDArray[Any], chosen: list[Question], power: int) -> NDArray[np.float64]:
+def _sum_of_weights(
+    seen: NDArray[Any], chosen: list[SurveyItem], power: int
+) -> NDArray[np.float64]:
     """Apply the inverse of each column's response matrix, its entries raised to `power`."""
     sums = seen.astype(np.float64)
     for dimension, question in enumerate(chosen):

@@ -20,12 +20,12 @@ REPORT = "report"  # numbers the rows, so that one whose answers are all null is
 
 
 @dataclass(frozen=True)
-class Question:
+class SurveyItem:
     axis: Axis
     response: RandomizedResponse
 
 
-def questions(schema: Schema, columns: Sequence[str], epsilon: Any) -> dict[str, Question]:
+def questions(schema: Schema, columns: Sequence[str], epsilon: Any) -> dict[str, SurveyItem]:
     """One question per `COLUMN[:BINS]`. Their epsilons are equal, and add up to `epsilon`."""
     total = checked_amounts({"epsilon": epsilon})[0]
     if total is None or not columns:
@@ -40,7 +40,7 @@ def questions(schema: Schema, columns: Sequence[str], epsilon: Any) -> dict[str,
             raise InputError(f"{name!r} needs from 2 to {MAX_CELLS:,} values or bins.")
         _check_covers(axis)
         response = RandomizedResponse(epsilon=total / len(columns), categories=axis.size)
-        asked[axis.column.name] = Question(axis, response)
+        asked[axis.column.name] = SurveyItem(axis, response)
     return asked
 
 

@@ -21,7 +21,7 @@ MOST_QUESTIONS = 100_000
 MOST_MARGINALS = 5000
 LONG_AXIS = 256  # cells: nobody reads that many one by one
 
-Question = dict[str, Values | None]
+RangeQuery = dict[str, Values | None]
 """By column, the values to add up, or None for each of its cells. Other columns are summed over."""
 Questions: TypeAlias = (
     str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping[str, Any] | Sequence[str]]
@@ -36,12 +36,12 @@ def column_named(name: object, columns: Sequence[Column]) -> Column:
     raise InputError(f"This release has no column {name!r}. It is by: {known}.")
 
 
-def read_question(asked: Any, columns: Sequence[Column], each: Sequence[str] = ()) -> Question:
+def read_question(asked: Any, columns: Sequence[Column], each: Sequence[str] = ()) -> RangeQuery:
     """A mapping of columns to conditions, or a list of columns for their marginal."""
     if not isinstance(asked, Mapping | list | tuple):
         raise InputError("A question maps columns to ranges, or lists the columns of a marginal.")
     pairs = asked.items() if isinstance(asked, Mapping) else [(name, EACH) for name in asked]
-    question: Question = {}
+    question: RangeQuery = {}
     for name, condition in [*((name, EACH) for name in each), *pairs]:
         column = column_named(name, columns)
         if column.name in question:
@@ -82,7 +82,7 @@ def read_rows(source: Questions, columns: Sequence[Column]) -> list[Any]:
     return list(source)
 
 
-def read_questions(rows: Sequence[Any], columns: Sequence[Column]) -> list[Question]:
+def read_questions(rows: Sequence[Any], columns: Sequence[Column]) -> list[RangeQuery]:
     questions = []
     for number, row in enumerate(rows, 1):
         try:
@@ -119,7 +119,7 @@ def _with_ranges_joined(table: pd.DataFrame, columns: Sequence[Column]) -> pd.Da
     return pd.DataFrame(joined)
 
 
-def to_query(question: Question, axes: Sequence[Axis]) -> Query:
+def to_query(question: RangeQuery, axes: Sequence[Axis]) -> Query:
     def pick(axis: Axis) -> Any:
         if axis.column.name not in question:
             return ((0, axis.size),)
@@ -134,7 +134,7 @@ class Wanted:
     """A workload in terms of values, checked before the axes are settled."""
 
     kind: Literal["cells", "ranges", "marginals", "queries"]
-    questions: Sequence[Question] = ()
+    questions: Sequence[RangeQuery] = ()
 
     def to_json(self) -> Any:
         if not self.questions:

@@ -13,8 +13,8 @@ from dprelease.errors import InputError
 from dprelease.release import Release
 from dprelease.releases.common.labels import printable
 from dprelease.releases.common.questions import (
-    Question,
     Questions,
+    RangeQuery,
     read_question,
     read_questions,
     read_rows,
@@ -109,7 +109,7 @@ class Histogram(Release, family="histogram"):
     def _columns(self) -> list[Column]:
         return [axis.column for axis in self._counts.axes]
 
-    def _query(self, question: Question) -> Query:
+    def _query(self, question: RangeQuery) -> Query:
         for axis in self._counts.axes:
             values = question.get(axis.column.name)
             if isinstance(axis, KeyAxis) and values and (lost := set(values.keys) - set(axis.keys)):

@@ -38,7 +38,7 @@ class Task:
 
     def deviation(self, share: Fraction) -> float:
         """The standard deviation of one count's noise, if `share` were spent on counts."""
-        noise = self.meter.allowance.noise(Sensitivity(l1=self.counts.reach), share)
+        noise = self.meter.allowance.noise(Sensitivity(l1=self.counts.max_contribution), share)
         return max(math.sqrt(noise.variance), 1e-6)
 
     def noisy_total(self) -> float:

@@ -13,8 +13,8 @@ from dprelease.errors import InputError
 from dprelease.release import Release
 from dprelease.releases.common.confidence import LAPLACE_REACH
 from dprelease.releases.common.questions import (
-    Question,
     Questions,
+    RangeQuery,
     read_question,
     read_questions,
     read_rows,
@@ -121,7 +121,7 @@ class Spatial(Release, family="spatial"):
     def _columns(self) -> list[Column]:
         return [self.schema.column(self.record["parameters"][side]) for side in "xy"]
 
-    def _count(self, question: Question) -> Answer:
+    def _count(self, question: RangeQuery) -> Answer:
         tree = self._tree
         inside = np.ones(len(tree.counts))
         for side, axis in enumerate(self._axes):

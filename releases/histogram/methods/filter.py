@@ -21,7 +21,7 @@ def filtered(task: Task) -> Estimate:
     It is flat noise, of sensitivity 1, and a public threshold that about one empty cell passes.
     """
     meter = task.meter
-    least = threshold(task.counts.reach / meter.allowance.epsilon(meter.left), task.size)
+    least = threshold(task.counts.max_contribution / meter.allowance.epsilon(meter.left), task.size)
     counts = occupied(task.counts, task.shape)
     places, values = meter.measure(high_pass, counts, meter.left, task.size, least)
     return Estimate(values, details={"threshold": least}, places=places)

@@ -11,7 +11,7 @@ from dprelease.metering import Meter, Partition, Records, Sensitivity
 from dprelease.releases.inference.adaptive.halving import Array, Halving
 from dprelease.releases.inference.adaptive.posterior import Evidence, Posterior, infer, rough_totals
 
-GRAIN = 1024  # shares are whole multiples of 1/GRAIN, which purses hold exactly
+GRAIN = 1024  # shares are whole multiples of 1/GRAIN, which sub-budgets hold exactly
 
 
 class Tuning(NamedTuple):
@@ -53,27 +53,27 @@ def survey(
     Each round measures the totals of disjoint nodes of a public tree, chosen from earlier noisy
     totals only. A record is in one node of each round (sensitivity 1), and `Partition` holds the
     shares that any one cell pays to the whole. A node with too few rows to be worth halving
-    spends the rest of its cells' purses on its own total.
+    spends the rest of its cells' sub-budgets on its own total.
     """
     evidence = Evidence(Halving(shape, ordered))
-    noise = meter.allowance.noise(Sensitivity(l1=counts.reach), meter.left)
-    purses = meter.partition(counts, meter.left)
+    noise = meter.allowance.noise(Sensitivity(l1=counts.max_contribution), meter.left)
+    partition = meter.partition(counts, meter.left)
     left = Fraction(1)
     for this in schedule(evidence.tree, noise.scale, noise.variance):
-        _play(this, purses, evidence, left)
+        _play(this, partition, evidence, left)
         left -= this.share
     return infer(evidence)
 
 
-def _play(this: Round, purses: Partition, evidence: Evidence, left: Fraction) -> None:
-    spent = evidence.tree.totals(purses.left == 0)
+def _play(this: Round, partition: Partition, evidence: Evidence, left: Fraction) -> None:
+    spent = evidence.tree.totals(partition.left == 0)
     # Before anything is measured, any node may hold many rows.
     estimates = rough_totals(evidence) if left < 1 else [np.full(s.shape, np.inf) for s in spent]
     cut = _cut(evidence.tree, estimates, spent, this)
     settled = [nodes & (rows < this.settle) for nodes, rows in zip(cut, estimates, strict=True)]
     going = [nodes & ~done for nodes, done in zip(cut, settled, strict=True)]
-    _measure(purses, evidence, going, this.share)
-    _measure(purses, evidence, settled, left)
+    _measure(partition, evidence, going, this.share)
+    _measure(partition, evidence, settled, left)
 
 
 def schedule(tree: Halving, scale: float, variance: float) -> list[Round]:
@@ -104,7 +104,7 @@ def schedule(tree: Halving, scale: float, variance: float) -> list[Round]:
 
 
 def _cut(tree: Halving, estimates: list[Array], spent: list[Array], this: Round) -> list[Array]:
-    """The largest nodes that are not worth halving. They cover every cell with a purse."""
+    """The largest nodes that are not worth halving. They cover every cell with a sub-budget."""
     reached = np.ones(tree.shape_at(0), bool)
     cut = []
     for level, step in enumerate(tree.steps):
@@ -114,7 +114,7 @@ def _cut(tree: Halving, estimates: list[Array], spent: list[Array], this: Round)
     return [*cut, reached & ~spent[-1]]
 
 
-def _measure(purses: Partition, evidence: Evidence, nodes: list[Array], share: Fraction) -> None:
+def _measure(partition: Partition, evidence: Evidence, nodes: list[Array], share: Fraction) -> None:
     tree = evidence.tree
     starts = np.cumsum([0, *map(np.count_nonzero, nodes)])
     if not starts[-1]:
@@ -123,7 +123,7 @@ def _measure(purses: Partition, evidence: Evidence, nodes: list[Array], share: F
     for level, where in enumerate(nodes):
         groups = tree.steps[level - 1].spread(groups) if level else groups
         groups[where] = np.arange(starts[level], starts[level + 1])
-    noisy = purses.noise(groups, share)
+    noisy = partition.noise(groups, share)
     values = noisy.values.astype(float)
     for level, where in enumerate(nodes):
         evidence.add(level, where, values[starts[level] : starts[level + 1]], noisy.variance)

@@ -21,7 +21,7 @@ def auto(meter: Meter, grid: Grid) -> BoxTree:
 
     `survey` gives the sensitivity and the charge; merging uses only its result.
     """
-    noise = meter.allowance.noise(Sensitivity(l1=grid.counts.reach), meter.left)
+    noise = meter.allowance.noise(Sensitivity(l1=grid.counts.max_contribution), meter.left)
     posterior = survey(meter, grid.counts, grid.shape, (True, True))
     return _merge(posterior, grid, TOLERANCE * noise.variance**0.5)
 
