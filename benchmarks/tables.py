@@ -1,7 +1,7 @@
 """Table sets on ACS, Adult and bank: error beside ResidualPlanner's optimum and separate tables.
 
-python benchmarks/tables.py [--runs N]   accuracy, coverage, and bias by size of cell
-python benchmarks/tables.py --size       50 tables with 1M cells, over 20 columns and 10M rows
+python -m benchmarks.tables --data DIR   accuracy, coverage, and bias by size of cell
+python -m benchmarks.tables --size       50 tables with 1M cells, over 20 columns and 10M rows
 """
 
 import argparse
@@ -11,12 +11,14 @@ import math
 import resource
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from dprelease import Budget, Ledger, Schema, releases
+from dprelease.errors import PrivacyWarning
 from dprelease.mechanisms.cost import rho_for
 
 SIZES = {"0": 0, "1-9": 1, "10-49": 10, "50-499": 50, "500+": 500}
@@ -27,6 +29,10 @@ SETS = {
         "AGEP,SEX,MSP AGEP,EDU RAC1P,EDU,SEX PINCP_DECILE,RAC1P,SEX PINCP_DECILE,EDU "
         "PUMA,PINCP_DECILE INDP_CAT,SEX INDP_CAT,EDU DVET,AGEP DEYE,DEAR,AGEP DREM,DPHY,AGEP "
         "NOC,OWN_RENT NPF,RAC1P HISP,MSP PUMA",
+    ),
+    "ACS, all pairs of five columns": (
+        "acs_national2019",
+        " ".join(map(",".join, itertools.combinations(["PUMA", "AGEP", "SEX", "MSP", "RAC1P"], 2))),
     ),
     "Adult": (
         "adult",
@@ -71,6 +77,7 @@ def coded(folder, name):
 def registered(folder, source, sizes):
     columns = {c: {"type": "integer", "min": 0, "max": int(n) - 1} for c, n in sizes.items()}
     schema = Schema.from_dict({"unit": "row", "columns": columns})
+    warnings.simplefilter("ignore", PrivacyWarning)
     budget = Budget(epsilon=10**5, delta=0.01)
     return Ledger(Path(folder) / "ledger.db").register("rows", source, schema, budget, public=True)
 

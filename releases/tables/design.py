@@ -18,7 +18,7 @@ from dprelease.releases.tables.conditioning import Conditioned
 from dprelease.releases.tables.constraints import combine
 from dprelease.releases.tables.dimensions import Dimensions, relevant_rules
 from dprelease.releases.tables.estimation import Estimator
-from dprelease.releases.tables.hierarchy import Array, Counts, Marginal
+from dprelease.releases.tables.hierarchy import Array, Counts, Marginal, finest
 from dprelease.releases.tables.known import Known
 from dprelease.releases.tables.layout import MOST_CELLS, Layout
 from dprelease.releases.tables.measurement import Measurement, measure
@@ -201,8 +201,13 @@ class Design:
 
     @cached_property
     def _fixed(self) -> list[Totals]:
-        empty = [(table, np.flatnonzero(~self._possible(table))) for table in self.tables]
-        return self._known + [Totals(t, at, np.zeros(len(at))) for t, at in empty if len(at)]
+        """The known cells, and the impossible ones, including those that a `where` hides."""
+        lattice, fixed = self._lattice, list(self._known)
+        for top in finest(table.marginal(lattice) for table in self.tables):
+            if len(empty := np.flatnonzero(~self._allowed[top])):
+                whole = Tabulation(lattice.shape(top), [lattice.groups(top)])
+                fixed.append(Totals(whole, empty, np.zeros(len(empty))))
+        return fixed
 
     def _noises(self, allowance: Allowance) -> list[Noise]:
         records = self._schema.max_rows * self._weight.most_steps
