@@ -35,9 +35,9 @@ def identified(owner: Any, schema: Schema) -> Owner:
         (value,) = decoded(table, [column])[column.name].dropna()
     except (InputError, ValueError):
         raise InputError(f"The owner {owner!r} is not a value of {column.name!r}.") from None
-    if isinstance(column, IntegerColumn) and value in (column.min, column.max):
+    if column.type == "integer" and value in (column.min, column.max):
         shared = f"Identifiers at or past a bound of {column.name!r} are all held as {value}"
-    elif isinstance(column, CategoryColumn) and fold(str(value)) == fold(column.other or ""):
+    elif column.listed and fold(str(value)) == fold(column.other or ""):
         shared = f"Identifiers that {column.name!r} does not list are all held as {value!r}"
     else:
         return Owner(column.name, value)

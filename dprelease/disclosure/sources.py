@@ -18,7 +18,6 @@ from dprelease.errors import InputError, PrivacyWarning
 from dprelease.ledger.chain import MAX_TEXT
 from dprelease.owners import owners
 from dprelease.reading.arff import read_arff
-from dprelease.schema import CategoryColumn, TextColumn
 
 NOT_PRIVATE = "NOT differential privacy: this comes from the exact rows, and no budget covers it."
 MOST_WEIGHTED_ROWS = 20_000_000
@@ -88,7 +87,7 @@ def _plain_rows(data: pd.DataFrame | str | PathLike[str]) -> pd.DataFrame:
 def _registered_rows(data: Dataset) -> pd.DataFrame:
     table, schema = data.private_rows(), data.schema
     for name, column in schema.columns.items():
-        if isinstance(column, CategoryColumn | TextColumn):
+        if not column.ordered:
             table[name] = table[name].astype("category")
     return table
 

@@ -59,11 +59,11 @@ class TrainRequest(Request[Model]):
         columns = [data.schema.column(name) for name in self.features]
         label = data.schema.column(self.target) if self.target else None
         _check_columns(data, estimator, columns, label)
-        width = sum(len(c.labels) if isinstance(c, CategoryColumn) else 1 for c in columns)
+        width = sum(len(c.categories) or 1 for c in columns)
         public = {
             "bounds": (np.zeros(width), np.ones(width)),
             "data_norm": math.sqrt(len(columns)),
-            "classes": sorted(label.labels) if isinstance(label, CategoryColumn) else None,
+            "classes": sorted(label.labels) if label and label.listed else None,
         }
         settings = {name: public[name] for name in needed_by(estimator)}
         model = clone(estimator).set_params(accountant=BudgetAccountant(), **settings)
@@ -131,5 +131,5 @@ def _check_columns(
         raise InputError("Features must be categories, or numbers with bounds.")
     if is_classifier(estimator) != (label is not None):
         raise InputError("Give a `target` to a classifier, and to nothing else.")
-    if label and (not isinstance(label, CategoryColumn) or label.nullable):
+    if label and (not label.listed or label.nullable):
         raise InputError("The target must be a category that is not nullable.")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dprelease.errors import InputError
 from dprelease.models import fitted
 from dprelease.release import Release
-from dprelease.schema import CategoryColumn, fold
+from dprelease.schema import fold
 
 
 class Model(Release, family="model"):
@@ -39,7 +39,7 @@ def encoded(rows: pd.DataFrame, columns: list[Any]) -> NDArray[np.float64]:
         if column.name not in rows:
             raise InputError(f"The rows need a column {column.name!r}.")
         cells = rows[column.name]
-        if isinstance(column, CategoryColumn):
+        if column.listed:
             other = column.codes[fold(column.other)] if column.other else -1
             codes = [
                 -1 if pd.isna(cell) else column.codes.get(fold(str(cell)), other) for cell in cells

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dprelease.engines.stored import to_numpy
 from dprelease.reading.cells import flags
-from dprelease.schema import Column, Schema, TextColumn
+from dprelease.schema import Column, Schema
 from dprelease.schema.links import UNIT_DOMAIN
 from dprelease.schema.published import as_published
 from dprelease.schema.tables import Described
@@ -42,7 +42,9 @@ def made_up(
 def _linked(
     schema: Schema, rows: int, public: Mapping[str, pa.Table], random: np.random.Generator
 ) -> dict[str, pd.DataFrame]:
-    frames, units, keys = {}, {}, {}
+    frames = {}
+    units: dict[str, Any] = {}
+    keys: dict[str, Any] = {}
     for name, link in schema.links.items():
         # Which row of its parent, or else which unit, each row belongs to.
         owners = len(units[link.parent]) if link.parent else rows // _ROWS_PER_UNIT
@@ -77,7 +79,7 @@ def _frame(
 
 
 def _uniform(column: Column, rows: int, random: np.random.Generator) -> Any:
-    if isinstance(column, TextColumn):
+    if column.textual:
         return np.array([f"{column.name} {n}" for n in random.geometric(0.2, rows)], dtype=object)
     low, high = column.low, column.high
     if not column.bounded:

@@ -16,8 +16,6 @@ from dprelease.schema import (
     CategoryColumn,
     Column,
     DatetimeColumn,
-    FloatColumn,
-    IntegerColumn,
     TextColumn,
     fold,
     times,
@@ -42,31 +40,31 @@ class Constant(NamedTuple):
 
 def domain(column: Column) -> Values:
     """Every value that the column can hold. A date stands for every instant of its day."""
-    if isinstance(column, TextColumn):
+    if column.textual:
         return Texts(others=True, null=column.nullable)
-    if isinstance(column, DatetimeColumn) and column.type == "date":
+    if column.type == "date":
         return Ranges(((column.low, day_around(column, column.high)[1]),), column.nullable)
     return Ranges(((column.low + 0, column.high + 0),), column.nullable)  # + 0 turns -0.0 into 0.0
 
 
 def only_null(column: Column) -> Values:
     """The set that holds null and nothing else."""
-    return Texts(null=True) if isinstance(column, TextColumn) else Ranges(null=True)
+    return Texts(null=True) if column.textual else Ranges(null=True)
 
 
 def equal_to(column: Column, constants: Sequence[Constant]) -> Values:
     """The values that equal one of the constants."""
-    if isinstance(column, TextColumn):
+    if column.textual:
         return Texts(frozenset(_text(column, constant) for constant in constants))
     return Ranges.of(extent(column, constant) for constant in constants)
 
 
 def ordered(column: Column, sign: str, constant: Constant) -> Ranges:
     """The values v for which `v sign constant` holds, where `sign` is one of `ORDERINGS`."""
-    if isinstance(column, CategoryColumn) and column.numbered:
+    if column.listed and column.numbered:
         limit, holds = _number(column, constant), ORDERINGS[sign]
         return Ranges.of((i, i) for i, v in enumerate(column.labels) if holds(int(v), limit))
-    if isinstance(column, CategoryColumn | TextColumn):
+    if not column.ordered:
         raise InputError(f"The values of {column.name!r} have no order. Use =, <> or IN.")
     first, last = extent(column, constant)
     if sign.startswith("<"):
@@ -76,15 +74,15 @@ def ordered(column: Column, sign: str, constant: Constant) -> Ranges:
 
 def extent(column: Column, constant: Constant) -> Span:
     """The least value that is not below the constant, and the greatest that is not above it."""
-    if isinstance(column, TextColumn):
+    if column.textual:
         raise InputError(f"The values of {column.name!r} have no order.")
-    if isinstance(column, CategoryColumn):
+    if column.listed:
         code = _code(column, constant)
         return code, code
-    if isinstance(column, DatetimeColumn):
+    if column.temporal:
         return _instants(column, constant)
     number = _number(column, constant)
-    if isinstance(column, FloatColumn):
+    if column.continuous:
         if abs(number) > sys.float_info.max:
             raise InputError(f"{constant.text:.40} is too large to compare with {column.name!r}.")
         return (float(number) + 0.0,) * 2  # the double that a cell with this text is read as
@@ -92,7 +90,7 @@ def extent(column: Column, constant: Constant) -> Span:
 
 
 def _number(column: Column, constant: Constant) -> Fraction:
-    is_flag = isinstance(column, IntegerColumn) and (column.low, column.high) == (0, 1)
+    is_flag = column.type == "integer" and (column.low, column.high) == (0, 1)
     if constant.kind == "boolean" and is_flag:
         return Fraction(constant.text == "true")
     try:

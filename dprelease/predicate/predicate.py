@@ -27,7 +27,7 @@ from dprelease.predicate.tree import (
     condition,
     junction,
 )
-from dprelease.schema import Column, DatetimeColumn, FloatColumn, TextColumn
+from dprelease.schema import Column
 
 Mask = NDArray[np.bool_]
 
@@ -48,7 +48,7 @@ class Predicate:
 
         A number is a value as engines hold it (a code, or microseconds); text is read as a literal.
         """
-        if isinstance(column, TextColumn):
+        if column.textual:
             raise InputError(f"The values of {column.name!r} have no order.")
         first = -math.inf if low is None else _extent(column, low)[0]
         last = math.inf if high is None else _extent(column, high)[1]
@@ -109,9 +109,9 @@ def _extent(column: Column, value: float | str) -> Span:
         return extent(column, Constant("string", value))
     if not math.isfinite(value):
         raise InputError(f"A limit on {column.name!r} must be finite; None leaves it open.")
-    if isinstance(column, FloatColumn):
+    if column.continuous:
         return (float(value) + 0.0,) * 2
-    if isinstance(column, DatetimeColumn) and column.type == "date":
+    if column.type == "date":
         return whole_days(column, int(value))
     if isinstance(value, np.integer):
         value = int(value)

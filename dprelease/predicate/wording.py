@@ -41,7 +41,7 @@ def _terms(column: Column, name: str, inside: Values, outside: Values) -> list[s
     if isinstance(inside, Texts):
         return [_membership(name, [_quoted(t) for t in sorted(inside.named)], inside.others)]
     outside = cast(Ranges, outside)
-    if isinstance(column, CategoryColumn):
+    if column.listed:
         kept, dropped = _labels(column, inside), _labels(column, outside)
         negated = len(dropped) < len(kept)
         return [_membership(name, dropped if negated else kept, negated)]
@@ -67,7 +67,7 @@ def _membership(name: str, literals: Sequence[str], negated: bool) -> str:
 def _point(column: Column, span: Span) -> str:
     """The one literal that names the whole span, or "" if there is none."""
     first = _literal(column, span[0], 0)
-    if span[0] == span[1] and isinstance(column, DatetimeColumn):
+    if span[0] == span[1] and column.temporal:
         return _instant(column, int(span[0]))
     return first if first == _literal(column, span[1], 1) else ""
 
@@ -97,7 +97,7 @@ def _limit(
 
 def _literal(column: Column, value: float, end: int) -> str:
     """A value that is the start (`end` 0) or the end (1) of a span."""
-    if not isinstance(column, DatetimeColumn):
+    if not column.temporal:
         return repr(value).removesuffix(".0")
     if day_around(column, int(value))[end] != value:
         return _instant(column, int(value))

@@ -13,7 +13,7 @@ from dprelease.reading.formats import explaining_failures, is_path, open_table
 from dprelease.reading.linked import WORKBOOKS, holds_tables
 from dprelease.reading.source import Source
 from dprelease.reading.survey import MAX_CATEGORIES, Reading, Survey
-from dprelease.schema import DatetimeColumn, fold, times
+from dprelease.schema import fold, times
 from dprelease.schema.schema import FileOptions
 from dprelease.schema.unit import MAX_ROWS_LIMIT
 
@@ -156,7 +156,7 @@ def _describe(survey: Survey) -> tuple[dict[str, Any], str]:
         return _describe_text(survey), ""
     reading, advice = readings[0], ""
     column = reading.reader.column
-    if isinstance(column, DatetimeColumn):
+    if column.temporal:
         spec = _describe_times(reading)
         if column.format and len(readings) > 1:
             formats = " or ".join(f'"{getattr(r.reader.column, "format", "")}"' for r in readings)

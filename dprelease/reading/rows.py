@@ -87,9 +87,9 @@ class RowReader:
             rows.counts["empty", column.name] = int(np.count_nonzero(null))
         else:
             refuse(null, "is empty. Fill it in, or give the column `nullable: true`.")
-        if isinstance(column, CategoryColumn):
+        if column.listed:
             values, rows.counts["unlisted", column.name] = self._list(column, (values, null))
-        elif not isinstance(column, TextColumn) and not _within(values, column.low, column.high):
+        elif not column.textual and not _within(values, column.low, column.high):
             clamped = np.clip(values, column.low, column.high)
             moved = (clamped != values) & ~null
             if moved.any():
@@ -127,7 +127,7 @@ class RowReader:
         """Compared as written, unless the schema gives the unit's column a type."""
         listed = self._schema.unit_column
         problem = "is empty, so the row belongs to no unit. Fill it in, or remove the row."
-        if isinstance(listed, IntegerColumn):
+        if listed and listed.type == "integer":
             values, null = self._reader(listed).read(cells)
             refuse(null, problem)
             refuse(abs(values) >= LARGEST_INTEGER, "is too large to hold. Use `type: text`.")
@@ -141,7 +141,7 @@ class RowReader:
         refuse(null, problem)
         if pc.ends_with(text, ".0").true_count:  # as pandas writes integers that once had gaps
             text = pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
-        return pc.utf8_lower(text) if isinstance(listed, CategoryColumn) else text
+        return pc.utf8_lower(text) if listed and listed.listed else text
 
     def _weights(self, cells: pa.Array) -> NDArray[np.int64]:
         weights, null = self._reader(IntegerColumn(type="integer")).read(cells)

@@ -25,8 +25,6 @@ from dprelease.schema import (
     CategoryColumn,
     Column,
     DatetimeColumn,
-    FloatColumn,
-    IntegerColumn,
     fold,
     times,
 )
@@ -70,20 +68,20 @@ class ColumnReader:
     def read(self, cells: pa.Array) -> Values:
         column = self.column
         if pa.types.is_dictionary(cells.type) and (
-            not isinstance(column, CategoryColumn) or first_invalid(cells.dictionary) is not None
+            not column.listed or first_invalid(cells.dictionary) is not None
         ):
             cells = cells.dictionary_decode()
         if (row := first_invalid(cells)) is not None:
             raise BadRow(row, "is not UTF-8 text. Convert the column to UTF-8.", quotable=False)
         if self.missing or column.prefix or column.lookup is not None:
             cells = self._rewrite(as_text(cells, self.style.decimal))
-        if isinstance(column, IntegerColumn):
+        if column.type == "integer":
             return self._integers(cells)
-        if isinstance(column, FloatColumn):
+        if column.continuous:
             return self._floats(cells)
-        if isinstance(column, DatetimeColumn):
+        if column.temporal:
             return self._instants(cells, column)
-        if isinstance(column, CategoryColumn):
+        if column.listed:
             return self._categories(cells, column)
         text = as_text(cells)
         # pandas and numpy compare text only up to a NUL, so one cell could stand in for others.
@@ -116,7 +114,7 @@ class ColumnReader:
 
     @property
     def _not_in_lookup(self) -> str | None:
-        other = self.column.other if isinstance(self.column, CategoryColumn) else None
+        other = self.column.other if self.column.listed else None
         return other or ("" if self.column.nullable else None)
 
     def _integers(self, cells: pa.Array) -> Values:
@@ -219,7 +217,7 @@ class ColumnReader:
 
     @cached_property
     def _numbered_codes(self) -> dict[str, int]:
-        codes = self.column.codes if isinstance(self.column, CategoryColumn) else {}
+        codes = self.column.codes if self.column.listed else {}
         return {_plain_number(label): code for label, code in reversed(codes.items())}
 
 

@@ -24,7 +24,7 @@ from dprelease.release.public_input import PublicInput, lists_in
 from dprelease.runtime import recognition
 from dprelease.runtime.overlap import content_digest, row_hashes
 from dprelease.runtime.snapshot import Snapshot
-from dprelease.schema import CategoryColumn, Schema, fold
+from dprelease.schema import Schema, fold
 
 
 def admit(snapshot: Snapshot, source: Any, role: str, name: str | None = None) -> PublicInput:
@@ -115,7 +115,7 @@ def _lists(schema: Schema) -> Iterator[tuple[str, list[list[str]]]]:
         for column in table.columns.values():
             if column.lookup:
                 yield f"lookup of {column.name!r}", list(map(list, column.lookup.items()))
-            if isinstance(column, CategoryColumn):
+            if column.listed:
                 separator = max(",;\t", key=column.labels[0].count)
                 with suppress(csv.Error):
                     lines = list(csv.reader(column.labels, delimiter=separator))

@@ -24,7 +24,7 @@ from dprelease.reading.source import Source
 from dprelease.runtime.overlap import row_hashes, taken_from
 from dprelease.runtime.scope import Scope
 from dprelease.runtime.snapshot import Snapshot, stored_schema
-from dprelease.schema import DatetimeColumn, Schema, fold
+from dprelease.schema import Schema, fold
 from dprelease.schema.published import as_published
 from dprelease.schema.schema import FileOptions
 from dprelease.schema.values import decode
@@ -176,7 +176,7 @@ def _rows_in_memory(
     columns = [
         column
         for column in schema.columns.values()
-        if fold(column.name) in wanted and not (column.source or isinstance(column, DatetimeColumn))
+        if fold(column.name) in wanted and not (column.source or column.temporal)
     ]
     if len(columns) > 1 and not schema.weight and snapshot.engine().has_records:
         rows = scope.source(snapshot).records(Predicate.ALWAYS, [column.name for column in columns])

@@ -357,7 +357,7 @@ def _profile(schema: Schema, budget: Budget, **rest: Any) -> dict[str, Any]:
 
 def _period_column(schema: Schema) -> DatetimeColumn | None:
     column = schema.column(schema.unit.time) if schema.unit.time else None
-    return column if isinstance(column, DatetimeColumn) else None
+    return column if column and column.temporal else None
 
 
 def _same(one: Schema, other: Schema) -> bool:

@@ -16,12 +16,10 @@ from numpy.typing import NDArray
 
 from dprelease.errors import InputError
 from dprelease.schema.columns import (
-    CategoryColumn,
     Column,
     DatetimeColumn,
     FloatColumn,
     IntegerColumn,
-    TextColumn,
 )
 from dprelease.schema.times import DAY, Period, span
 from dprelease.schema.values import decode
@@ -49,7 +47,7 @@ class Axis(ABC):
     @property
     def ordered(self) -> bool:
         """Whether neighbouring cells hold neighbouring values."""
-        return not isinstance(self.column, CategoryColumn | TextColumn)
+        return self.column.ordered
 
     def codes(self, values: NDArray[Any], null: NDArray[np.bool_] | None = None) -> Codes:
         """The cell of each value, or `OUTSIDE`."""
@@ -105,7 +103,7 @@ class EdgeAxis(Axis):
 
     def _codes(self, values: NDArray[Any]) -> Codes:
         codes = np.searchsorted(self.edges, values, side="right") - 1
-        if isinstance(self.column, FloatColumn):
+        if self.column.continuous:
             codes = np.where(values == self.edges[-1], self.bins - 1, codes)
         return np.where(codes < self.bins, codes, OUTSIDE).astype(np.int64)
 
@@ -125,7 +123,7 @@ class KeyAxis(Axis):
         return False
 
     def starts(self, cells: Codes) -> NDArray[Any]:
-        text = isinstance(self.column, TextColumn)
+        text = self.column.textual
         return np.array(self.keys or (0,), dtype=object if text else None)[cells]
 
     def _codes(self, values: NDArray[Any]) -> Codes:
@@ -145,9 +143,9 @@ def make_axis(column: Column, bins: Bins = None) -> StepAxis | EdgeAxis:
     name = column.name
     if isinstance(bins, str):
         bins = _read_bins(bins)
-    if isinstance(column, TextColumn):
+    if column.textual:
         raise InputError(f"{name!r} is text, which has no public list of values to count over.")
-    if isinstance(column, CategoryColumn):
+    if column.listed:
         if bins is not None:
             raise InputError(f"{name!r} is a category, so it has one cell per value and no bins.")
         return StepAxis(column, 0, 1, len(column.labels))
@@ -159,12 +157,12 @@ def make_axis(column: Column, bins: Bins = None) -> StepAxis | EdgeAxis:
         raise InputError(f"{name!r} needs `min` and `max` in the schema, or a list of bin edges.")
     if isinstance(bins, int | np.integer):
         return _equal_bins(column, int(bins))
-    if isinstance(column, DatetimeColumn):
+    if column.temporal:
         edges = Period.parse(bins or "day").edges(column.low, column.high, column.timezone)
         if isinstance(edges, range):
             return StepAxis(column, edges.start, edges.step, len(edges) - 1)
         return EdgeAxis(column, np.array(edges, dtype=np.int64))
-    if bins is None and isinstance(column, IntegerColumn):
+    if bins is None and column.type == "integer":
         return StepAxis(column, column.low, 1, column.high - column.low + 1)
     raise InputError(f"{name!r} needs a number of bins or a list of edges, such as {name}:20.")
 
@@ -181,7 +179,7 @@ def _equal_bins(
 ) -> StepAxis | EdgeAxis:
     if count < 1:
         raise InputError(f"{column.name!r} needs at least one bin.")
-    if isinstance(column, FloatColumn):
+    if column.continuous:
         _check_edge_count(column, count)
         share = np.arange(count + 1) / count
         # Rounded, so that an edge of 0.3 is the double that a cell "0.3" is read as.
@@ -196,7 +194,7 @@ def _equal_bins(
     values = (column.high - column.low + grain // 2) // grain + 1
     count = min(count, values)
     # Where clocks change, days differ in length.
-    zone = column.timezone if isinstance(column, DatetimeColumn) and grain == DAY else None
+    zone = column.zone if grain == DAY else None
     if values % count == 0 and zone is None:
         return StepAxis(column, column.low, values // count * grain, count)
     _check_edge_count(column, count)
@@ -214,7 +212,7 @@ def _equal_bins(
 def _from_edges(column: IntegerColumn | FloatColumn | DatetimeColumn, given: list[Any]) -> EdgeAxis:
     _check_edge_count(column, len(given))
     problem = f"The bin edges of {column.name!r} must be two or more values in rising order."
-    if isinstance(column, DatetimeColumn):
+    if column.temporal:
         spans = [span(str(edge), column.timezone) for edge in given]
         edges = np.array([first for first, _ in spans], dtype=np.int64)
         last = spans[-1][1] + 1 if spans else 0
@@ -229,7 +227,7 @@ def _from_edges(column: IntegerColumn | FloatColumn | DatetimeColumn, given: lis
         ):
             raise InputError(problem)
         last = edges[-1]
-        if isinstance(column, IntegerColumn):
+        if column.type == "integer":
             edges, last = np.ceil(edges).astype(np.int64), int(np.floor(last)) + 1
     if len(edges) < 2 or (np.diff(edges) <= 0).any():
         raise InputError(problem)

@@ -9,6 +9,9 @@
 | text             | the text, without outer spaces              |
 """
 
+# A type's traits are literals, so that testing one narrows `Column` as `isinstance` would.
+# mypy: disable-error-code="assignment"
+
 import re
 import sys
 import unicodedata
@@ -51,12 +54,13 @@ class Model(BaseModel):
 
 
 class _Column(Model):
-    numeric: ClassVar[bool] = False  # can be summed
-    temporal: ClassVar[bool] = False
-    ordered: ClassVar[bool] = False  # neighbouring values are alike: numbers and times
-    continuous: ClassVar[bool] = False  # held as doubles
-    listed: ClassVar[bool] = False  # the schema lists its values
-    textual: ClassVar[bool] = False  # held as text, with no public list
+    numeric: ClassVar[Literal[False]] = False  # can be summed
+    temporal: ClassVar[Literal[False]] = False
+    ordered: ClassVar[Literal[False]] = False  # neighbouring values are alike: numbers and times
+    continuous: ClassVar[Literal[False]] = False  # held as doubles
+    listed: ClassVar[Literal[False]] = False  # the schema lists its values
+    discrete: ClassVar[Literal[False]] = False  # integers and categories
+    textual: ClassVar[Literal[False]] = False  # held as text, with no public list
 
     name: str = Field(default="", exclude=True)
     nullable: bool = False
@@ -109,7 +113,8 @@ class _Column(Model):
 
 
 class _Number(_Column):
-    numeric = ordered = True
+    numeric: ClassVar[Literal[True]] = True
+    ordered: ClassVar[Literal[True]] = True
 
     min: float | None = None
     max: float | None = None
@@ -126,6 +131,8 @@ class _Number(_Column):
 
 
 class IntegerColumn(_Number):
+    discrete: ClassVar[Literal[True]] = True
+
     type: Literal["integer"]
     min: Integer | None = None
     max: Integer | None = None
@@ -144,7 +151,7 @@ class IntegerColumn(_Number):
 
 
 class FloatColumn(_Number):
-    continuous = True
+    continuous: ClassVar[Literal[True]] = True
 
     type: Literal["float"]
     min: FiniteFloat | None = None
@@ -163,7 +170,8 @@ class FloatColumn(_Number):
 class DatetimeColumn(_Column):
     """A `max` that is a bare date includes that whole day. Type `date` drops the time of day."""
 
-    temporal = ordered = True
+    temporal: ClassVar[Literal[True]] = True
+    ordered: ClassVar[Literal[True]] = True
 
     type: Literal["datetime", "date"]
     min: Text | None = None
@@ -204,7 +212,8 @@ class DatetimeColumn(_Column):
 
 
 class CategoryColumn(_Column):
-    listed = True
+    listed: ClassVar[Literal[True]] = True
+    discrete: ClassVar[Literal[True]] = True
 
     type: Literal["category"]
     values: tuple[Text, ...] = Field(min_length=1)
@@ -263,7 +272,7 @@ class CategoryColumn(_Column):
 class TextColumn(_Column):
     """Values with no public list. They can be published only as thresholded keys."""
 
-    textual = True
+    textual: ClassVar[Literal[True]] = True
 
     type: Literal["text"]
 

@@ -13,10 +13,7 @@ from pydantic import Field, ValidationError, model_validator
 from dprelease.documents import explain, read_text, read_yaml
 from dprelease.errors import InputError, SchemaError
 from dprelease.schema.columns import (
-    CategoryColumn,
     Column,
-    DatetimeColumn,
-    IntegerColumn,
     Text,
     fold,
 )
@@ -175,7 +172,7 @@ class Schema(Described):
             unit=Unit(
                 column=unit,
                 max_rows=self.unit.max_rows,
-                first_by=first_by and first_by.name,
+                first_by=first_by.name if first_by else None,
                 constant=tuple(n for n, c in found.items() if self.links[c.table].one_per_unit),
             ),
             columns=columns,
@@ -192,12 +189,13 @@ class Schema(Described):
         return Schema.model_construct(
             unit=Unit(column=link.by.column) if link else Unit(max_rows=1),
             columns=table.columns,
-            file=FileOptions(**file),
+            file=FileOptions.model_validate(file),
         )
 
     def with_max_rows(self, max_rows: int | None) -> Self:
         """This schema with another limit on a unit's rows, or with none."""
-        return self.model_copy(update={"unit": Unit(**dict(self.unit) | {"max_rows": max_rows})})
+        unit = Unit.model_validate(dict(self.unit) | {"max_rows": max_rows})
+        return self.model_copy(update={"unit": unit})
 
     @property
     def unit_column(self) -> Column | None:
@@ -224,7 +222,7 @@ class Schema(Described):
     def node_count(self) -> int:
         """The length of a graph's public node list."""
         nodes = self.column(self.unit.ends[0]) if self.unit.ends else None
-        if not isinstance(nodes, IntegerColumn | CategoryColumn):
+        if nodes is None or not nodes.discrete:
             raise InputError("This needs a graph: a schema whose unit is an `edge` or a `node`.")
         return nodes.high - nodes.low + 1
 
@@ -234,7 +232,7 @@ class Schema(Described):
         if self.unit.per is None or self.unit.time is None:
             return None
         time = self.column(self.unit.time)
-        if not isinstance(time, DatetimeColumn) or not time.bounded or time.nullable:
+        if not time.temporal or not time.bounded or time.nullable:
             raise ValueError("the unit's `time` must be a datetime with bounds, and not nullable")
         edges = Period.parse(self.unit.per).edges(time.low, time.high, time.timezone)
         if len(edges) > MAX_PERIODS + 1:
@@ -320,9 +318,9 @@ class Schema(Described):
 def _node_list(column: Column) -> object:
     if column.nullable or not column.bounded:
         return None
-    if isinstance(column, IntegerColumn):
+    if column.type == "integer":
         return column.low, column.high
-    return column.labels if isinstance(column, CategoryColumn) and not column.other else None
+    return column.labels if column.listed and not column.other else None
 
 
 def _with_lists(table: Any, folder: Path) -> Any:

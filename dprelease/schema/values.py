@@ -7,11 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dprelease.schema.columns import (
-    CategoryColumn,
     Column,
-    DatetimeColumn,
-    FloatColumn,
-    TextColumn,
 )
 
 
@@ -20,18 +16,18 @@ def decode(
 ) -> pd.Series:
     """`values` as labels, times or numbers, missing wherever `null` is set."""
     has_nulls = null is not None and bool(null.any())
-    if isinstance(column, CategoryColumn):
+    if column.listed:
         labels = pd.Series(column.labels, dtype="string")
         if column.numbered:
             labels = labels.astype("Int64" if has_nulls else "int64")
         series = labels.take(values if null is None else np.where(null, 0, values))
-    elif isinstance(column, DatetimeColumn):
+    elif column.temporal:
         series = pd.Series(np.asarray(values, dtype=np.int64).view("datetime64[us]"))
         if column.timezone:
             series = series.dt.tz_localize("UTC").dt.tz_convert(column.timezone)
-    elif isinstance(column, TextColumn):
+    elif column.textual:
         series = pd.Series(values, dtype="string")
-    elif isinstance(column, FloatColumn):
+    elif column.continuous:
         series = pd.Series(values, dtype="float64")
     else:
         series = pd.Series(values, dtype="Int64" if has_nulls else "int64")

@@ -10,7 +10,7 @@ from dprelease.errors import InputError
 from dprelease.release.captions import plain_text
 from dprelease.releases.common.spans import limits
 from dprelease.releases.common.trusted import Array
-from dprelease.schema import Column, FloatColumn, Schema, fold
+from dprelease.schema import Column, Schema, fold
 from dprelease.schema.axes import Axis, Bins, StepAxis
 from dprelease.schema.times import DAY, HOUR
 from dprelease.schema.values import decode
@@ -97,7 +97,7 @@ def bin_ends(axis: Axis, cells: Array) -> pd.Series:
     """A bin's last integer or day. For a float or a time, where the next bin starts."""
     column, null = axis.column, cells >= axis.bins
     stops = axis.starts(np.where(null, 0, cells) + 1)
-    if isinstance(column, FloatColumn) or column.type == "datetime":
+    if column.continuous or column.type == "datetime":
         return decode(column, stops, null)
     starts = axis.starts(np.where(null, 0, cells))
     stops = np.where(starts < limits(column)[1], np.minimum(stops, limits(column)[1]), stops)

@@ -6,7 +6,6 @@ import pandas as pd
 from dprelease.releases.common.labels import at_grain
 from dprelease.releases.common.spans import limits
 from dprelease.releases.common.trusted import Array
-from dprelease.schema import DatetimeColumn, FloatColumn
 from dprelease.schema.axes import Axis
 from dprelease.schema.values import decode
 
@@ -21,13 +20,13 @@ def values_in(axis: Axis, cells: Array, random: np.random.Generator) -> pd.Serie
     low, high = limits(column)
     bins = np.where(null, 0, cells)
     starts, stops = (np.clip(axis.starts(bins + end), low, high) for end in (0, 1))
-    if isinstance(column, FloatColumn):
+    if column.continuous:
         values = random.uniform(starts, stops)
         if column.decimals is not None:
             rounded = values.round(column.decimals)
             values = np.where((starts <= rounded) & (rounded < stops), rounded, values)
         return decode(column, values, null)
     starts = np.minimum(starts, high - 1)
-    step = _SECOND if isinstance(column, DatetimeColumn) else 1
+    step = _SECOND if column.temporal else 1
     values = starts + step * random.integers(np.maximum(-((starts - stops) // step), 1))
     return at_grain(column, decode(column, values, null))

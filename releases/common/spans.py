@@ -15,7 +15,7 @@ import pandas as pd
 from dprelease.errors import InputError
 from dprelease.predicate.literals import day_around
 from dprelease.releases.common.workload import Pick
-from dprelease.schema import CategoryColumn, Column, DatetimeColumn, FloatColumn, TextColumn, fold
+from dprelease.schema import Column, DatetimeColumn, FloatColumn, fold
 from dprelease.schema.axes import Axis, KeyAxis
 from dprelease.schema.times import span
 
@@ -41,7 +41,7 @@ def read_condition(column: Column, asked: Any) -> Values:
             if not column.nullable:
                 raise InputError(f"{column.name!r} is never null.")
             null = True
-        elif not isinstance(column, TextColumn):
+        elif not column.textual:
             intervals.append(_interval(column, part))
         elif isinstance(part, tuple):
             raise InputError(f"The values of {column.name!r} have no order. Give a list of them.")
@@ -62,21 +62,21 @@ def _parts(column: Column, asked: Any) -> list[Any]:
         return [asked]
     if not isinstance(asked, str):
         return list(asked)
-    labels = column.codes if isinstance(column, CategoryColumn) else ()
+    labels = column.codes if column.listed else ()
 
     def read(text: str) -> Any:
         if fold(text) in labels:
             return text
         if fold(text) == NULL:
             return None
-        return text if isinstance(column, TextColumn) else _split_range(text)
+        return text if column.textual else _split_range(text)
 
     return [asked] if fold(asked) in labels else [read(text) for text in asked.split("|")]
 
 
 def _interval(column: Column, asked: Any) -> tuple[float, float]:
     if not isinstance(asked, tuple):
-        if isinstance(column, FloatColumn):
+        if column.continuous:
             raise InputError(
                 f"{column.name!r} is a float, so ask for a range of it, such as 0..10."
             )
@@ -89,7 +89,7 @@ def _interval(column: Column, asked: Any) -> tuple[float, float]:
     )
     if first[0] > last[1]:
         raise InputError(f"The range {asked[0]}..{asked[1]} of {column.name!r} runs backwards.")
-    if isinstance(column, FloatColumn):
+    if column.continuous:
         return first[0], last[1]
     start, stop = max(first[0], -(2**63)), min(last[1], 2**63)
     return math.ceil(min(start, 2**63)), math.floor(max(stop, -(2**63))) + 1
@@ -98,11 +98,11 @@ def _interval(column: Column, asked: Any) -> tuple[float, float]:
 def _extent(column: Column, value: Any) -> tuple[float, float]:
     """The least and greatest value that `value` names: a date names its whole day."""
     text = str(value).strip()
-    if isinstance(column, CategoryColumn):
+    if column.listed:
         if fold(text) not in column.codes:
             raise InputError(f"{text!r} is not a value of {column.name!r} in the schema.")
         return (column.codes[fold(text)],) * 2
-    if isinstance(column, DatetimeColumn):
+    if column.temporal:
         return _instants(column, value if isinstance(value, datetime.date) else text)
     if isinstance(value, Integral) or re.fullmatch(r"-?\d{1,30}", text):
         return (int(value),) * 2
@@ -154,7 +154,7 @@ def locate(axis: Axis, values: Values) -> Pick:
 
 def limits(column: Any) -> tuple[Any, Any]:
     """The [start, stop) of all that an ordered or category column can hold."""
-    if isinstance(column, FloatColumn):
+    if column.continuous:
         return column.low, column.high
     return column.low, 1 + (
         day_around(column, column.high)[1] if column.type == "date" else column.high

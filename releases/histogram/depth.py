@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
 from dprelease.releases.histogram.trusted import balance_scores
-from dprelease.schema import CategoryColumn, Column, DatetimeColumn
+from dprelease.schema import Column
 from dprelease.schema.axes import Axis, EdgeAxis, make_axis
 from dprelease.schema.times import DAY, HOUR, MINUTE
 
@@ -22,11 +22,11 @@ Stretch = tuple[int, int, int]  # of the fine grid: its start, its stop, and the
 
 def fine_axis(column: Column) -> Axis:
     """The public grid of possible edges."""
-    if isinstance(column, CategoryColumn) or not column.bounded:
+    if column.listed or not column.bounded:
         raise InputError(
             f"Equal-depth bins need {column.name!r} to be a number or a time, with `min` and `max`."
         )
-    if isinstance(column, DatetimeColumn) and column.type == "datetime":
+    if column.type == "datetime":
         for period, length in _PERIODS.items():
             if column.high - column.low < 2 * FINE_BINS * length:
                 return make_axis(column, period)

@@ -15,7 +15,7 @@ from dprelease.metering import Meter, Rows
 from dprelease.releases.common.keys import key_limits
 from dprelease.releases.common.labels import split_spec
 from dprelease.releases.histogram.depth import equal_depth_axis, fine_axis
-from dprelease.schema import Column, Schema, TextColumn
+from dprelease.schema import Column, Schema
 from dprelease.schema.axes import Axis, Bins, EdgeAxis, KeyAxis, StepAxis, make_axis
 
 MOST_COLUMNS = 30
@@ -65,7 +65,7 @@ def _grouping(column: Column, bins: Bins) -> Grouping:
         bins = list(bins)  # type: ignore[arg-type]
     spelled = ",".join(map(str, bins)) if isinstance(bins, list) else bins
     label = column.name if bins is None else f"{column.name}:{spelled}"
-    if isinstance(column, TextColumn):
+    if column.textual:
         if bins is not None:
             raise InputError(f"{column.name!r} is text, so it has one cell per value and no bins.")
         return Grouping(column, label)

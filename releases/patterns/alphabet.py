@@ -12,7 +12,7 @@ from dprelease.engines.base import Limits
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
 from dprelease.releases.patterns.trusted.records import Coding
-from dprelease.schema import CategoryColumn, Column, IntegerColumn, TextColumn
+from dprelease.schema import Column
 
 MOST_LISTED = 2**22
 KEYS_PER_EPSILON = 4  # more keys for each unit raise the threshold as fast as they raise counts
@@ -26,7 +26,7 @@ class Alphabet:
     def label(self, code: int) -> Any:
         if self.coding.found is not None:
             return self.coding.found[code]
-        if isinstance(self.column, CategoryColumn):
+        if self.column.listed:
             label = self.column.labels[code]
             return int(label) if self.column.numbered else label
         return self.coding.low + code
@@ -34,15 +34,15 @@ class Alphabet:
 
 def listed_size(column: Column) -> int | None:
     """How many values the schema lists for the column, or None if they must be found."""
-    if isinstance(column, TextColumn):
+    if column.textual:
         return None
-    if not isinstance(column, IntegerColumn | CategoryColumn):
+    if not column.discrete:
         raise InputError(
             f"Patterns are made of categories, integers or text, and {column.name!r} is "
             f"{column.type}."
         )
     size = column.high - column.low + 1
-    return size if size <= MOST_LISTED or isinstance(column, CategoryColumn) else None
+    return size if size <= MOST_LISTED or column.listed else None
 
 
 def alphabet(
@@ -55,7 +55,7 @@ def alphabet(
     probability at most delta, at any epsilon.
     """
     first = columns[0]
-    if isinstance(first, IntegerColumn | CategoryColumn) and (size := listed_size(first)):
+    if first.discrete and (size := listed_size(first)):
         return Alphabet(first, Coding(size, first.low))
     epsilon = (meter.allowance.keys.epsilon or 0) * share
     limits = Limits(groups=min(rows.schema.max_rows, max(2, int(KEYS_PER_EPSILON * epsilon))))

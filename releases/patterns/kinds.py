@@ -30,7 +30,6 @@ from dprelease.schema import (
     CategoryColumn,
     Column,
     DatetimeColumn,
-    FloatColumn,
     IntegerColumn,
     TextColumn,
 )
@@ -93,7 +92,7 @@ def runs(options: Options, miner: Miner, top: int) -> Search:
     mining, schema = _Mining(options, miner, top), options.schema
     first_by = schema.unit.first_by or schema.append_only
     order = options.column("order", "position", first_by, only=DatetimeColumn)
-    if isinstance(order, TextColumn):
+    if order.textual:
         raise InputError(f"{order.name!r} is text, so it cannot give the order of a sequence.")
     item = options.column("item", only=CategoryColumn | TextColumn | IntegerColumn)
     matches = {"substrings": False, "prefixes": True}
@@ -159,7 +158,7 @@ def subgraphs(options: Options, miner: Miner, top: int) -> Search:
 
 
 def _categories(column: Column) -> Sequence[str]:
-    return column.labels if isinstance(column, CategoryColumn) else ()
+    return column.categories
 
 
 def places(options: Options, miner: Miner, top: int) -> Search:
@@ -196,7 +195,7 @@ def places(options: Options, miner: Miner, top: int) -> Search:
 
 
 def _degrees(column: Column, what: str, most: int) -> tuple[float, float]:
-    if not isinstance(column, FloatColumn) or not -most <= column.low <= column.high <= most:
+    if not column.continuous or not -most <= column.low <= column.high <= most:
         raise InputError(
             f"{column.name!r} must be a {what} in degrees: a float with a `min` and a `max` from "
             f"-{most} to {most} in the schema."

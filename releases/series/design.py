@@ -17,7 +17,7 @@ from dprelease.release import Output, choose
 from dprelease.releases.series.methods import METHODS
 from dprelease.releases.series.task import Band, SeriesMethod, Task
 from dprelease.releases.series.timeline import Timeline, describe, make_timeline, seasons_of
-from dprelease.schema import FloatColumn, IntegerColumn, Schema
+from dprelease.schema import Schema
 from dprelease.schema.axes import Axis, StepAxis, make_axis
 
 MAX_CELLS = 2**24
@@ -163,12 +163,12 @@ def _options(
 
 def _amount(schema: Schema, name: str) -> Amount:
     column = schema.column(name)
-    if not isinstance(column, IntegerColumn | FloatColumn) or not column.bounded:
+    if not column.numeric or not column.bounded:
         raise InputError(f"To be summed, {column.name!r} must be a number with `min` and `max`.")
     largest = max(abs(column.low), abs(column.high))
     if not 1e-100 < largest < 1e100:
         raise InputError(f"To be summed, {column.name!r} needs a bound from 1e-100 to 1e100.")
-    if isinstance(column, IntegerColumn):
+    if column.type == "integer":
         return Amount(column.name, column.low, column.high)
     step = 2.0 ** (math.frexp(largest)[1] - AMOUNT_BITS)
     low, high = (math.floor(bound / step + 0.5) for bound in (column.low, column.high))

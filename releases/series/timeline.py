@@ -26,7 +26,7 @@ def make_timeline(column: Column, every: Any, start: Any, end: Any) -> Timeline:
         raise InputError(f"{column.name!r} is {column.type}. Time is a datetime, date or integer.")
     if not column.bounded:
         raise InputError(f"{column.name!r} needs `min` and `max` in the schema: steps are public.")
-    if isinstance(column, IntegerColumn):
+    if column.type == "integer":
         length = whole_number(
             1 if every is None else every, f"As {column.name!r} is an integer, `every`", 1
         )
@@ -49,7 +49,7 @@ def make_timeline(column: Column, every: Any, start: Any, end: Any) -> Timeline:
 
 def step_of(axis: Timeline, period: Any, *, closing: bool = False) -> int:
     """The step that holds a number or time; of a longer span the first, or if `closing` last."""
-    if isinstance(axis.column, DatetimeColumn):
+    if axis.column.temporal:
         value = _span(str(period).strip(), axis.column.timezone)[closing]
     else:
         value = whole_number(period, "A period", -LARGEST_INTEGER, LARGEST_INTEGER)
@@ -82,7 +82,7 @@ def describe(axis: Timeline, steps: range) -> str:
 
 def seasons_of(axis: Timeline) -> tuple[int, ...]:
     """The steps in a day, a week and a year, where those are about whole numbers."""
-    if not isinstance(axis.column, DatetimeColumn):
+    if not axis.column.temporal:
         lengths: list[float] = list(COMMON_SEASONS)
     else:
         first, end = axis.starts(np.array([0, axis.bins]))

@@ -141,19 +141,19 @@ def _choose_resolution(meter: Meter, rows: Rows, columns: tuple[Coordinate, Coor
     everything = _grid(rows, _axes(columns, 1))
     total = everything.total(meter, CHOOSING)
     cells = max(CELLS_PER_ROW * total / everything.scale(meter, meter.left), LEAST_CHOSEN**2)
-    floats = any(isinstance(column, FloatColumn) for column in columns)
+    floats = any(column.continuous for column in columns)
     return min(1 << math.ceil(math.log2(cells) / 2), MOST_CHOSEN if floats else MOST_RESOLUTION)
 
 
 def _coordinate(data: Dataset, name: str) -> Coordinate:
     column = data.schema.column(name)
-    if not isinstance(column, IntegerColumn | FloatColumn):
+    if not column.numeric:
         raise InputError(
             f"A map needs integer or float columns, and {column.name!r} is {column.type}. "
             "Release a histogram of it instead."
         )
     if not column.bounded:
         raise InputError(f"{column.name!r} needs `min` and `max` in the schema: the map's edges.")
-    if isinstance(column, FloatColumn) and not 0 < column.high - column.low < math.inf:
+    if column.continuous and not 0 < column.high - column.low < math.inf:
         raise InputError(f"{column.name!r} needs a `max` above its `min`, by less than 1e308.")
     return column

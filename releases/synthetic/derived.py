@@ -43,7 +43,7 @@ class Derivation:
         name = self.derived.name
         empty = nulls[name][known]
         agree = np.where(null, empty, ~empty & (columns[name][known] == values))
-        known[known] = ~(agree | (empty & isinstance(self.derived, TextColumn)))
+        known[known] = ~(agree | (empty & self.derived.textual))
         return known
 
     def _implied(self, columns: Arrays, nulls: Arrays) -> tuple[Mask, NDArray[Any], Mask]:
@@ -51,7 +51,7 @@ class Derivation:
         known = ~nulls[self.source.name]
         places, distinct = pd.factorize(columns[self.source.name][known])
         cells, shown = np.asarray(distinct), np.ones(len(distinct), dtype=bool)
-        if isinstance(self.source, CategoryColumn):
+        if self.source.listed:
             shown = cells != self.source.codes.get(fold(self.source.other or ""), -1)
             cells = np.array(self.source.labels, dtype=object)[cells]
         values, null, readable = _read(self.derived, cells)
@@ -65,7 +65,7 @@ def derivations(columns: Sequence[Column]) -> list[Derivation]:
     sources: dict[str, CategoryColumn | TextColumn] = {}
     for column in sorted(columns, key=lambda c: (c.type != "category", c.source is not None)):
         plain = not column.prefix and column.lookup is None
-        if plain and isinstance(column, CategoryColumn | TextColumn):
+        if plain and not column.ordered:
             sources.setdefault(fold(column.source or column.name), column)
     return [
         Derivation(source, column)
@@ -88,9 +88,9 @@ def _read(column: Column, cells: NDArray[Any]) -> tuple[NDArray[Any], Mask, Mask
             return values, null, readable
         return _read(column, np.array([""]))[0], np.array([True]), np.array([False])
     readable = ~null | column.nullable
-    if isinstance(column, CategoryColumn):
+    if column.listed:
         values = np.where(values < 0, column.codes.get(fold(column.other or ""), -1), values)
         readable &= null | (values >= 0)
-    elif not isinstance(column, TextColumn):
+    elif not column.textual:
         values = values.clip(column.low, column.high)
     return values, null, readable

@@ -75,7 +75,7 @@ class SyntheticRequest(Request[Synthetic]):
                 f"Method {name} cannot use marginals or a target. These can: {guided}."
             )
         names = [column.name for column in included]
-        texts = [column.name for column in included if isinstance(column, TextColumn)]
+        texts = [column.name for column in included if column.textual]
         if texts and not data.offers_delta(terms):
             raise InputError(
                 f"Column {texts[0]!r} is text, and finding its values privately needs a delta. "
@@ -120,7 +120,7 @@ def _columns(schema: Schema, names: Sequence[str] | None) -> list[Column]:
             raise InputError(
                 f"{column.name!r} identifies units, and synthetic rows belong to none."
             )
-        if not (column.bounded or isinstance(column, TextColumn)):
+        if not (column.bounded or column.textual):
             raise InputError(
                 f"Column {column.name!r} needs `min` and `max` in the schema to be synthesized. "
                 "Add public ones (loose bounds cost little), or name only the other columns."

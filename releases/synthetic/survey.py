@@ -18,7 +18,7 @@ from dprelease.releases.synthetic.trusted import statistics
 from dprelease.releases.synthetic.trusted.bins import Bins
 from dprelease.releases.synthetic.trusted.coded import CodedRows
 from dprelease.releases.synthetic.trusted.scales import Scale, TextScale, possible_scales
-from dprelease.schema.columns import Column, TextColumn
+from dprelease.schema.columns import Column
 
 _MOST_COMMON_GROUPS = 64
 
@@ -111,10 +111,10 @@ def take_survey(
 
 def _options(meter: Meter, rows: Rows, columns: Sequence[Column]) -> list[Sequence[Scale]]:
     """Each column's possible scales. Those of text are the values that pass a noisy threshold."""
-    texts = sum(isinstance(column, TextColumn) for column in columns)
+    texts = sum(column.textual for column in columns)
     options: list[Sequence[Scale]] = []
     for column in columns:
-        if isinstance(column, TextColumn):
+        if column.textual:
             share = Fraction(1, texts)
             limits = key_limits(rows.schema, [column], meter.allowance, share)
             found = meter.keys(rows.keys([column], limits), share).keys[0]

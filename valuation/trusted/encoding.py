@@ -11,7 +11,7 @@ import numpy as np
 
 from dprelease.engines.base import Table
 from dprelease.errors import InputError
-from dprelease.schema import CategoryColumn, Column, FloatColumn, IntegerColumn, TextColumn
+from dprelease.schema import CategoryColumn, Column
 from dprelease.valuation.task import Array, Examples
 
 MOST_CLASSES = 100
@@ -58,14 +58,14 @@ def _parts(column: Column, validation: Table) -> list[_Scaled | _OneHot | _Empty
     known = _known(validation, column.name)
     cells = validation.columns[column.name][known]
     marker = [] if known.all() else [_Empty(column.name)]
-    if isinstance(column, CategoryColumn | TextColumn):
+    if not column.ordered:
         common = Counter(sorted(cells.tolist())).most_common(_MOST_LEVELS)
         return [_OneHot(column.name, tuple(level for level, _ in common)), *marker]
     if not known.any():
         return [*marker]
     numbers = np.clip(np.sort(cells.astype(float)), -_FARTHEST, _FARTHEST)
     spread = numbers.std() if numbers[0] < numbers[-1] else 0.0
-    if not spread and column.bounded and not isinstance(column, CategoryColumn | TextColumn):
+    if not spread and column.bounded and column.ordered:
         spread = column.high / 4 - column.low / 4
     return [_Scaled(column.name, float(numbers.mean()), float(spread) or 1.0), *marker]
 
@@ -88,7 +88,7 @@ class Encoder:
         ]
         known = _known(table, self.target.name, piece)
         labels = table.columns[self.target.name][piece]
-        if self.classes and isinstance(self.target, CategoryColumn | IntegerColumn):
+        if self.classes and self.target.discrete:
             labels = np.where(known, labels.astype(np.int64) - self.target.low, 0)
         else:
             labels = np.clip(np.where(known, labels, 0.0), -_FARTHEST, _FARTHEST)
@@ -96,12 +96,12 @@ class Encoder:
 
 
 def _class_names(target: Column) -> list[Any]:
-    if isinstance(target, CategoryColumn):
+    if target.listed:
         if not 2 <= len(target.labels) <= MOST_CLASSES:
             raise InputError(f"The target {target.name!r} must have 2 to {MOST_CLASSES} values.")
         return _listed(target)
-    if isinstance(target, IntegerColumn | FloatColumn):
-        two_valued = isinstance(target, IntegerColumn) and target.high - target.low == 1
+    if target.numeric:
+        two_valued = target.type == "integer" and target.high - target.low == 1
         return [target.low, target.high] if two_valued else []
     raise InputError(f"The target {target.name!r} must be a category or a number.")
 
@@ -114,7 +114,7 @@ class Groups:
     """A column's public list of values, and one more group for empty cells if it is nullable."""
 
     def __init__(self, column: Column) -> None:
-        if not isinstance(column, CategoryColumn | IntegerColumn) or not column.bounded:
+        if not column.discrete or not column.bounded:
             raise InputError(
                 f"Groups need a public list of values: make {column.name!r} a category, or an "
                 "integer with bounds, in the schema."
@@ -123,7 +123,7 @@ class Groups:
             raise InputError(f"{column.name!r} has more than {MOST_GROUPS:,} values to group by.")
         self.name, self._low = column.name, column.low
         numbers = range(column.low, column.high + 1)
-        listed = _listed(column) if isinstance(column, CategoryColumn) else list(numbers)
+        listed = _listed(column) if column.listed else list(numbers)
         self.labels = [*listed, None] if column.nullable else listed
 
     def of(self, table: Table, piece: slice = slice(None)) -> Array:

@@ -148,18 +148,18 @@ def wall_clock(column: DatetimeColumn, instants: Values) -> Ints:
 
 def engine_values(column: Column, values: Values) -> Values:
     """What the scales of `column` add up to, as engines hold it and within its bounds."""
-    if isinstance(column, DatetimeColumn) and column.timezone is not None:
+    if column.temporal and column.timezone is not None:
         values = (
             pd.DatetimeIndex(values.view("datetime64[us]"))
             .tz_localize(column.timezone, np.ones(len(values), bool), "shift_forward")
             .asi8
         )
-    return values if isinstance(column, TextColumn) else values.clip(column.low, column.high)
+    return values if column.textual else values.clip(column.low, column.high)
 
 
 def possible_scales(column: Column) -> Sequence[Scale]:
     """The scales that the schema leaves open for a column, coarsest first."""
-    if isinstance(column, FloatColumn):
+    if column.continuous:
         largest = max(abs(column.low), abs(column.high)) or 1.0
         finest = min(300, 14 - math.floor(math.log10(largest)))  # ticks stay exact as doubles
         if column.decimals is not None:
@@ -168,12 +168,12 @@ def possible_scales(column: Column) -> Sequence[Scale]:
         first = min(finest, max(0, -math.floor(math.log10(width * 2 if width < 1 else 1))))
         last = min(finest, first + _MOST_DECIMALS)
         return [DecimalScale(column, decimals) for decimals in range(first, last + 1)]
-    if isinstance(column, DatetimeColumn):
+    if column.temporal:
         steps = _TIME_STEPS[:1] if column.type == "date" else _TIME_STEPS
         return [TimeScale(column, step) for step in steps]
-    if isinstance(column, TextColumn):
+    if column.textual:
         return [TextScale(column, ())]
-    return [CategoryScale(column) if isinstance(column, CategoryColumn) else WholeScale(column)]
+    return [CategoryScale(column) if column.listed else WholeScale(column)]
 
 
 def with_clock(scale: Scale) -> list[Scale]:
