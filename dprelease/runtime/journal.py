@@ -50,16 +50,24 @@ class StoredJournal(Journal):
     - A row of format 1 has only its signature: a SHA-256 of the mechanism's exact parameters and
       the statistic's sensitivity, among other things. These fix its cost. So a question with that
       signature, whatever procedure asked it, proves the row's share. A row for which no such
-      question is found may have cost anything, and counts as all that was left.
+      question is found may have cost anything, and counts as all that was left, unless
+      `bound_undrawn` proves more from the answers and from how format 1 divided the charge.
     """
 
     def __init__(
-        self, store: Store, charge: int, allowance: Allowance, *, may_measure: bool
+        self,
+        store: Store,
+        charge: int,
+        allowance: Allowance,
+        *,
+        may_measure: bool,
+        bound_undrawn: Callable[[list[Any]], Shares] | None = None,
     ) -> None:
         self._store = store
         self._charge = charge
         self._charged = allowance
         self._may_measure = may_measure
+        self._bound_undrawn = bound_undrawn
         with store.reading() as connection:
             self._rows = _rows(connection, charge)
         last = self._rows[-1].label if self._rows else {}
@@ -130,7 +138,8 @@ class StoredJournal(Journal):
         known = {_SEED: Fraction(0)} | dict(self._at_other_shares(asked))
         unmatched = [row.signature for row in self._rows[self._position :]]
         if not known.keys() >= set(unmatched):
-            return Shares()
+            answers = [unpack(row.answer) for row in self._rows if row.signature != _SEED]
+            return self._bound_undrawn(answers) if self._bound_undrawn else Shares()
         drawn = sum(known[signature] for signature in unmatched)
         return self._undrawn._replace(main=max(Fraction(0), self._undrawn.main - drawn))
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import pandas as pd
@@ -23,7 +24,7 @@ from dprelease.release import Output, Release
 from dprelease.release.procedure import R
 from dprelease.release.terms import warn_if_large
 from dprelease.release.wording import unweighted_note
-from dprelease.runtime import results
+from dprelease.runtime import old_queries, results
 from dprelease.runtime.journal import Misfit, StoredJournal
 from dprelease.runtime.order import Order, plain
 
@@ -158,7 +159,13 @@ def _run(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> None:
     same_data = charge["version"] == order.snapshot.profile["version"]
     journal = None
     if order.name:  # only a name can be retried
-        journal = StoredJournal(store, charge["number"], charged, may_measure=same_data)
+        bound = None
+        if charge["family"] == "query":
+            sql, columns = charge["parameters"]["sql"], order.snapshot.schema.columns
+            bound = partial(old_queries.never_drawn, sql, columns)
+        journal = StoredJournal(
+            store, charge["number"], charged, may_measure=same_data, bound_undrawn=bound
+        )
 
     def attempt(rows: Rows) -> tuple[Output, list[dict[str, str]]]:
         allowance = journal.allowance if journal else charged

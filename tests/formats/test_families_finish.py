@@ -1,7 +1,9 @@
 """Every family's releases from format 1 rerun for free, and those that were interrupted finish."""
 
+import re
 import shutil
-from contextlib import chdir
+from contextlib import chdir, suppress
+from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
@@ -9,10 +11,14 @@ import pytest
 
 import dprelease as dp
 from dprelease import plans
+from dprelease.runtime.old_queries import never_drawn
 from tests.formats import requests
 from tests.samples import charges
 
 pytestmark = pytest.mark.filterwarnings("ignore::dprelease.PrivacyWarning")
+
+# Queries ask other questions today. These are lost, and keep their measurements.
+NOTHING_PROVABLY_LEFT = r"query \w+, all drawn|query (keys|join|expression), one drawn"
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +52,34 @@ def test_an_interrupted_release_finishes(ledger, unfinished, asked):
     assert names
     for name in names:
         before = [repr(each) for each in ledger.measurements(name)]
-        finished = requests.release(ledger, asked, name)
-        assert finished.replayed
-        assert list(finished.table) == list(ledger.show(asked).table)
+        with suppress(*[dp.ReleaseLost] * bool(re.fullmatch(NOTHING_PROVABLY_LEFT, name))):
+            finished = requests.release(ledger, asked, name)
+            assert finished.replayed
+            assert list(finished.table) == list(ledger.show(asked).table)
         assert [repr(each) for each in ledger.measurements(name)][: len(before)] == before
+
+
+@pytest.mark.parametrize("asked", [name for name in requests.REQUESTS if name.startswith("query")])
+def test_the_bound_on_an_old_query_is_within_what_its_noise_shows(ledger, asked):
+    """The finished release's record gives each mechanism's true epsilon or rho."""
+    dataset, _, options = requests.REQUESTS[asked]
+    columns = dp.Schema.load(f"{dataset}.yaml").columns
+    answers = [each["answer"] for each in ledger.measurements(asked)]
+    costs = [
+        Fraction(noise.get("rho") or noise["epsilon"]) * (noise["name"] != "thresholded-keys")
+        for noise in ledger.show(asked).record["noise"]
+        for _ in range(noise["times"])
+    ]
+    assert len(costs) == len(answers)
+    for drawn in range(1, len(answers) + 1):
+        left = never_drawn(options["sql"], columns, answers[:drawn]).main
+        assert left <= sum(costs[drawn:]) / sum(costs)
+
+
+def test_an_old_query_of_two_sums_has_half_left_after_one(ledger):
+    first = ledger.measurements("query means")[0]["answer"]
+    sql = requests.REQUESTS["query means"][2]["sql"]
+    assert never_drawn(sql, ["age", "x"], [first]).main == Fraction(1, 2)
 
 
 @pytest.mark.parametrize("name", requests.PLANS)
