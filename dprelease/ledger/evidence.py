@@ -35,6 +35,11 @@ class Evidence:
         return f"<Evidence of {len(self.entries)} entries, head {self.head}>"
 
     @property
+    def books(self) -> dict[str, AccountState]:
+        """The former name of `accounts`."""
+        return self.accounts
+
+    @property
     def head(self) -> str:
         """The last entry's hash, which covers every entry before it."""
         return str(self.entries[-1]["hash"]) if self.entries else chain.START
