@@ -241,3 +241,13 @@ def test_a_draft_does_not_tie_tables_by_their_own_row_numbers():
     draft = yaml.safe_load(draft_schema({"customers": people, "orders": orders, "shops": shops}))
     assert list(draft["tables"]) == ["customers", "orders"]
     assert draft["tables"]["orders"]["parent"] == {"table": "customers", "by": "customer_id"}
+
+
+def test_a_release_is_not_written_over_a_table_or_beside_it(ledger, tmp_path):
+    register(ledger, saved("folder", tmp_path), epsilon=1)
+    step = {"release": "histogram", "by": ["day"], "from": "visits", "epsilon": 1}
+    for name in ("Visits.parquet", "visits.csv"):
+        with pytest.raises(InputError, match="a data set's file"):
+            plans.run(ledger, {"dataset": "clinic", "steps": [step | {"out": tmp_path / name}]})
+    plans.run(ledger, {"dataset": "clinic", "steps": [step | {"out": tmp_path / "days.csv"}]})
+    assert ledger.dataset("clinic").check().units == 40

@@ -23,7 +23,7 @@ from dprelease.release import Release
 from dprelease.runtime.order import Order
 from dprelease.runtime.public_tables import table_alone
 from dprelease.runtime.spending import by_account, earlier_charge, order_of, preview
-from dprelease.schema import DatetimeColumn, Schema
+from dprelease.schema import Schema
 from dprelease.schema.times import Period, span
 
 REHEARSAL_ROWS = 2000
@@ -156,7 +156,8 @@ def _files(
     document: Document, folder: Path, period: str | None, dry_runs: list[Release]
 ) -> list[tuple[Path | None, Path | None]]:
     """Where each step's table and picture go, checked before anything is spent."""
-    taken = {order_of(dry_run).snapshot.path for dry_run in dry_runs}
+    snapshots = [order_of(dry_run).snapshot for dry_run in dry_runs]
+    taken: set[Path] = set()
 
     def located(path: Path | None) -> Path | None:
         return path and folder / _filled(str(path), period)
@@ -174,7 +175,7 @@ def _files(
                 check_target(plot, PICTURE_FORMATS)
                 written.append(plot)
             for path in written:
-                if path.resolve() in taken:
+                if path.resolve() in taken or any(data.holds(path) for data in snapshots):
                     raise InputError(f"{path} is a data set's file, or another step's.")
                 taken.add(path.resolve())
             files.append((out, plot))
@@ -186,7 +187,7 @@ def _days(data: Dataset, period: str | None) -> Predicate | None:
         return None
     name = data.schema.unit.time or data.schema.append_only
     column = data.schema.column(name) if name else None
-    if not isinstance(column, DatetimeColumn):
+    if column is None or not column.temporal:
         raise InputError(
             "A period needs a schema whose unit has a `time`, or `append_only` by date."
         )

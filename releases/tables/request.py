@@ -99,12 +99,9 @@ class TablesRequest(Request[TableSet]):
     def check_output(self, path: Path) -> None:
         super().check_output(path)
         spec = read_spec(self.spec)
-        inputs = [
-            self.data.path,
-            *(each.resolve() for each in spec.known if isinstance(each, Path)),
-        ]
+        inputs = [each.resolve() for each in spec.known if isinstance(each, Path)]
         for target in targets_of(self._layouts(spec), path):
-            if target.resolve() in inputs:
+            if target.resolve() in inputs or self.data.snapshot.holds(target):
                 raise InputError(f"{target} is an input of this release. Write somewhere else.")
 
     def _layouts(self, spec: Spec) -> list[Layout]:

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 import dprelease as dp
 from dprelease import engines
+from dprelease.engines import selection
 from dprelease.engines.base import RowCount
 from dprelease.errors import PrivacyWarning
 from dprelease.mechanisms import Randomness
 from dprelease.metering import Journal, Meter, Question, Rows
 from dprelease.metering.allowance import Shares
+from dprelease.metering.row_bound import WholeUnitRows
 from dprelease.packing import digest
 from dprelease.schema import Schema
 from tests.privacy.neighbours import frame
@@ -61,9 +63,16 @@ class Recorder(Journal):
 class CachedEngine:
     """The real engine on one small table, asked each distinct question once."""
 
-    def __init__(self, schema, rows):
-        self._engine = engines.load(frame(schema, rows), schema)
+    def __init__(self, engine):
+        self._engine = engine
         self._answers = {}
+        self.schema, self.dialect, self.session = engine.schema, engine.dialect, engine.session
+        self.aggregate = cache(engine.aggregate)
+
+    def derive(self, sql, schema):
+        if (key := sql(None)) not in self._answers:
+            self._answers[key] = CachedEngine(self._engine.derive(sql, schema))
+        return self._answers[key]
 
     def __getattr__(self, method):
         def cached(where, *arguments):
@@ -86,7 +95,8 @@ def engines_for(case, tables):
 
 @lru_cache(maxsize=80)
 def _engine(schema, rows):
-    return CachedEngine(Schema.from_dict(json.loads(schema)), list(map(dict, rows)))
+    parsed = Schema.from_dict(json.loads(schema))
+    return CachedEngine(engines.load(frame(parsed, list(map(dict, rows))), parsed))
 
 
 class _NoEngine:
@@ -137,10 +147,18 @@ def run(order, engine, randomness=None, earlier=None, *, halved=False):
     if halved:
         meter._allowance = _doubled(order.allowance)
     try:
-        output = order.plan.run(meter, Rows(engine, order.snapshot.schema, order.where).bind(meter))
+        output = order.plan.run(meter, _rows(order, engine).bind(meter))
     except Exception as error:
         return Run(error, recorder.measurements)
     return Run(vars(output) | {"progress": progress}, recorder.measurements)
+
+
+def _rows(order, engine):
+    if order.plan.bounds_units:
+        return WholeUnitRows(engine, engine.schema, order.where)
+    if order.scope.max_rows:
+        engine = selection.bounded(engine, order.where, order.scope.max_rows)
+    return Rows(engine, engine.schema, order.where)
 
 
 @cache

@@ -14,6 +14,7 @@ import pandas as pd
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from dprelease.engines.selection import unit_sizes
 from dprelease.mechanisms import Randomness
 from dprelease.metering.secret import reveal
 from dprelease.packing import digest
@@ -53,8 +54,7 @@ def replay(order, first, second, seed=0, *, halved=False):
     for part, value in original.output.items():
         if _fingerprint(value) != _fingerprint(repeated.output[part]):
             raise Leak(f"Given the same answers, its {part} differed.")
-    rows = abs(first.row_count(order.where) - second.row_count(order.where))
-    part = Fraction(rows, order.snapshot.schema.max_rows)
+    part = _part_paid(order, first, second)
     pairs = zip(original.measurements, repeated.measurements, strict=True)
     losses, reached = [], {}
     for (question, _), (twin, _) in pairs:
@@ -94,6 +94,15 @@ def replay_case(case, examples=8):
 
 def largest(*shares):
     return {name: max(each.get(name, 0) for each in shares) for name in set().union(*shares)}
+
+
+def _part_paid(order, first, second):
+    """How much of the charge the accountant puts on the unit by which two engines differ."""
+    if order.pays_by_unit:  # all of it, for any matching row, kept by the schema or not
+        units = [unit_sizes(engine, order.where)[1].sum() for engine in (first, second)]
+        return Fraction(bool(units[0] != units[1]))
+    rows = abs(first.row_count(order.where) - second.row_count(order.where))
+    return Fraction(rows, order.snapshot.schema.max_rows)
 
 
 def _checked(question, twin, part):
