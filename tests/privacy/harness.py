@@ -100,6 +100,8 @@ def _engine(schema, rows):
 
 
 class _NoEngine:
+    has_records = False  # so the gate, which may compare a public input with the rows, does not
+
     def __getattr__(self, name):
         raise AssertionError("A release function read rows outside its plan.")
 
