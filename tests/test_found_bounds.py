@@ -9,6 +9,7 @@ import pytest
 import dprelease as dp
 from dprelease import releases, valuation
 from dprelease.errors import InputError
+from dprelease.metering.row_bound import WholeUnitRows
 from dprelease.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore:Epsilon .* is above")
@@ -101,3 +102,22 @@ def test_a_number_with_no_bounds_is_refused_for_free(events, ask):
     with pytest.raises(InputError, match="`min` and `max`"):
         ask(events)
     assert events.remaining() == before
+
+
+def test_an_interrupted_release_finishes_under_the_bound_that_it_drew(events, monkeypatch):
+    bounds, bounded = [], WholeUnitRows.bounded
+
+    def interrupted(rows, bound):
+        bounds.append(bound)
+        if len(bounds) < 6:
+            raise KeyboardInterrupt
+        return bounded(rows, bound)
+
+    monkeypatch.setattr(WholeUnitRows, "bounded", interrupted)
+    before = events.remaining()
+    for _ in range(5):
+        with pytest.raises(KeyboardInterrupt):
+            releases.histogram(events, ["x"], epsilon=2, name="stopped")
+    release = releases.histogram(events, ["x"], epsilon=2, name="stopped")
+    assert set(bounds) == {release.record["max_rows"]}
+    assert before - events.remaining() <= 2

@@ -102,8 +102,8 @@ class LinkedEngine(Relational):
                 f"SELECT k0, {POSITION} FROM {table.sql} AS c WHERE NOT EXISTS "
                 f"(SELECT 1 FROM {parent.sql} AS p WHERE p.{_key(parent)} = c.k0)",
                 "k0",
-                f"is not a {parent.key!r} in {parent.name}, so the row of {table.name} is an "
-                f"orphan. Add the missing parent to {parent.name}, or remove the row.",
+                f"is not in {parent.name}.{parent.key}, so the row of {table.name} is an orphan. "
+                f"Add the missing parent to {parent.name}, or remove the row.",
             )
         for field in table.fields.values():
             if field.domain == UNIT_DOMAIN and field.link and field.link != "k0":

@@ -105,7 +105,7 @@ def test_engines_agree_on_fingerprints_and_on_the_rows_they_keep(clinic):
 
 
 def test_an_orphan_is_refused(open_engine):
-    with pytest.raises(InputError, match=r"'patient': 'p0'.* is not a 'patient' in patients"):
+    with pytest.raises(InputError, match=r"'patient': 'p0'.* is not in patients\.patient"):
         open_engine(CLINIC | {"patients": CLINIC["patients"][1:]}, make_schema())
 
 
@@ -156,3 +156,27 @@ def test_an_identifier_is_read_alike_in_every_table():
     schema = Schema(unit={"column": "who"}, tables={"a": listed, "b": {}})
     data = {"a": pd.DataFrame({"who": [7, 8]}), "b": pd.DataFrame({"who": ["007", "8.0"]})}
     assert load(data, schema).findings().units == 2
+
+
+def test_batches_on_disk_with_numbers_and_words_as_identifiers_give_the_same_rows(monkeypatch):
+    def renamed(ids):
+        return ids.map(lambda visit: f"v{visit}" if visit > 130 else str(visit))
+
+    mixed = CLINIC | {
+        "visits": CLINIC["visits"].assign(visit=lambda frame: renamed(frame.visit)),
+        "prescriptions": CLINIC["prescriptions"].assign(visit_id=lambda f: renamed(f.visit_id)),
+    }
+    whole = load(mixed, make_schema())
+    monkeypatch.setattr("dprelease.reading.source.BATCH_ROWS", 16)
+    monkeypatch.setattr("dprelease.engines.spill.MEMORY_BYTES", 1000)
+    spilled = load(mixed, make_schema())
+    assert spilled.fingerprint() == whole.fingerprint()
+    flat = selection.with_ancestors(spilled, "prescriptions")
+    assert counts(selection.bounded(flat, Predicate.ALWAYS, 1000), "age") == Counter(JOINED.age)
+
+
+def test_empty_tables_are_tables():
+    engine = load({name: frame[:0] for name, frame in CLINIC.items()}, make_schema(max_rows=2))
+    flat = selection.with_ancestors(engine, "prescriptions")
+    assert engine.findings().rows == 0
+    assert counts(selection.bounded(flat, Predicate.ALWAYS, 2), "age") == {}
