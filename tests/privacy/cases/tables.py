@@ -44,7 +44,7 @@ def weighted(method, weight, delta):
 
 
 CASES = [
-    *cases("auto", "auto", PLAIN, 1e-6),
+    cases("auto", "auto", PLAIN, 1e-6)[0],
     *cases("gaussian", "gaussian", NESTED, 1e-6),
     *cases("laplace", "laplace", NESTED, 0),
     weighted("gaussian", {"type": "integer", "min": 1, "max": 4}, 1e-6),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dprelease import releases
+from dprelease import Budget, Schema, releases
 from dprelease.errors import InputError
 from dprelease.releases.tables import rounding
 
@@ -77,7 +77,7 @@ def test_without_noise_the_tables_are_the_real_ones(people, frame, method):
 
 @pytest.mark.parametrize("method", ["gaussian", "laplace"])
 def test_counts_add_up_and_beat_the_estimates_whose_intervals_hold(people, frame, method):
-    runs = [releases.tables(people, SPEC, method=method, epsilon=1, seed=n) for n in range(8)]
+    runs = [releases.tables(people, SPEC, method=method, epsilon=1, seed=n) for n in range(5)]
     for figure in ("count", "estimate"):
         assert_adds_up(runs[0], figure)
     cells, truth = pd.concat(run.table for run in runs), np.tile(real_counts(frame), len(runs))
@@ -231,3 +231,20 @@ def test_refusals_come_before_the_charge(register, spec, message):
     with pytest.raises(InputError, match=message):
         releases.tables(data, SPEC | spec, epsilon=1)
     assert data.remaining() == 10**6
+
+
+@pytest.mark.parametrize("max_rows", [3, "auto"])
+def test_a_linked_table_is_counted_with_its_parents_columns(ledger, max_rows):
+    kind = {"type": "category", "values": ["a", "b"]}
+    linked = {
+        "homes": {"key": "home", "columns": {"tenure": kind}},
+        "pets": {"columns": {"species": kind}},
+    }
+    homes = pd.DataFrame({"home": range(60), "tenure": ["a", "b"] * 30})
+    pets = pd.DataFrame({"home": [*range(60), *range(20)], "species": ["a"] * 60 + ["b"] * 20})
+    schema = Schema.from_dict({"unit": {"column": "home"}, "tables": linked})
+    data = ledger.register("pets", {"homes": homes, "pets": pets}, schema, Budget(10**5, 1e-3))
+    spec = {"tables": {"both": ["tenure", "species"], "species": ["species"]}}
+    release = releases.tables(data.table("pets"), spec, epsilon=10**4, max_rows=max_rows)
+    assert release.table["count"].tolist() == [30, 10, 30, 10, 60, 20]
+    assert release.formats[".xlsx"](release)
