@@ -55,6 +55,9 @@ def _scale_needed(question):
     if question.statistic is None or not Fraction(mechanism.get("sensitivity", 0)):
         return 1
     declared = question.statistic.sensitivity
+    if "samples" in mechanism:  # only so many steps are measured, each of which a unit can fill
+        moved = min(declared.bound("l1"), int(mechanism["samples"]) * declared.bound("linf"))
+        return moved / Fraction(mechanism["sensitivity"])
     norm = {"select": "linf", "above": "linf", "select each": "spread"}.get(question.kind, "l1")
     both_ways = mechanism.get("monotone") == "True" and not declared.monotone
     return declared.bound(norm) * (1 + both_ways) / Fraction(mechanism["sensitivity"])

@@ -54,6 +54,7 @@ def test_the_replay_notices_halved_noise(case):
     with pytest.raises(Leak, match=r"too little noise|was charged"):
         replay(order, *pair, halved=True)
     questions = [question for question, _ in run(order, pair[1], Randomness(0)).measurements]
+    assert first_overdrawn(order.allowance, questions) is None
     for question in {name_of(each): each for each in reversed(questions)}.values():
         for key, divisor in (("sensitivity", 2), ("sensitivity_squared", 4)):
             # A sparse vector's sensitivity is checked against each statistic, after it is opened.

@@ -60,8 +60,11 @@ def _described(value):
 def _parameters(function):
     for name, parameter in inspect.signature(function).parameters.items():
         default, kind = parameter.default, parameter.kind.name
-        if kind == "VAR_KEYWORD" and typing.get_origin(parameter.annotation) is typing.Unpack:
-            (keywords,) = typing.get_args(parameter.annotation)
+        annotation = parameter.annotation
+        if isinstance(annotation, str) and annotation.startswith("Unpack["):
+            annotation = eval(annotation, inspect.unwrap(function).__globals__)
+        if kind == "VAR_KEYWORD" and typing.get_origin(annotation) is typing.Unpack:
+            (keywords,) = typing.get_args(annotation)
             yield from ((key, "KEYWORD_ONLY", ANY_DEFAULT) for key in keywords.__annotations__)
         elif default is parameter.empty:
             yield name, kind, None
