@@ -43,7 +43,7 @@ def _fewest_shares(sql: str, columns: Collection[str]) -> int:
     private = {name.lower() for name in columns} - renamed
     calls = [each.unalias() for each in selected]
 
-    def distinct_columns(kinds: tuple[type, ...]) -> int:
+    def distinct_columns(kinds: tuple[Any, ...]) -> int:
         arguments = [call.this for call in calls if isinstance(call, kinds)]
         names = {a.name.lower() for a in arguments if isinstance(a, exp.Column) and not a.table}
         return len(names & private)
