@@ -39,6 +39,7 @@ def compare(subject: Subject) -> Comparison:
         return Comparison([Measure("real_total", "Real rows", everyone)], notes=["It has no cell."])
     released = np.nan_to_num(numbers(release.table["count"]))  # a suppressed count reads as 0
     listed = release.state["places"]
+    real: Array
     if listed is None:
         real, cells = subject.sums(axes, weight.quantity).ravel() * weight.step, None
         sums = [ranges.dense(part.reshape(shape)) for part in (real, released)]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from dprelease.errors import InputError
 from dprelease.mechanisms import Gaussian, Laplace
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.metering.survey import SurveyWeight
-from dprelease.predicate import impossible_rules
+from dprelease.predicate import Predicate, impossible_rules
 from dprelease.releases.tables.clipping import non_negative
 from dprelease.releases.tables.conditioning import Conditioned
 from dprelease.releases.tables.constraints import combine
@@ -30,9 +30,18 @@ from dprelease.schema import Schema
 
 CONFIDENCE = 0.95
 _KNOWN_IMPORTANCE = 0.01  # of the least table's: parts of a known margin are measured, a little
-_GRAIN = 0.15  # of a typical cell's standard error: rounding does not chase smaller errors
+_GRAIN = 0.075  # of a typical cell's margin of error: rounding does not chase smaller errors
 
 Noise = Laplace | Gaussian
+
+
+class Figures(NamedTuple):
+    """One table, in the order in which it is published."""
+
+    count: Array
+    estimated: Array  # the estimates, and their margins of error
+    totals: list[Array]  # the same, for each of the layout's sets of totals
+    possible: Array  # which cells can hold anybody
 
 
 @contextmanager
@@ -44,7 +53,13 @@ def blaming(name: str) -> Iterator[None]:
 
 
 class Design:
-    def __init__(self, schema: Schema, layouts: Sequence[Layout], known: Sequence[Known]) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        layouts: Sequence[Layout],
+        known: Sequence[Known] = (),
+        selection: Predicate = Predicate.ALWAYS,
+    ) -> None:
         if (cells := sum(layout.size for layout in layouts)) > MOST_CELLS:
             raise InputError(
                 f"These tables have {cells:,} cells, and one release takes at most "
@@ -58,7 +73,7 @@ class Design:
         axes = [axis for each in every for axis in each.axes]
         wheres = [each.where for each in every]
         used = [a.column for a in axes] + [schema.columns[n] for w in wheres for n in w.columns]
-        rules = relevant_rules(schema, self._rules, used)
+        rules = relevant_rules(schema, [*self._rules, ~selection], used)
         self._dimensions = dimensions = Dimensions(schema, axes, wheres + rules)
         self.tables = []
         for layout in layouts:
@@ -98,7 +113,7 @@ class Design:
         model = Conditioned(self._estimator(allowance.gaussian, spreads), self._fixed)
         return self._margins(model, self.tables, allowance.gaussian)
 
-    def run(self, meter: Meter, rows: Rows) -> tuple[list[dict[str, Any]], bool]:
+    def run(self, meter: Meter, rows: Rows) -> tuple[list[Figures], bool]:
         """The figures of each table, and whether the margins of error are exact."""
         gaussian, lattice = meter.allowance.gaussian, self._lattice
         measurements = self.measurements(gaussian)
@@ -113,48 +128,41 @@ class Design:
                 for answer, each in zip(answers, measurements, strict=True)
             ]
         )
-        groups = [
+        return self._figures(model, estimates, meter), model.is_exact
+
+    def _figures(self, model: Conditioned, estimates: Counts, meter: Meter) -> list[Figures]:
+        dimensions = self._dimensions
+        groups = [  # each table, then its totals
             [
-                self._dimensions.tabulation(layout.axes, layout.where, summed=summed)
+                (
+                    dimensions.tabulation(layout.axes, layout.where, summed=summed),
+                    dimensions.order([axis for axis in layout.axes if axis not in summed]),
+                )
                 for summed in ([], *layout.summed_in_totals)
             ]
             for layout in self.layouts
         ]
-        every = [tabulation for group in groups for tabulation in group]
-        margins = dict(zip(every, self._margins(model, every, gaussian), strict=True))
-        typical = float(np.median(np.concatenate([margins[group[0]] for group in groups])))
-        counts = self._whole(estimates, _GRAIN * typical / 2, meter)
-        figures = []
-        for layout, (cells, *totals) in zip(self.layouts, groups, strict=True):
-            order = self._dimensions.order(layout.axes)
-            possible = self._possible(cells)
-            parts = [
-                self._figures(part, layout, summed, estimates, margins[part])
-                for part, summed in zip(
-                    [cells, *totals], [[], *layout.summed_in_totals], strict=True
-                )
+        every = [part for group in groups for part, _ in group]
+        margins = iter(self._margins(model, every, meter.allowance.gaussian))
+        estimated = [
+            [
+                np.array([self._summed(part, estimates), next(margins)])[:, order]
+                for part, order in group
             ]
-            figures.append(
-                {
-                    "count": np.rint(self._summed(cells, counts)).astype(np.int64)[order],
-                    "cells": parts[0] * possible[order],
-                    "totals": parts[1:],
-                    "possible": possible[order],
-                }
-            )
-        return figures, model.is_exact
-
-    def _figures(
-        self,
-        table: Tabulation,
-        layout: Layout,
-        summed: list[Any],
-        estimates: Counts,
-        margins: Array,
-    ) -> Array:
-        """Estimates and margins of error, in the order in which they are published."""
-        order = self._dimensions.order([axis for axis in layout.axes if axis not in summed])
-        return np.array([self._summed(table, estimates)[order], margins[order]])
+            for group in groups
+        ]
+        # The grain follows the typical cell, or the typical cell of a table that matters more.
+        least = min(table.importance for table in self.tables)
+        own = [cells[1] for cells, *_ in estimated]
+        favoured = [m for m, t in zip(own, self.tables, strict=True) if t.importance > least]
+        typical = min(float(np.median(each)) for each in [np.concatenate(own), *favoured])
+        counts = self._whole(estimates, _GRAIN * typical, meter)
+        figures = []
+        for ((table, order), *_), (cells, *totals) in zip(groups, estimated, strict=True):
+            possible = (self._summed(table, self._allowed) > 0)[order]
+            count = np.rint(self._summed(table, counts)).astype(np.int64)[order]
+            figures.append(Figures(count, cells * possible, totals, possible))
+        return figures
 
     def _whole(self, estimates: Counts, grain: float, meter: Meter) -> Counts:
         rounded = {marginal: np.rint(counts) for marginal, counts in estimates.items()}
@@ -167,7 +175,7 @@ class Design:
         return whole_counts(
             self._lattice,
             targets,
-            dict.fromkeys(fitted, 1.0),
+            list(dict.fromkeys(fitted)),
             self._constraints,
             grain,
             meter.random,
@@ -190,9 +198,6 @@ class Design:
     def _summed(self, table: Tabulation, counts: Counts) -> Array:
         top = table.marginal(self._lattice)
         return np.asarray(table.matrix(self._lattice.examples(top)) @ counts[top])
-
-    def _possible(self, table: Tabulation) -> Array:
-        return self._summed(table, self._allowed) > 0
 
     @cached_property
     def _allowed(self) -> dict[Marginal, Array]:

@@ -137,9 +137,9 @@ class Dimensions:
 def _cut_axis(column: Any, axes: Sequence[Axis], predicates: Sequence[Predicate]) -> Axis:
     # Two columns that must be equal are cut alike, so that their atoms are the same or apart.
     alike = {column.name}
-    for test in (test for predicate in predicates for test in predicate.comparisons):
-        names = {test.left.name, test.right.name}
-        if test.sign == "<>" and column.name in names and test.left.type == test.right.type:
+    for pair in (pair for predicate in predicates for pair in predicate.comparisons):
+        names = {pair.left.name, pair.right.name}
+        if pair.sign == "<>" and column.name in names and pair.left.type == pair.right.type:
             alike |= names
     kind = np.float64 if column.continuous else np.int64
     cuts = [np.array([column.low], kind)]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dprelease.evaluation.comparison import Comparison, Measure, Section, coverage, coverage_measure
-from dprelease.evaluation.subject import Array, Subject
+from dprelease.evaluation.subject import Subject
 from dprelease.metering.survey import SurveyWeight
 from dprelease.predicate import impossible_rules
 from dprelease.releases.tables.result import TableSet
@@ -58,7 +58,7 @@ def _rmse(cells: pd.DataFrame, column: str) -> float:
 
 
 def _grouped(cells: pd.DataFrame, groups: Any, name: str, *, sort: bool) -> pd.DataFrame:
-    rows: list[dict[str, Array | float | str]] = [
+    rows: list[dict[str, object]] = [
         {name: str(key), "cells": len(part)}
         | {f"error of {column}": _rmse(part, column) for column in ("count", "estimate")}
         | {f"bias of {c}": (part[c] - part["real"]).mean() for c in ("count", "estimate")}

@@ -41,7 +41,8 @@ def read_known(
     data: Dataset, entries: Sequence[Any], shown: Sequence[Axis]
 ) -> tuple[list[Known], list[PublicInput]]:
     """Each entry is a file, a DataFrame or one row. `shown` are the axes of the tables."""
-    known, inputs = [], []
+    known: list[Known] = []
+    inputs = []
     typed = [entry for entry in entries if isinstance(entry, Mapping)]
     sources = [entry for entry in entries if not isinstance(entry, Mapping)]
     if not all(isinstance(source, Path | pd.DataFrame) for source in sources):

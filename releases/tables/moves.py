@@ -25,12 +25,14 @@ def move_rows(
     """Move each row, or a part of at least `step`, to the value that lowers the error most.
 
     In marginal m, row r with value v lies at `contexts[m, origins[r]] + cells[m, v]` of `pulls`,
-    which holds the marginal's strength times its target less its count. A hugely negative pull
-    bars a cell. `direct[m]` says that the values lie side by side there. A row tries `window`
+    which holds its target less its count. A grid of strength 0 never changes, and bars cells by a
+    hugely negative pull.
+
+    `direct[m]` says that the values lie side by side there. A row tries `window`
     values, all with its own `locks`.
 
     Parts become new rows while `values` has room. Gives the number of rows, and the
-    fall in the weighted squared error.
+    fall in the squared error.
     """
     marginals, used = contexts.shape
     choices = cells.shape[1]

@@ -1,23 +1,22 @@
 """The `tables` release: its options, its record, and what a dry run foresees."""
 
-import math
-from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import PositiveFloat, SkipValidation
+from pydantic import Field, SkipValidation
 
 from dprelease import formats
 from dprelease.errors import InputError
 from dprelease.family import METHOD, Flag, Request, option, release_function
 from dprelease.ledger.chain import sha256
-from dprelease.mechanisms.cost import Cost, epsilon_for, round_up
+from dprelease.mechanisms.cost import Cost, round_up
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.packing import digest
 from dprelease.release import Output, Procedure, choose
-from dprelease.release.terms import checked_amounts
+from dprelease.release.terms import LEAST_EPSILON, checked_amounts
 from dprelease.releases.common.weights import weight_notes
 from dprelease.releases.tables.design import CONFIDENCE, Design, blaming
 from dprelease.releases.tables.hierarchy import Array
@@ -28,6 +27,7 @@ from dprelease.releases.tables.result import TableSet, stacked, targets_of
 from dprelease.releases.tables.spec import Spec, SpecSource, read_spec
 
 _LAPLACE_GAIN = 2  # in variance. Below it Gaussian noise is kept, which leaves more for later.
+_MOST_CORRECTIONS = 30
 _NOTES = {
     "counts": "`count` is whole and not negative, so it runs a little high in empty cells and low "
     "in small ones. `estimate` is unbiased, and `low` and `high` are its interval.",
@@ -60,12 +60,22 @@ class TablesRequest(Request[TableSet]):
         is_file=True,
     )
     method: str = option(METHOD, default="auto", flag=Flag("M"))
-    margin: PositiveFloat | None = option(
-        "In a dry run, also give the epsilon at which no cell's 95% margin of error is above this.",
+    margin: Annotated[float, Field(ge=0.01, le=1e12)] | None = option(
+        "In a dry run, also give the epsilon at which no cell's 95% margin of error is above this. "
+        "Without `epsilon`, the dry run is at that one.",
         default=None,
         flag=Flag("M", type=float),
         recorded=False,
     )
+
+    def release(self) -> TableSet:
+        if self.margin is not None and not self.dry_run:
+            raise InputError("`margin` is for a dry run, which gives the epsilon to ask for.")
+        if self.margin is None or self.epsilon is not None or self.rho is not None:
+            return super().release()
+        trial = self.model_copy(update={"epsilon": 1}).release().record["expected_error"]
+        needed = trial[f"epsilon_for_a_margin_of_{self.margin:g}"]
+        return self.model_copy(update={"epsilon": needed}).release()
 
     def procedure(self) -> Procedure[TableSet]:
         method, _ = choose(METHODS, self.method)
@@ -73,7 +83,7 @@ class TablesRequest(Request[TableSet]):
         layouts = self._layouts(spec)
         shown = [axis for layout in layouts for axis in layout.axes]
         known, inputs = read_known(self.data, spec.known, shown)
-        design = Design(schema, layouts, known)
+        design = Design(schema, layouts, known, self.data.predicate)
         asked: dict[str, Any] = {
             "title": spec.title,
             "tables": [
@@ -91,7 +101,7 @@ class TablesRequest(Request[TableSet]):
             columns=["table"],
             run=lambda meter, rows: _run(design, notes, meter, rows),
             gaussian=method == "gaussian" or (method == "auto" and self._prefers_gaussian(design)),
-            expected_error=lambda allowance: _foreseen(design, allowance, self.margin),
+            expected_error=partial(self._foreseen, design),
             public_inputs=inputs,
             cells=sum(layout.size for layout in layouts),
         )
@@ -110,6 +120,38 @@ class TablesRequest(Request[TableSet]):
             with blaming(name):
                 layouts.append(Layout.of(name, table, self.data.schema))
         return layouts
+
+    def _foreseen(self, design: Design, allowance: Allowance) -> dict[str, Any]:
+        margins = zip(design.layouts, design.margins(allowance), strict=True)
+        figures = {
+            "cells": sum(layout.size for layout in design.layouts),
+            "noise": "Gaussian" if allowance.gaussian else "Laplace",
+            "margin_of_error_95%": {layout.name: _summary(each) for layout, each in margins},
+        }
+        if self.margin is not None:
+            term = "epsilon" if self.rho is None else "rho"
+            needed = self._needed(design, allowance.gaussian, self.margin)
+            figures[f"{term}_for_a_margin_of_{self.margin:g}"] = float(needed)
+        return figures
+
+    def _needed(self, design: Design, gaussian: bool, wanted: float) -> Fraction:
+        """Margins fall nearly as 1/epsilon, or 1/sqrt(rho). A few corrections settle the rest."""
+        epsilon, delta, rho = checked_amounts(self.terms)
+        amount, enough = epsilon or rho or Fraction(1), []
+        for _ in range(_MOST_CORRECTIONS):
+            if rho:
+                cost = Cost.concentrated(amount)
+            elif gaussian:
+                cost = Cost.gaussian(amount, delta or self.data.budget.default_delta(amount))
+            else:
+                cost = Cost.pure(amount)
+            widest = max(each.max() for each in design.margins(Allowance(cost, Cost(), gaussian)))
+            enough += [amount] * bool(widest <= wanted)
+            if 0.99 * wanted < widest <= wanted or len(enough) > 3:
+                break
+            ratio = min(max(widest / wanted * 1.002, 0.01), 100) ** (2 if rho else 1)
+            amount = round_up(max(amount * Fraction(ratio), LEAST_EPSILON), 4)
+        return min(enough, default=amount)
 
     def _prefers_gaussian(self, design: Design) -> bool:
         epsilon, delta, rho = checked_amounts(self.terms)
@@ -139,9 +181,9 @@ def _run(design: Design, notes: list[str], meter: Meter, rows: Rows) -> Output:
     figures, exact = design.run(meter, rows)
     frames, errors = {}, {}
     for layout, each in zip(design.layouts, figures, strict=True):
-        estimate, margin = each.pop("cells")
+        estimate, margin = each.estimated
         frames[layout.name] = layout.frame(
-            each.pop("count"), estimate, estimate - margin, estimate + margin
+            each.count, estimate, estimate - margin, estimate + margin
         )
         errors[layout.name] = _summary(margin)["typical"]
     details = {
@@ -150,7 +192,8 @@ def _run(design: Design, notes: list[str], meter: Meter, rows: Rows) -> Output:
         "files": {f"{name}.csv": sha256(formats.to_csv(frame)) for name, frame in frames.items()},
         "notes": notes + [_NOTES["wide"]] * (not exact),
     }
-    return Output(stacked(frames), details, {"tables": figures})
+    kept = [{"totals": each.totals, "possible": each.possible} for each in figures]
+    return Output(stacked(frames), details, {"tables": kept})
 
 
 def _summary(margins: Array) -> dict[str, float]:
@@ -160,38 +203,3 @@ def _summary(margins: Array) -> dict[str, float]:
         "typical": float(f"{np.median(uncertain):.4g}"),
         "largest": float(f"{uncertain.max():.4g}"),
     }
-
-
-def _foreseen(design: Design, allowance: Allowance, wanted: float | None) -> dict[str, Any]:
-    margins = design.margins(allowance)
-    figures: dict[str, Any] = {
-        "cells": sum(map(len, margins)),
-        "noise": "Gaussian" if allowance.gaussian else "Laplace",
-    }
-    figures["margin_of_error_95%"] = {
-        layout.name: _summary(each) for layout, each in zip(design.layouts, margins, strict=True)
-    }
-    if wanted is not None:
-        figures |= _needed(design, allowance, wanted)
-    return figures
-
-
-def _needed(design: Design, allowance: Allowance, wanted: float) -> dict[str, float]:
-    """Margins fall nearly as 1/epsilon, or 1/sqrt(rho). A few corrections settle the rest."""
-    gaussian, delta = allowance.gaussian, allowance.main.delta
-    amount = allowance.main.rho if gaussian else allowance.epsilon()
-    enough = math.inf
-    for attempt in range(30):
-        cost = Cost.concentrated(amount) if gaussian else Cost.pure(amount)
-        widest = max(each.max() for each in design.margins(replace(allowance, main=cost)))
-        if widest <= wanted:
-            enough = min(enough, amount)
-            if widest > 0.99 * wanted or attempt > 5:
-                break
-        ratio = min(max(widest / wanted * 1.002, 1e-3), 1e3) ** (2 if gaussian else 1)
-        amount = round_up(amount * Fraction(ratio), 4)
-    if gaussian and delta:
-        return {
-            f"epsilon_for_a_margin_of_{wanted:g}": float(round_up(epsilon_for(enough, delta), 3))
-        }
-    return {f"{'rho' if gaussian else 'epsilon'}_for_a_margin_of_{wanted:g}": float(enough)}

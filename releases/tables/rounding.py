@@ -6,7 +6,7 @@ follows the number of cells, not the population, and no joint table is ever buil
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -26,18 +26,20 @@ _BARRED = -1e30
 def whole_counts(
     lattice: Lattice,
     targets: Counts,
-    weights: Mapping[Marginal, float],
+    marginals: Sequence[Marginal],
     constraints: Constraints,
     grain: float,
     random: np.random.Generator,
     progress: Callable[[float], None],
 ) -> Counts:
-    """The marginals that `weights` names, near their `targets`. Errors under `grain` may stay."""
+    """Whole `marginals`, near their `targets`. Errors under `grain` may stay."""
     total = round(targets[min(targets)].item())
     if not total and not constraints.known:
-        return {marginal: np.zeros(lattice.size(marginal), dtype=np.int64) for marginal in weights}
+        return {
+            marginal: np.zeros(lattice.size(marginal), dtype=np.int64) for marginal in marginals
+        }
     rows = _Rows(lattice, targets, constraints, random)
-    largest = max(map(lattice.size, weights))
+    largest = max(map(lattice.size, marginals))
     rows.start(max(total, 1), max(FIRST_ROWS, largest))
     finest_step = max(1, int(grain))
     step = max(finest_step, int(rows.weights[0]) // 2)
@@ -45,22 +47,19 @@ def whole_counts(
     for number, d in enumerate(order):
         rows.add_column(d)
         built = set(order[: number + 1])
-        parts: dict[Marginal, float] = {}
-        for marginal, weight in weights.items():
-            part = tuple(level * (n in built) for n, level in enumerate(marginal))
-            parts[part] = max(weight, parts.get(part, 0))
-        rows.improve(d, parts, step, passes=_BUILDING_PASSES)
+        parts = {tuple(level * (n in built) for n, level in enumerate(m)) for m in marginals}
+        rows.improve(d, sorted(parts), step, passes=_BUILDING_PASSES)
     for _ in range(_MOST_SWEEPS):
         progress(min(1, rows.work / _WORK))
         step = max(finest_step, step // 2)
-        gain = sum(rows.improve(d, weights, step) for d in order)
+        gain = sum(rows.improve(d, marginals, step) for d in order)
         settled = gain < 0.002 * step**2 * largest or rows.work > _WORK
         if (settled and step == finest_step) or rows.work > _MOST_WORK:
             break
     if constraints.known and rows.meet(constraints.known):
         for d in order * 2:
-            rows.improve(d, weights, step, locks=constraints.known.possible.groups.get(d))
-    return {marginal: rows.counts(marginal) for marginal in weights}
+            rows.improve(d, marginals, step, locks=constraints.known.possible.groups.get(d))
+    return {marginal: rows.counts(marginal) for marginal in marginals}
 
 
 class _Rows:
@@ -99,7 +98,7 @@ class _Rows:
     def improve(
         self,
         d: int,
-        weights: Mapping[Marginal, float],
+        marginals: Sequence[Marginal],
         step: int,
         *,
         passes: int = 1,
@@ -108,22 +107,23 @@ class _Rows:
         """Move rows along one dimension, within the groups `locks`. Gives the fall in error."""
         from dprelease.releases.tables.moves import move_rows
 
-        contexts, cells, pulls, strengths = [], [], [], []
-        for marginal in (marginal for marginal in weights if marginal[d]):
+        lines, pulls = [], []
+        for marginal in (marginal for marginal in marginals if marginal[d]):
             groups = self._lattice.groups(marginal)
             context, own = self._context(groups, d)
             counts = np.bincount(
                 context + own[self.columns[d]], self.weights, self._lattice.size(marginal)
             )
-            pulls.append(weights[marginal] * (_last(self._targets[marginal], groups, d) - counts))
-            contexts.append(context), cells.append(own), strengths.append(weights[marginal])
+            pulls.append(_last(self._targets[marginal], groups, d) - counts)
+            lines.append((context, own, 1))
         if d in self._grids:
             groups = {n: g for n, g in self._grids[d].groups.items() if n in self.columns}
             context, own = self._context(groups, d)
             pulls.append(np.where(_last(self._possible(d, groups), groups, d), 0, _BARRED))
-            contexts.append(context), cells.append(own), strengths.append(0)
-        if not contexts:
+            lines.append((context, own, 0))
+        if not lines:
             return 0
+        contexts, cells, strengths = zip(*lines, strict=True)
         count = len(self.weights)
         room = max(0, min(count, MOST_ENTRIES // len(self.atoms) - count))
         values, sizes = (np.pad(part, (0, room)) for part in (self.columns[d], self.weights))

@@ -180,6 +180,8 @@ def test_auto_keeps_gaussian_noise_unless_laplace_is_far_better(people):
 def test_a_dry_run_foresees_the_margins_and_the_epsilon_for_a_wanted_one(people, delta):
     preview = releases.tables(people, SPEC, epsilon=1, delta=delta, margin=10, dry_run=True)
     foreseen = preview.record["expected_error"]
+    alone = releases.tables(people, SPEC, delta=delta, margin=10, dry_run=True)
+    assert alone.record["cost"]["epsilon"] == foreseen["epsilon_for_a_margin_of_10"]
     paid = releases.tables(people, SPEC, epsilon=1, delta=delta)
     for name, table in paid.tables.items():
         widest = (table["high"] - table["estimate"]).max()
@@ -192,8 +194,10 @@ def test_a_dry_run_foresees_the_margins_and_the_epsilon_for_a_wanted_one(people,
 
 def test_rows_nobody_has_and_totals_that_leave_nothing_to_measure(people):
     nobody = people.where("area = 'W2'")
-    for seed in range(3):
-        assert_adds_up(releases.tables(nobody, SPEC, epsilon=1, seed=seed), "count")
+    for seed in range(2):
+        release = releases.tables(nobody, SPEC, epsilon=1, seed=seed)
+        assert_adds_up(release, "count")
+        assert not release["groups"].query("area != 'W2'")[["count", "high"]].any(axis=None)
     known = [{"sex": 1, "count": 5}, {"sex": 2, "count": 0}]
     for delta in (0, 1e-6):
         spec = {"tables": {"sex": ["sex"]}, "known": known}
