@@ -39,6 +39,7 @@ def _fewest_shares(sql: str, columns: Collection[str]) -> int:
         selected = sqlglot.parse_one(sql, read="duckdb").expressions
     except sqlglot.errors.SqlglotError:
         return 1
+    selected = [each.transform(_known_function) for each in selected]
     renamed = {each.alias.lower() for each in selected if not each.find(exp.AggFunc)}
     private = {name.lower() for name in columns} - renamed
     calls = [each.unalias() for each in selected]
@@ -51,3 +52,8 @@ def _fewest_shares(sql: str, columns: Collection[str]) -> int:
     counted = {type(call.this) for call in calls if isinstance(call, exp.Count)}
     blocks = max(distinct_columns(_SUMS), exp.Star in counted) + (exp.Distinct in counted)
     return blocks + distinct_columns(_QUANTILES)
+
+
+def _known_function(node: Any) -> Any:
+    is_var = isinstance(node, exp.Anonymous) and node.name.lower() == "var"
+    return exp.Variance(this=node.expressions[0]) if is_var else node
