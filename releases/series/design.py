@@ -14,6 +14,7 @@ from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows, Sensitivity
 from dprelease.metering.rows import sum_sensitivity
 from dprelease.release import Output, choose
+from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.series.methods import METHODS
 from dprelease.releases.series.task import Band, SeriesMethod, Task
 from dprelease.releases.series.timeline import Timeline, describe, make_timeline, seasons_of
@@ -39,6 +40,7 @@ class Design:
     quantity: RowCount | Amount
     limits: Limits | None
     options: dict[str, Any]
+    confidence: float
     parameters: dict[str, Any]  # from which `parse` makes the same request again
 
     @property
@@ -53,8 +55,14 @@ class Design:
     @property
     def columns(self) -> list[str]:
         value = "sum" if isinstance(self.quantity, Amount) else "count"
-        totals = ["total", "total_low", "total_high"] if self.method.traits.totals else []
-        return [*(a.column.name for a in (self.time, *self.by)), value, "low", "high", *totals]
+        totals = ["total", "total_low", "total_high"] * self.method.traits.totals
+        model = ["model_low", "model_high"] * self.method.traits.modelled
+        keys = [axis.column.name for axis in (self.time, *self.by)]
+        return [*keys, value, "low", "high", *totals, *model]
+
+    @property
+    def non_negative(self) -> bool:
+        return getattr(self.quantity, "low", 0) >= 0
 
     @property
     def sensitivity(self) -> Sensitivity:
@@ -73,27 +81,37 @@ class Design:
         shape = time.bins, self.groups, self.per_step, seasons_of(time)
         run = (self.live and self.method.traits.live) or self.method.run
         options = {k: v / self.scale if k == "drift" else v for k, v in self.options.items()}
-        estimate = run(Task(meter, sums, *shape, options, steps, state))
+        task = Task(meter, sums, *shape, options, steps, state, self.confidence, self.non_negative)
+        estimate = run(task)
         cells = np.indices([len(steps), *(a.size for a in self.by)]).reshape(len(self.by) + 1, -1)
         cells[0] += steps.start
         columns = [axis.labels(cell) for axis, cell in zip([time, *self.by], cells, strict=True)]
         for band in filter(None, (estimate.steps, estimate.totals)):
             columns += self._published(band)
         table = pd.DataFrame(dict(zip(self.columns, columns, strict=True)))
-        details = {"periods": describe(time, steps), "notes": estimate.notes}
+        margin = np.asarray(estimate.steps.margin)
+        bound = float(margin.max()) * self.scale if np.isfinite(margin).all() else None
+        error = None if bound is None else {"confidence": self.confidence, "bound": bound}
+        details = {"periods": describe(time, steps), "notes": estimate.notes, "error": error}
         return Output(table, details, estimate.state if self.live else {})
 
     def _published(self, band: Band) -> list[Any]:
-        """The values, and the ends of their intervals. Sums of what is never negative are not."""
-        values, margin = band.values, np.asarray(band.margin)
+        """The values, and the ends of each interval, stretched where it would miss its value."""
+        parts = [band.values, band.centre, np.asarray(band.margin)]
         # Decided by size alone: how the integers are held could tell of the exact sums.
-        whole = values.dtype.kind != "f" and max(np.abs(values).max(), margin.max()) < 2**61
-        values, margin = (part.astype(np.int64 if whole else float) for part in (values, margin))
-        parts = [part.ravel() * self.scale for part in (values, values - margin, values + margin)]
-        if not self.method.traits.raw and getattr(self.quantity, "low", 0) >= 0:
-            parts = [np.maximum(part, 0) for part in parts]
+        whole = band.values.dtype.kind != "f" and max(np.abs(part).max() for part in parts) < 2**61
+        values, centre, margin = (part.astype(np.int64 if whole else float) for part in parts)
+        ends = [(centre - margin, centre + margin)]
+        if self.method.traits.modelled:
+            spread = band.model_margin
+            ends.append(ends[0] if spread is None else (values - spread, values + spread))
+            if self.non_negative:
+                ends = [(np.maximum(low, 0), np.maximum(high, 0)) for low, high in ends]
+        parts = [values]
+        for low, high in ends:
+            parts += [np.minimum(low, values), np.maximum(high, values)]
         decimals = 3 - math.floor(math.log10(self.scale))
-        return [part.round(decimals) + 0 for part in parts]
+        return [(part.ravel() * self.scale).round(decimals) + 0 for part in parts]
 
 
 def parse(
@@ -108,6 +126,7 @@ def parse(
     by: str | Sequence[str],
     sum: str | None,
     per_step: Any,
+    confidence: float = CONFIDENCE,
     **given: Any,
 ) -> Design:
     """`given` holds the options of particular methods."""
@@ -136,8 +155,22 @@ def parse(
     }
     parameters |= {"time": timeline.column.name, "by": specs, "per_step": cap, **options}
     parameters["sum"] = getattr(quantity, "column", None)
+    if confidence != CONFIDENCE:
+        parameters["confidence"] = confidence
     limits = _limits(schema, cap)
-    return Design(schema, name, chosen, live, timeline, axes, quantity, limits, options, parameters)
+    return Design(
+        schema,
+        name,
+        chosen,
+        live,
+        timeline,
+        axes,
+        quantity,
+        limits,
+        options,
+        confidence,
+        parameters,
+    )
 
 
 def _options(

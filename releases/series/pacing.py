@@ -30,15 +30,15 @@ def follow(sampling: Any, sample: Callable[[int], Floats], groups: int) -> dict[
         seen = np.full((stop - start, groups), np.nan)
         if measures:
             seen[-1] = sample(pace.due)
-        parts.append(bank.advance(seen, start))
+        parts.append((*bank.advance(seen, start), seen))
         latest = parts[-1][0][-1]
         if measures:
             surprise = abs(latest - forecast).sum() / max(abs(latest).sum(), 1)
             pace.adjust(float(surprise), sampling.samples, sampling.horizon)
         forecast, start = latest, stop
-    values, errors = map(np.concatenate, zip(*parts, strict=True))
+    values, errors, seen = map(np.concatenate, zip(*parts, strict=True))
     state = {"bank": bank.state, "pace": vars(pace), "forecast": forecast}
-    return {"values": values, "errors": errors, "state": state}
+    return {"values": values, "errors": errors, "seen": seen, "state": state}
 
 
 @dataclass

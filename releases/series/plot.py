@@ -20,7 +20,9 @@ def draw(figure: Figure, release: Release) -> None:
     parameters, schema = release.record["parameters"], release.schema
     time, *by, value = release.table.columns[: len(parameters["by"]) + 2]
     label = f"sum of {column_title(schema, parameters['sum'])}" if parameters["sum"] else "count"
-    shown = [value, "low", "high"]
+    shown, band = [value, "low", "high"], "its interval"
+    if release.record["method"] in ("dft", "fast") and "model_low" in release.table:
+        shown, band = [value, "model_low", "model_high"], "a model's band, which misses peaks"
     if release.record["method"] == "tree":
         shown, label = ["total", "total_low", "total_high"], f"running {label}"
     groups = int((release.table[time] == release.table[time].iloc[0]).sum())
@@ -28,7 +30,7 @@ def draw(figure: Figure, release: Release) -> None:
     steps = release.table[time].iloc[::groups]
     if steps.dtype.kind == "M":
         steps = steps.dt.tz_localize(None)
-    add_title(figure, f"The {label} in each step, with its interval", release.record)
+    add_title(figure, f"The {label} in each step, with {band}", release.record)
     axes = figure.add_subplot(xlabel=column_title(schema, time), ylabel=label)
     largest = np.argsort(-np.abs(values[..., 0]).sum(axis=0), kind="stable")[:MOST_LINES]
     for group in largest:

@@ -11,6 +11,8 @@ from dprelease.metering import Allowance
 from dprelease.metering.rows import is_row_linear
 from dprelease.release import Procedure, Release, Terms
 from dprelease.release.terms import allowance_for
+from dprelease.releases.common.confidence import CONFIDENCE
+from dprelease.releases.common.options import CONFIDENCE_LEVEL, Confidence
 from dprelease.releases.series.design import COEFFICIENTS, SAMPLED_SHARE, Design, parse
 from dprelease.releases.series.methods import METHODS
 from dprelease.releases.series.result import LiveSeries, Series
@@ -42,6 +44,7 @@ class _StepsRequest(Request[T]):
         "The most rows that a unit keeps in one step.", default=None
     )
     method: str = option(METHOD, default="auto", flag=Flag("M"))
+    confidence: Confidence = option(CONFIDENCE_LEVEL, default=CONFIDENCE)
     samples: Annotated[int | None, Whole(1)] = option(
         f"fast: the most steps to measure. Default: {SAMPLED_SHARE:.0%} of them.",
         default=None,
@@ -135,8 +138,9 @@ class StreamCommand(StreamRequest):
 
 def _procedure(data: Dataset, design: Design, terms: Terms) -> Procedure[Series]:
     def expected_error(allowance: Allowance) -> dict[str, Any]:
-        bound = allowance.noise(design.sensitivity).error_bound() * design.scale
-        return {"steps": design.time.bins, "error_of_plain_noise_per_step_95%": bound}
+        bound = allowance.noise(design.sensitivity).error_bound(design.confidence) * design.scale
+        key = f"error_of_plain_noise_per_step_{100 * design.confidence:g}%"
+        return {"steps": design.time.bins, key: bound}
 
     laplace: Procedure[Series] = Procedure(
         result=LiveSeries if design.live else Series,

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Series(Release, family="series"):
-    """One row for each step and group, time slowest, with a 95% interval from `low` to `high`."""
+    """One row for each step and group, time slowest, with an interval from `low` to `high`."""
 
     def _draw(self, figure: "Figure") -> None:
         from dprelease.releases.series.plot import draw

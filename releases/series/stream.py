@@ -1,11 +1,14 @@
 """A series that is published a period at a time. `dprelease.streams` has the argument."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
 from dprelease.curator import Ledger
 from dprelease.errors import InputError
+from dprelease.metering import Meter, Rows
+from dprelease.release import Output
 from dprelease.releases.series.design import Design, parse
 from dprelease.releases.series.result import Series
 from dprelease.releases.series.timeline import describe, step_of
@@ -62,7 +65,12 @@ class Stream:
             )
         design = self._design
         cells = Cells(time, design.by, design.quantity)
-        return cast(Series, self._paid.feed(step, data, design.advance, cells, late_rows=late_rows))
+        return cast(Series, self._paid.feed(step, data, self._advance, cells, late_rows=late_rows))
+
+    def _advance(self, meter: Meter, rows: Rows, steps: range, state: dict[str, Any]) -> Output:
+        """Every feed has the columns that the stream was opened with."""
+        output = self._design.advance(meter, rows, steps, state)
+        return replace(output, table=output.table[self._paid.charge["columns"]])
 
     def so_far(self) -> Series:
         """All that has been published, at no cost."""

@@ -4,15 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from dprelease.family import Method
 from dprelease.metering import Meter, Noisy, Statistic
+from dprelease.releases.common.margins import reach
 from dprelease.releases.series.trusted import Floats as Floats
 from dprelease.releases.series.trusted import Integers as Integers
 from dprelease.releases.series.trusted import window
-
-# Standard errors on each side of a 95% interval: what Laplace noise needs, and a little more than
-# a sum of many such terms does.
-REACH = 2.12
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,8 @@ class Task:
     options: Mapping[str, Any]
     steps: range
     state: Mapping[str, Any]
+    confidence: float
+    non_negative: bool  # whether no true sum can be below 0
 
     def window(self) -> Statistic[Integers]:
         return window(self.sums, self.steps.start, self.steps.stop)
@@ -39,13 +40,28 @@ class Task:
     def noisy_steps(self) -> Noisy:
         return self.meter.noise(self.window(), 1)
 
+    def measured(self, noisy: Noisy) -> "Band":
+        return Band(noisy.values, noisy.values, noisy.noise.error_bound(self.confidence))
+
+    def smoothed(self, noisy: Noisy, values: Floats, errors: Floats) -> "Band":
+        """A model's values and standard errors, with the interval of the measurements."""
+        margin = noisy.noise.error_bound(self.confidence)
+        return Band(values, noisy.values, margin, errors * reach(noisy.noise, self.confidence))
+
+    def floored(self, values: Floats) -> Floats:
+        return np.maximum(values, 0) if self.non_negative else values
+
 
 @dataclass(frozen=True)
 class Band:
-    """Values, and how far a 95% interval reaches on each side."""
+    """The truth is within `margin` of `centre` on any data, and within `model_margin` of `values`
+    if the series is as its model expects.
+    """
 
     values: Integers
+    centre: Integers
     margin: Floats | float
+    model_margin: Floats | float | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +81,7 @@ class Traits:
     options: tuple[str, ...] = ()
     pure: bool = False  # has no form with Gaussian noise
     totals: bool = False  # gives running totals, whose sums span feeds
-    raw: bool = False  # unbiased, so counts are left negative where they fall so
+    modelled: bool = True  # has a model's band; if not, intervals are symmetric even below 0
 
 
 SeriesMethod = Method[Estimator, Traits]

@@ -128,8 +128,12 @@ class Sampling:
         return follow(self, sample, noisy.shape[1])
 
 
+def sampling_noise(epsilon: Fraction, bound: Sensitivity, per_step: int, samples: int) -> Laplace:
+    """Whichever steps are sampled, a unit moves each by `per_step`, and all by its L1 bound."""
+    return Laplace(epsilon=epsilon, sensitivity=min(bound.bound("l1"), per_step * samples))
+
+
 @calibration
 def sampling(epsilon: Fraction, bound: Sensitivity, /, per_step: int, **plan: Any) -> Sampling:
-    """Whichever steps are sampled, a unit moves each by `per_step`, and all by its L1 bound."""
-    sensitivity = min(bound.bound("l1"), per_step * plan["samples"])
-    return Sampling(Laplace(epsilon=epsilon, sensitivity=sensitivity), **plan)
+    """`Sampling` has the argument, and `sampling_noise` the sensitivity."""
+    return Sampling(sampling_noise(epsilon, bound, per_step, plan["samples"]), **plan)

@@ -3,20 +3,18 @@
 The measurement is that of `laplace`. The filters see only its noisy values.
 """
 
-from collections.abc import Sequence
-
 from dprelease.family import Method
-from dprelease.releases.series.task import REACH, Band, Estimate, Task, Traits
+from dprelease.releases.series.task import Estimate, Task, Traits
 
 
-def run(task: Task, seasons: Sequence[int] = ()) -> Estimate:
+def run(task: Task) -> Estimate:
     from dprelease.releases.series.filters import FilterBank
 
     noisy = task.noisy_steps()
     drift = task.options.get("drift")
-    bank = FilterBank(task.groups, noisy.variance, task.state, drift=drift, seasons=seasons)
+    bank = FilterBank(task.groups, noisy.variance, task.state, drift=drift)
     values, errors = bank.advance(noisy.values, task.steps.start)
-    return Estimate(Band(values, REACH * errors), state=bank.state)
+    return Estimate(task.smoothed(noisy, task.floored(values), errors), state=bank.state)
 
 
 METHOD = Method(

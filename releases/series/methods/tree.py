@@ -8,7 +8,8 @@ the last closed node of each level, and takes open nodes afresh from the history
 import numpy as np
 
 from dprelease.family import Method
-from dprelease.releases.series.task import REACH, Band, Estimate, Task, Traits
+from dprelease.releases.common.margins import reach
+from dprelease.releases.series.task import Band, Estimate, Task, Traits
 from dprelease.releases.series.trusted import closing_nodes
 
 
@@ -33,15 +34,16 @@ def run(task: Task) -> Estimate:
         totals[used] += below[(ends[used] >> level) - (start >> level)]
         total_variance += variance * used
         step_variance += variance * (ends % (1 << level) == 0)
+    steps, errors = np.diff(totals, axis=0), reach(noisy.noise, task.confidence)
     return Estimate(
-        Band(np.diff(totals, axis=0), REACH * np.sqrt(step_variance[1:, None])),
-        totals=Band(totals[1:], REACH * np.sqrt(total_variance[1:, None])),
+        Band(steps, steps, errors * np.sqrt(step_variance[1:, None])),
+        totals=Band(totals[1:], totals[1:], errors * np.sqrt(total_variance[1:, None])),
         state={"last": last},
     )
 
 
 METHOD = Method(
     run,
-    Traits(live=run, totals=True, raw=True),
+    Traits(live=run, totals=True, modelled=False),
     "Running totals, whose error grows only with the logarithm of the horizon.",
 )
