@@ -31,5 +31,7 @@ class Question:
 class Journal:
     """Keeps nothing. The ledger's journal stores each answer first, and replays it on a retry."""
 
+    begun_in_format_one = False
+
     def answer(self, question: Question, draw: Callable[[], T]) -> T:
         return draw()

@@ -106,6 +106,11 @@ class Meter(Sealed):
         return self._left["main"]
 
     @property
+    def resumes_format_one(self) -> bool:
+        """Whether this finishes a release of format 1, which set no share aside for intervals."""
+        return self._journal.begun_in_format_one
+
+    @property
     def random(self) -> np.random.Generator:
         """Public randomness, for inference and sampling. A retry gets the same. Never for noise."""
         if self._random is None:

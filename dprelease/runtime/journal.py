@@ -70,6 +70,7 @@ class StoredJournal(Journal):
         self._bound_undrawn = bound_undrawn
         with store.reading() as connection:
             self._rows = _rows(connection, charge)
+        self.begun_in_format_one = bool(self._rows) and not self._rows[0].label
         last = self._rows[-1].label if self._rows else {}
         self._begin(last.get("start", 0), _shares(last["given"]) if last else _ALL)
 

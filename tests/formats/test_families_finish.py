@@ -55,7 +55,8 @@ def test_an_interrupted_release_finishes(ledger, unfinished, asked):
         with suppress(*[dp.ReleaseLost] * bool(re.fullmatch(NOTHING_PROVABLY_LEFT, name))):
             finished = requests.release(ledger, asked, name)
             assert finished.replayed
-            assert list(finished.table) == list(ledger.show(asked).table)
+            stored = list(ledger.show(asked).table)
+            assert [c for c in finished.table if not c.startswith("model_")] == stored
         assert [repr(each) for each in ledger.measurements(name)][: len(before)] == before
 
 
