@@ -1,8 +1,6 @@
 """Laplace noise on a weighted set of marginals, which may be finer than the tables."""
 
-import itertools
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +11,9 @@ from dprelease.releases.tables.measurement import Measurement, in_proportion
 from dprelease.releases.tables.strategy import Workload
 
 MOST_MERGED_CELLS = 100_000
-_WORK = 300_000_000  # entries of the matrices that the whole search may go through
-_REFITTED = 8  # of the moves that look best
+_WORK = 150_000_000  # pairs of a move and a residual that one search may weigh
+_ROUND_WORK = 1_000_000  # and one round of it
+_REFITTED = 6  # of the moves that look best
 _NEGLIGIBLE_SHARE = 1e-3
 
 
@@ -27,37 +26,41 @@ def laplace(workload: Workload) -> list[Measurement]:
     """
     if not workload.loads:
         return []
-    best = _Search(workload).run()
-    shares = dict(zip(best.marginals, best.shares.tolist(), strict=True))
-    return in_proportion(shares, centred=False)
+    return in_proportion(_Search(workload).run(), centred=False)
 
 
 class _Choice(NamedTuple):
     error: float
-    marginals: list[Marginal]
+    marginals: Array
     shares: Array
 
 
 class _Search:
-    def __init__(self, workload: Workload) -> None:
-        self._needed = np.array(list(workload.loads), dtype=np.int16)
-        self._loads = np.array(list(workload.loads.values()))
-        self._size = cache(workload.lattice.size)
-        self._sizes = np.array([self._size(marginal) for marginal in workload.loads])
-        self._tops = finest(workload.loads)
-        # A marginal may also earn a measurement of its own, if it weighs more than its parts.
-        heaviest = sorted(workload.loads, key=lambda marginal: -workload.loads[marginal])
-        self._useful = list(dict.fromkeys(self._tops + heaviest[: 2 * len(self._tops) + 20]))
-        self._precision = cache(self._precision_from)
-        self._work = 0
+    """Holds marginals as rows of bits, one for each level of each dimension that they reach."""
 
-    def run(self) -> _Choice:
-        starts = [self._fitted(self._tops), self._fitted(self._useful)]
-        return min(map(self._improved, starts), key=lambda choice: choice.error)
+    def __init__(self, workload: Workload) -> None:
+        sizes = [hierarchy.sizes for hierarchy in workload.lattice.hierarchies]
+        self._dimensions = len(sizes)
+        self._levels = [(d, n) for d, own in enumerate(sizes) for n in range(1, len(own))]
+        self._growth = np.log([sizes[d][n] / sizes[d][n - 1] for d, n in self._levels])
+        self._needed = self._bits(workload.loads)
+        self._loads = np.array(list(workload.loads.values()))
+        self._tops = self._bits(finest(workload.loads))
+        self._random = np.random.default_rng(0)
+
+    def run(self) -> dict[Marginal, float]:
+        # A coarser marginal may also earn a measurement of its own.
+        heaviest = self._needed[np.argsort(-self._loads, kind="stable")[: 2 * len(self._tops) + 20]]
+        starts = [self._fitted(self._tops), self._fitted(_distinct(self._tops, heaviest))]
+        best = min(map(self._improved, starts), key=lambda choice: choice.error)
+        dimensions = np.array([d for d, _ in self._levels], dtype=np.int64)
+        return {
+            tuple(np.bincount(dimensions[bits], minlength=self._dimensions).tolist()): share
+            for bits, share in zip(best.marginals, best.shares.tolist(), strict=True)
+        }
 
     def _improved(self, best: _Choice) -> _Choice:
-        self._work = 0
-        while self._work < _WORK:
+        for _ in range(_WORK // _ROUND_WORK):
             fitted = [self._fitted(*move) for move in self._moves(best)]
             found = min(fitted, key=lambda choice: choice.error, default=best)
             if found.error > best.error * 0.9995:
@@ -65,38 +68,36 @@ class _Search:
             best = found
         return best
 
-    def _moves(self, choice: _Choice) -> list[tuple[list[Marginal], Array]]:
-        """Merge two marginals, grow one to take in a table or a column, or drop one."""
+    def _moves(self, choice: _Choice) -> Iterator[tuple[Array, Array]]:
+        """Grow a marginal to take in another, a table or a column, and drop what it then covers."""
         marginals, shares = choice.marginals, choice.shares
-        parts = np.array([self._precision(m) for m in marginals]) * shares[:, None] ** 2
-        candidates: dict[tuple[Marginal, tuple[int, ...]], None] = {}
-        singles = [m for m in map(tuple, self._needed.tolist()) if np.count_nonzero(m) == 1]
-        for one, other in itertools.product(marginals, marginals + self._tops + singles):
-            merged = tuple(map(max, one, other))
-            if merged != one and self._size(merged) <= MOST_MERGED_CELLS:
-                gone = {marginals.index(m) for m in (one, other) if m in marginals}
-                candidates[merged, tuple(sorted(gone))] = None
-        total, scored = parts.sum(axis=0), []
-        for merged, replaced in candidates:
-            freed = shares[list(replaced)].sum()
-            rest = np.maximum(total - parts[list(replaced)].sum(axis=0), 0)
-            tried = freed * np.array([0.7, 1, 1.3])
-            precisions = rest + np.outer(tried**2, self._precision(merged))
-            errors = (1 - freed + tried) ** 2 * (self._loads / precisions).sum(axis=1)
-            scored.append((errors.min(), replaced, {merged: tried[errors.argmin()]}))
-        for number, share in enumerate(shares):
-            if (rest := np.delete(parts, number, axis=0).sum(axis=0)).all():
-                scored.append(((1 - share) ** 2 * (self._loads / rest).sum(), (number,), {}))
-        self._work += len(scored) * (4 * len(total) + 10_000)
-        moves = []
-        for _, replaced, added in sorted(scored, key=lambda move: move[0])[:_REFITTED]:
-            kept = {m: shares[n] for n, m in enumerate(marginals) if n not in replaced} | added
-            moves.append((list(kept), np.array(list(kept.values()))))
-        return moves
+        single = self._needed[self._needed.sum(axis=1) <= 1]
+        others = _distinct(marginals, self._tops, single)
+        pairs = self._random.permutation(len(marginals) * len(others))
+        grown, added = np.divmod(pairs[: _ROUND_WORK // len(self._loads)], len(others))
+        merged = _distinct(marginals[grown] | others[added])
+        merged = merged[merged @ self._growth <= np.log(MOST_MERGED_CELLS)]
+        replaced = _covers(merged, marginals)
+        freed = replaced @ shares
+        rest = ~replaced @ (self._precisions(marginals) * shares[:, None] ** 2)
+        gained = self._precisions(merged) * freed[:, None] ** 2
+        factors = np.array([0.6, 1])  # of the freed share, for the merged marginal
+        errors = np.array(
+            [
+                (1 + freed * (f - 1)) ** 2 * (1 / (rest + f**2 * gained) @ self._loads)
+                for f in factors
+            ]
+        )
+        is_new = ~(replaced & _covers(marginals, merged).T).any(axis=1) | (replaced.sum(axis=1) > 1)
+        order = np.argsort(errors.min(axis=0), kind="stable")
+        for n in order[is_new[order]][:_REFITTED]:
+            share = freed[n] * factors[errors[:, n].argmin()]
+            kept = ~replaced[n]
+            yield np.vstack([marginals[kept], merged[n]]), np.append(shares[kept], share)
 
-    def _fitted(self, marginals: Sequence[Marginal], shares: Array | None = None) -> _Choice:
+    def _fitted(self, marginals: Array, shares: Array | None = None) -> _Choice:
         """At a minimum every share lowers the error at one rate. Iterate towards that."""
-        precisions = np.array([self._precision(marginal) for marginal in marginals])
+        precisions = self._precisions(marginals)
         shares = np.ones(len(marginals)) if shares is None else shares
         for _ in range(40):
             rates = shares * (precisions @ (self._loads / (shares**2 @ precisions) ** 2))
@@ -106,10 +107,21 @@ class _Search:
         kept |= precisions[:, ~precisions[kept].any(axis=0)].any(axis=1)
         shares = shares[kept] / shares[kept].sum()
         error = (self._loads / (shares**2 @ precisions[kept])).sum()
-        return _Choice(error, list(itertools.compress(marginals, kept)), shares)
+        return _Choice(error, marginals[kept], shares)
 
-    def _precision_from(self, measured: Marginal) -> Array:
+    def _precisions(self, measured: Array) -> Array:
         """What unit noise on a marginal tells of each residual: less, the more cells are summed."""
-        return np.asarray(
-            (self._needed <= measured).all(axis=1) * self._sizes / self._size(measured)
-        )
+        summed = np.outer(np.exp(-(measured @ self._growth)), np.exp(self._needed @ self._growth))
+        return np.asarray(_covers(measured, self._needed) * summed)
+
+    def _bits(self, marginals: Iterable[Marginal]) -> Array:
+        return np.array([[m[d] >= n for d, n in self._levels] for m in marginals], dtype=bool)
+
+
+def _covers(fine: Array, coarse: Array) -> Array:
+    return np.asarray((~fine).astype(np.float32) @ coarse.T.astype(np.float32) == 0)
+
+
+def _distinct(*marginals: Array) -> Array:
+    rows = np.vstack(marginals)
+    return rows[list({row.tobytes(): n for n, row in enumerate(rows)}.values())]
