@@ -19,6 +19,7 @@ from dprelease.mechanisms import Randomness
 from dprelease.mechanisms.cost import exact, exact_text, round_down
 from dprelease.metering import Allowance, Journal, Meter, Rows
 from dprelease.metering.row_bound import WholeUnitRows
+from dprelease.metering.survey import SurveyWeight
 from dprelease.packing import digest
 from dprelease.predicate import Predicate
 from dprelease.release.procedure import Procedure, R
@@ -55,7 +56,9 @@ class Order(Generic[R]):
             raise InputError("A seed is a whole number from 0 up.")
         epsilon = self.allowance.epsilon()
         finds_bound = self.plan.bounds_units and not self.schema.unit.bounded
-        if (1 if finds_bound else self.schema.max_rows) > (epsilon or math.inf) * MOST_NOISE:
+        records = 1 if finds_bound else self.schema.max_rows
+        records *= SurveyWeight.of(self.schema).most_steps if self.plan.result.weighted else 1
+        if records > (epsilon or math.inf) * MOST_NOISE:
             raise InputError("The noise would be above 1e13. Raise epsilon, or lower `max_rows`.")
         self.facts()  # every term is checked now, before any charge
 

@@ -13,6 +13,7 @@ from dprelease.mechanisms import Gaussian, Laplace
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.metering.survey import SurveyWeight
 from dprelease.predicate import Predicate, impossible_rules
+from dprelease.releases.common.confidence import CONFIDENCE, LAPLACE_REACH, NORMAL_REACH
 from dprelease.releases.tables.clipping import non_negative
 from dprelease.releases.tables.conditioning import Conditioned
 from dprelease.releases.tables.constraints import combine
@@ -28,7 +29,6 @@ from dprelease.releases.tables.strategy import choose_workload
 from dprelease.releases.tables.tabulation import Tabulation, Totals
 from dprelease.schema import Schema
 
-CONFIDENCE = 0.95
 _KNOWN_IMPORTANCE = 0.01  # of the least table's: parts of a known margin are measured, a little
 _GRAIN = 0.075  # of a typical cell's margin of error: rounding does not chase smaller errors
 
@@ -90,7 +90,8 @@ class Design:
             )
             for each in known
         ]
-        self._constraints = combine([dimensions.grid(rule) for rule in rules], self._known)
+        impossible = [*map(dimensions.grid, rules), *dimensions.implied_rules()]
+        self._constraints = combine(impossible, self._known)
         self.workload = choose_workload([a.size for a in dimensions.axes], self.tables, self._known)
         self._lattice = self.workload.lattice
         self._measurements: dict[bool, list[Measurement]] = {}
@@ -239,7 +240,7 @@ class Design:
         Chebyshev's bound is the narrower where the noise is nearly always 0.
         """
         miss = 1 - CONFIDENCE
-        multiple = 1.959964 if gaussian else -math.log(miss) / math.sqrt(2)
+        multiple = NORMAL_REACH if gaussian else LAPLACE_REACH
         margins = []
         for table, variances in zip(tables, model.variances(tables), strict=True):
             errors = np.sqrt(variances)

@@ -18,7 +18,7 @@ from dprelease.predicate import Predicate
 from dprelease.predicate.literals import day_around
 from dprelease.releases.tables.constraints import MOST_COMBINATIONS, Grid
 from dprelease.releases.tables.hierarchy import Array, examples, refine
-from dprelease.releases.tables.nesting import find_nesting
+from dprelease.releases.tables.nesting import find_nesting, partial_nesting
 from dprelease.releases.tables.tabulation import Box, Tabulation
 from dprelease.schema import Column, Schema
 from dprelease.schema.axes import Axis, EdgeAxis, StepAxis, make_axis
@@ -53,6 +53,16 @@ class Dimensions:
             self.axes.append(axis)
         for name, (fine, cells) in nested.items():
             self._hold(self._held[fine.name].dimension, make_axis(schema.columns[name]), cells)
+
+    def implied_rules(self) -> Iterator[Grid]:
+        """What cannot occur because two dimensions are read from one column of the file."""
+        for one, other, impossible in partial_nesting([axis.column for axis in self.axes]):
+            lines, first = np.unique(impossible, axis=0, return_inverse=True)
+            groups = {
+                self._held[one.name].dimension: first.ravel(),
+                self._held[other.name].dimension: np.arange(impossible.shape[1]),
+            }
+            yield Grid(groups, lines)
 
     def tabulation(
         self,

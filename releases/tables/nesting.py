@@ -1,6 +1,7 @@
 """Which columns are functions of others, as a state is of the postcode it is derived from."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -31,11 +32,24 @@ def find_nesting(columns: Sequence[Column]) -> dict[str, tuple[Column, Array]]:
     return nested
 
 
-def _function(fine: Column, coarse: Column) -> Array | None:
+def partial_nesting(columns: Sequence[Column]) -> Iterator[tuple[Column, Column, Array]]:
+    """Categories from one source of which neither follows from the other, and the pairs of their
+    cells that cannot occur. An area called `other`, for one, may lie in any state.
+    """
+    for one, other in itertools.combinations([column for column in columns if column.listed], 2):
+        shape = make_axis(one).size, make_axis(other).size
+        related = fold(one.source or one.name) == fold(other.source or other.name)
+        if related and shape[0] * shape[1] <= MOST_VALUES and (pairs := _pairs(one, other)):
+            impossible = np.ones(shape, dtype=bool)
+            impossible[pairs] = False
+            yield one, other, impossible
+
+
+def _pairs(fine: Column, coarse: Column) -> tuple[Array, Array] | None:
     """Reads, as both columns, every kind of cell that the file may hold."""
     texts = [*_spellings(fine), *_spellings(coarse), ""]
     if fine.listed or fine.lookup:
-        texts.append(_UNLISTED)
+        texts += [text + _UNLISTED for text in texts]
     else:
         texts = [t for t in texts if t.removeprefix("-").isdecimal() or t in (*fine.missing, "")]
     try:
@@ -43,9 +57,16 @@ def _function(fine: Column, coarse: Column) -> Array | None:
     except InputError:
         return None
     readable = (inner >= 0) & (outer >= 0)
+    return inner[readable], outer[readable]
+
+
+def _function(fine: Column, coarse: Column) -> Array | None:
+    if not (pairs := _pairs(fine, coarse)):
+        return None
+    inner, outer = pairs
     cells = np.full(make_axis(fine).size, -1)
-    cells[inner[readable]] = outer[readable]
-    if (cells[inner[readable]] != outer[readable]).any():
+    cells[inner] = outer
+    if (cells[inner] != outer).any():
         return None
     # A value that a lookup lacks cannot occur. A number may have had zeros before its prefix.
     if coarse.prefix and not fine.listed and (cells < 0).any():

@@ -17,8 +17,9 @@ from dprelease.metering import Allowance, Meter, Rows
 from dprelease.packing import digest
 from dprelease.release import Output, Procedure, choose
 from dprelease.release.terms import LEAST_EPSILON, checked_amounts
+from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.common.weights import weight_notes
-from dprelease.releases.tables.design import CONFIDENCE, Design, blaming
+from dprelease.releases.tables.design import Design, blaming
 from dprelease.releases.tables.hierarchy import Array
 from dprelease.releases.tables.known import Known, read_known
 from dprelease.releases.tables.layout import Layout

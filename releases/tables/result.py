@@ -60,7 +60,9 @@ class TableSet(Release, family="tables"):
 
     @property
     def title(self) -> str:
-        return str(self.record["parameters"]["spec"].get("title") or self.record["dataset"])
+        return str(
+            self.record["parameters"]["spec"].get("title", f"Tables of {self.record['dataset']}")
+        )
 
     @classmethod
     def check_output(cls, path: Path) -> None:

@@ -252,3 +252,27 @@ def test_a_linked_table_is_counted_with_its_parents_columns(ledger, max_rows):
     release = releases.tables(data.table("pets"), spec, epsilon=10**4, max_rows=max_rows)
     assert release.table["count"].tolist() == [30, 10, 30, 10, 60, 20]
     assert release.formats[".xlsx"](release)
+
+
+def test_listed_areas_stay_in_their_region_beside_an_area_called_other(register, frame):
+    area = {"type": "category", "values": ["N1", "N2", "S1"], "other": "rest"}
+    region = {"type": "category", "from": "area", "prefix": 1, "values": ["N", "S", "W"]}
+    data = register(frame[["area"]], columns={"area": area, "region": region})
+    spec = {"tables": {"both": ["region", "area"], "regions": ["region"]}}
+    exact = releases.tables(data, spec, epsilon=10**4)
+    assert exact["regions"]["count"].tolist() == frame.groupby("region").size().tolist()
+    both = releases.tables(data, spec, epsilon=0.1, seed=0)["both"]
+    misplaced = (both["area"] != "rest") & (both["area"].str[0] != both["region"])
+    assert ((both["high"] == both["low"]) == misplaced).all()
+    assert not both["count"][misplaced].any()
+
+
+@pytest.mark.parametrize("delta", [0, 1e-6])
+def test_the_least_epsilon_on_the_largest_weights_still_gives_tables(register, people, delta):
+    columns = people.schema.to_dict()["columns"]
+    columns["stands_for"]["max"] = 9000
+    data = register(columns=columns, survey_weight="stands_for")
+    spec = SPEC | {"known": [{"sex": 1, "count": 10**12}]}
+    years = releases.tables(data, spec, epsilon=1e-9, delta=delta, seed=0)["years"]
+    assert years["count"].min() >= 0
+    assert years.query("sex == 1")["count"].sum() == 10**12
