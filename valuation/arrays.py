@@ -13,7 +13,8 @@ from dprelease.valuation.games import FunctionGame
 from dprelease.valuation.methods import choose, tmc
 from dprelease.valuation.removal import scores_after_removing
 from dprelease.valuation.settings import Options, Settings
-from dprelease.valuation.task import Array, Examples, Task, Values, holdings_of
+from dprelease.valuation.task import Task, Values, holdings_of
+from dprelease.valuation.trusted.examples import Array, Examples
 
 Labelled = tuple[ArrayLike, ArrayLike]
 
@@ -29,8 +30,25 @@ def of_arrays(
 ) -> Values:
     """The value of each training row, or of each distinct group in sorted order. NOT PRIVATE.
 
-    `train` and `validation` are pairs of features and labels. Labels that are floats ask for
-    regression; all others are classes.
+    Parameters
+    ----------
+    train
+        Features and labels. Labels that are floats ask for regression; all others are classes.
+    validation
+        The features and labels that a model is judged on.
+    method
+        `dprelease methods value` lists them.
+    groups
+        A group for each training row.
+    weights
+        How many rows each stands for.
+    options
+        Any of the models' and samplers' options of `value`, from `model` to `merge`, and
+        `progress`.
+
+    Examples
+    --------
+    >>> of_arrays((x, y), validation=(x_held, y_held), method="knn").values
     """
     settings = Settings.of(options)
     return choose(method, settings).values(_task(train, validation, groups, weights), settings)
@@ -39,8 +57,20 @@ def of_arrays(
 def of_game(
     utility: Callable[[tuple[int, ...]], float], *, players: int, **options: Unpack[Options]
 ) -> Values:
-    """Shapley values of any game. `utility` scores a tuple of player numbers. NOT PRIVATE.
+    """Shapley values of any game. NOT PRIVATE.
 
+    Parameters
+    ----------
+    utility
+        Scores a tuple of player numbers.
+    players
+        How many there are.
+    options
+        Any of the models' and samplers' options of `value`, from `model` to `merge`, and
+        `progress`.
+
+    Examples
+    --------
     >>> of_game(lambda members: sum(m + 1 for m in members), players=3).values.round(9).tolist()
     [1.0, 2.0, 3.0]
     """
@@ -58,7 +88,24 @@ def removal_curve(
     order: Sequence[int] | Array,
     **options: Unpack[Options],
 ) -> tuple[Array, Array]:
-    """Shares of the rows removed, up to half, and the score after removing them in this order."""
+    """Shares of the rows removed, up to half, and the score after removing them in this order.
+
+    Parameters
+    ----------
+    train
+        Features and labels. Labels that are floats ask for regression; all others are classes.
+    validation
+        The features and labels that a model is judged on.
+    order
+        Every training row's position, once.
+    options
+        Any of the models' and samplers' options of `value`, from `model` to `merge`, and
+        `progress`.
+
+    Examples
+    --------
+    >>> removal_curve((x, y), validation=(x_held, y_held), order=values.argsort())
+    """
     task = _task(train, validation, None, None)
     if sorted(order) != list(range(task.players)):
         raise InputError("order must list every training row's position once.")

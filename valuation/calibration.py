@@ -14,7 +14,8 @@ import numpy as np
 
 from dprelease.packing import digest
 from dprelease.valuation.summary import Grid
-from dprelease.valuation.task import Array, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array
 from dprelease.valuation.trusted.statistics import Gradients, Layout
 from dprelease.valuation.utilities import targets_of
 

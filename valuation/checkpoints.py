@@ -12,7 +12,8 @@ import numpy as np
 from dprelease.errors import InputError
 from dprelease.files import write_whole
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array
 
 NOTICE = "PRIVATE: valuation checkpoint, not differentially private. Guard it like the data."
 _FORMAT = 1

@@ -19,7 +19,8 @@ from sklearn.utils.validation import has_fit_parameter
 from dprelease.errors import Error, InputError
 from dprelease.valuation.scoring import default_scoring, probabilities
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Examples, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array, Examples
 
 _MOST_COPIES = 1_000_000
 

@@ -11,7 +11,8 @@ import numpy as np
 from dprelease.errors import Error
 from dprelease.valuation.linear import GrowingRidge
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array
 from dprelease.valuation.utilities import LinearUtility, utility_of
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Examples, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Examples
 from dprelease.valuation.trusted.statistics import LinearScores
 from dprelease.valuation.utilities import LinearUtility
 

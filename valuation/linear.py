@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from dprelease.errors import Error
-from dprelease.valuation.task import Array
+from dprelease.valuation.trusted.examples import Array
 
 # A fit is done when Newton's method expects to lower the loss by less than half of this.
 _DECREMENT = 1e-7

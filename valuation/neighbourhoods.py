@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import digamma
 
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Examples, Task, Values, pieces
+from dprelease.valuation.task import Task, Values
+from dprelease.valuation.trusted.examples import Array, Examples, pieces
 
 # Squared distances that differ by less than this share of the numbers behind them are equal.
 ROUNDING = 1e-11

@@ -14,7 +14,8 @@ import numpy as np
 from dprelease.valuation.checkpoints import fingerprint
 from dprelease.valuation.sampling import average
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Examples, Task, Values
+from dprelease.valuation.task import Task, Values
+from dprelease.valuation.trusted.examples import Array, Examples
 
 _PROBES = 200
 _MOST_SAMPLES = 100

@@ -15,7 +15,8 @@ from dprelease.release import Output, Procedure
 from dprelease.valuation.calibration import WeightCalibration, can_calibrate
 from dprelease.valuation.result import Valuation
 from dprelease.valuation.study import Study
-from dprelease.valuation.task import Array, Task, Values
+from dprelease.valuation.task import Task, Values
+from dprelease.valuation.trusted.examples import Array
 from dprelease.valuation.trusted.statistics import STEPS, class_counts, gradient_sum
 
 BY_GROUP = "differential privacy"

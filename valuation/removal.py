@@ -8,7 +8,8 @@ import numpy as np
 
 from dprelease.valuation.games import ModelGame
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array
 
 _POINTS = 21
 

@@ -176,10 +176,22 @@ def _literal(text: str) -> Any:
 def owner_values(
     summary: Release, rows: Any, *, validation: Any, **options: Unpack[Options]
 ) -> PrivateValues:
-    """The values of an owner's own `rows`, from a by-row summary and its validation rows.
+    """The values of an owner's own rows. It needs no data set, and costs nothing.
 
-    It needs no data set, and costs nothing. The method and options are those of the summary; a
-    model or scorer that is an object has to be given again.
+    Parameters
+    ----------
+    summary
+        A valuation by row.
+    rows
+        The owner's file or DataFrame.
+    validation
+        The rows that the summary was made with.
+    options
+        By default the summary's. A model or scorer that is an object has to be given again.
+
+    Examples
+    --------
+    >>> owner_values(ledger.show("summary"), "mine.csv", validation="public.csv").table
     """
     summary = getattr(summary, "release", None) or summary
     asked = summary.record.get("parameters", {})

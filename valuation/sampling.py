@@ -14,7 +14,8 @@ import numpy as np
 
 from dprelease.valuation.checkpoints import Tally
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Values
+from dprelease.valuation.task import Values
+from dprelease.valuation.trusted.examples import Array
 
 Draw = Callable[[np.random.Generator], Array]
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from dprelease.errors import InputError
 from dprelease.valuation.linear import sigmoid
-from dprelease.valuation.task import Array, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array
 
 # Takes raw outputs, shaped (models, outputs, validation rows), and gives one score per model.
 BatchScore = Callable[[Array, Array], Array]

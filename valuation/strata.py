@@ -11,7 +11,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from dprelease.valuation.task import Array, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array
 
 # With fewer rows, plain orders visit the small sizes often enough.
 _LEAST_ROWS = 256

@@ -19,8 +19,9 @@ from dprelease.valuation.methods import choose
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.summary import Grid
 from dprelease.valuation.tables import Source
-from dprelease.valuation.task import Array, Examples, Task, Values, holdings_of
+from dprelease.valuation.task import Task, Values, holdings_of
 from dprelease.valuation.trusted.encoding import Encoder, Groups
+from dprelease.valuation.trusted.examples import Array, Examples
 from dprelease.valuation.trusted.statistics import Layout
 from dprelease.valuation.tuning import steady_penalty
 from dprelease.valuation.utilities import utility_of

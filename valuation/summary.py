@@ -14,7 +14,8 @@ from scipy import sparse
 from scipy.cluster.vq import kmeans2
 
 from dprelease.valuation.guide import Guide
-from dprelease.valuation.task import Array, Examples, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array, Examples
 from dprelease.valuation.trusted.statistics import Cells, nearest
 
 CELLS = 10

@@ -9,7 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Examples, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array, Examples
 from dprelease.valuation.utilities import LinearUtility
 
 _PENALTIES = 2.0 ** np.arange(11)

@@ -9,7 +9,8 @@ import numpy as np
 from dprelease.valuation.linear import Regression, with_intercept
 from dprelease.valuation.scoring import batch_score, default_scoring
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Examples, Task, pieces
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Array, Examples, pieces
 
 
 class Utility(Protocol):

@@ -54,7 +54,7 @@ def command_of(request: type[Request[Any]]) -> Callable[..., None]:
         if plot:
             check_target(plot, PICTURE_FORMATS)
         data: Any = open_ledger(ledger).dataset(dataset)
-        if out and out.resolve() == data.path:
+        if out and data.snapshot.holds(out):
             raise InputError(f"{out} is the data set's own file. Write somewhere else.")
         data = data if from_ is None else data.table(from_)
         data = data if where is None else data.where(where)

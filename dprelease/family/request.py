@@ -105,7 +105,7 @@ class Request(OptionSet, Generic[T]):
     def check_side_output(self, path: Path) -> None:
         """The same for a further table that the command derives from the result."""
         Release.check_output(path)
-        if path.resolve() == self.data.path:
+        if self.data.snapshot.holds(path):
             raise InputError(f"{path} is the data set's own file. Write somewhere else.")
 
     def remarks(self, release: Release) -> list[str]:

@@ -41,9 +41,22 @@ def run(
 ) -> list[Release]:
     """Charge for every step or for none, run them, and write their files.
 
-    `plan` is a YAML file or a mapping. `period` (2024, 2024-03 or 2024-03-05) keeps every step to
-    those days. `data` is the plan's data set, where it is already open or was given in memory.
     Steps are named after what they ask, so running a plan again pays for nothing twice.
+
+    Parameters
+    ----------
+    ledger
+        Holds the plan's data sets.
+    plan
+        A YAML file, or the same as a mapping.
+    period
+        2024, 2024-03 or 2024-03-05: keeps every step to those days.
+    data
+        The plan's data set, where it is already open or was given in memory.
+
+    Examples
+    --------
+    >>> plans.run(ledger, "monthly.yaml", period="2024-03")
     """
     document, folder = load(plan)
     dry_runs, _ = _dry_runs(document, folder, period, _opener(ledger, document, data))
@@ -58,7 +71,21 @@ def run(
 
 
 def price(ledger: Ledger, plan: PlanSource, *, period: str | None = None) -> Price:
-    """What `run` would spend, without reading a row. Raises `BudgetExceeded` as `run` would."""
+    """What `run` would spend, without reading a row. Raises `BudgetExceeded` as `run` would.
+
+    Parameters
+    ----------
+    ledger
+        Holds the plan's data sets.
+    plan
+        A YAML file, or the same as a mapping.
+    period
+        2024, 2024-03 or 2024-03-05: keeps every step to those days.
+
+    Examples
+    --------
+    >>> plans.price(ledger, "monthly.yaml").remaining
+    """
     document, folder = load(plan)
     dry_runs, costs = _dry_runs(document, folder, period, _opener(ledger, document, None))
     _files(document, folder, period, dry_runs)
@@ -68,7 +95,23 @@ def price(ledger: Ledger, plan: PlanSource, *, period: str | None = None) -> Pri
 def rehearse(
     ledger: Ledger, plan: PlanSource, *, period: str | None = None, rows: Any = None
 ) -> list[Release]:
-    """Run the plan in a scratch ledger, on public `rows` or made-up ones. Writes no files."""
+    """Run the plan in a scratch ledger, on public `rows` or made-up ones. Writes no files.
+
+    Parameters
+    ----------
+    ledger
+        Holds the plan's data sets.
+    plan
+        A YAML file, or the same as a mapping.
+    period
+        2024, 2024-03 or 2024-03-05: keeps every step to those days.
+    rows
+        Public rows to run on. Default: rows made up from the schema.
+
+    Examples
+    --------
+    >>> plans.rehearse(ledger, "monthly.yaml")[0].table
+    """
     document, folder = load(plan)
     planned = ledger.dataset(document.dataset)
     if rows is not None:

@@ -6,24 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from dprelease.releases.graph.trusted.structure import Floats, Ints, pairs_among
+from dprelease.releases.graph.trusted.structure import Floats, Ints, Regions, pairs_among
 
 _LEAST_SIDE = 1 / 16  # of a span, which bounds the depth of the tree
 
 
 @dataclass(frozen=True, eq=False)
-class Dendrogram:
-    """A binary tree over the nodes in `order`. Region 0 is the root.
-
-    `spans[r]` is (start, cut, stop) in that order. An inner region holds the pairs that its cut
-    separates, and has the children `children[r]` and the next. A leaf has cut = stop, and holds
-    all the pairs within it.
-    """
-
-    order: Ints
-    spans: Ints
-    children: Ints
-
+class Dendrogram(Regions):
     @classmethod
     def fit(cls, edges: Ints, order: Ints, most_cuts: int) -> "Dendrogram":
         """Make, one at a time, the cut that most raises the likelihood of these (public) edges."""
@@ -46,18 +35,6 @@ class Dendrogram:
             consider(len(spans) - 2, inside[inside[:, 1] < cut])
             consider(len(spans) - 1, inside[inside[:, 0] >= cut])
         return cls(order, np.array(spans), np.array(children))
-
-    def regions_of(self, edges: Ints) -> Ints:
-        low, high = np.sort(np.argsort(self.order)[edges], axis=1).T
-        regions = np.zeros(len(edges), np.int64)
-        moving = np.arange(len(edges))
-        while len(moving):
-            cuts, first = self.spans[regions[moving], 1], self.children[regions[moving]]
-            right = low[moving] >= cuts
-            descends = (first > 0) & (right | (high[moving] < cuts))
-            moving = moving[descends]
-            regions[moving] = (first + right)[descends]
-        return regions
 
     def sample(self, counts: Ints, random: np.random.Generator) -> Ints:
         """`counts[r]` distinct pairs from each region r, uniformly, or all that it has."""

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dprelease.releases.patterns.shrinkage import near_guesses
-from dprelease.releases.patterns.task import REACH, Array, Pattern, Task, best, cutoff
+from dprelease.releases.patterns.task import REACH, Task, cutoff
+from dprelease.releases.patterns.trusted.codes import Array, Pattern, best
 
 JOINS_PER_TOP = 40  # the pattern of rank r is joined with the best JOINS_PER_TOP × top / r seeds
 MOST_JOINS = 10_000

@@ -12,7 +12,7 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.metering import Meter, Records
-from dprelease.releases.patterns.task import Array, Pattern, Task
+from dprelease.releases.patterns.task import Task
 from dprelease.releases.patterns.trusted.clipping import (
     TICKS,
     WATCHED,
@@ -22,6 +22,7 @@ from dprelease.releases.patterns.trusted.clipping import (
     limit_scores,
     loads_of,
 )
+from dprelease.releases.patterns.trusted.codes import Array, Pattern
 from dprelease.releases.patterns.trusted.collection import (
     joined,
 )

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dprelease.releases.patterns.alphabet import Alphabet
-from dprelease.releases.patterns.task import Array, Pattern, Space
+from dprelease.releases.patterns.task import Space
+from dprelease.releases.patterns.trusted.codes import Array, Pattern
 
 MOST_BASIS = 12  # items, so 4,096 cells
 

@@ -19,11 +19,13 @@ from dprelease.releases.patterns.methods import Miner
 from dprelease.releases.patterns.options import Options
 from dprelease.releases.patterns.ranking import COLUMNS, ranked, tabulate
 from dprelease.releases.patterns.sequences import Runs
-from dprelease.releases.patterns.shapes import Shapes, seed_number
-from dprelease.releases.patterns.stays import Lattice, Stays, cluster
+from dprelease.releases.patterns.shapes import Shapes
+from dprelease.releases.patterns.stays import Stays, cluster
 from dprelease.releases.patterns.task import Found, Space, Task
+from dprelease.releases.patterns.trusted.codes import seed_number
 from dprelease.releases.patterns.trusted.collection import record_count
 from dprelease.releases.patterns.trusted.itemsets import baskets
+from dprelease.releases.patterns.trusted.lattice import Lattice
 from dprelease.releases.patterns.trusted.sequences import sequences
 from dprelease.releases.patterns.trusted.stays import stay_cells
 from dprelease.schema import (

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dprelease.releases.patterns.task import Array, Found, Space
+from dprelease.releases.patterns.task import Found, Space
+from dprelease.releases.patterns.trusted.codes import Array
 
 COLUMNS = ("pattern", "support", "low", "high")
 

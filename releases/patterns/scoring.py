@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dprelease.releases.patterns.result import Patterns
-from dprelease.releases.patterns.stays import METRES_PER_DEGREE
-from dprelease.releases.patterns.task import Array
+from dprelease.releases.patterns.trusted.codes import Array
+from dprelease.releases.patterns.trusted.lattice import METRES_PER_DEGREE
 
 SAME_PLACE = 2  # radii between two centres
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dprelease.releases.patterns.alphabet import Alphabet
-from dprelease.releases.patterns.task import Pattern, Space
+from dprelease.releases.patterns.task import Space
+from dprelease.releases.patterns.trusted.codes import Pattern
 
 
 class Runs(Space):

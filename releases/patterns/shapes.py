@@ -10,23 +10,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dprelease.releases.patterns.alphabet import Alphabet
-from dprelease.releases.patterns.task import Pattern, Space
-
-WIDTH = 5
-Edge = tuple[int, ...]
-
-
-def edges_of(pattern: Pattern) -> list[Edge]:
-    return [pattern[start : start + WIDTH] for start in range(0, len(pattern), WIDTH)]
-
-
-def labels_of(edges: Sequence[Edge]) -> dict[int, int]:
-    return {node: label for a, b, one, _, other in edges for node, label in ((a, one), (b, other))}
-
-
-def seed_number(low: Any, high: Any, bond: Any, bond_count: int) -> Any:
-    """The number of the edge whose ends have the labels `low` ≤ `high`. Arrays will do."""
-    return (high * (high + 1) // 2 + low) * bond_count + bond
+from dprelease.releases.patterns.task import Space
+from dprelease.releases.patterns.trusted.codes import (
+    WIDTH,
+    Edge,
+    Pattern,
+    edges_of,
+    labels_of,
+    seed_number,
+)
 
 
 def canonical(edges: Sequence[Edge]) -> Pattern | None:

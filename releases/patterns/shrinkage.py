@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dprelease.releases.patterns.task import Array, best
+from dprelease.releases.patterns.trusted.codes import Array, best
 
 STEP = 0.35  # between neighbouring bumps, in the logarithm of the factor
 WIDTH = 0.2  # of a bump, as a part of its centre

@@ -7,12 +7,9 @@ from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dprelease.metering import Meter, Noisy, Records
-
-Array = NDArray[Any]
-Pattern = tuple[int, ...]
+from dprelease.releases.patterns.trusted.codes import Array, Pattern
 
 REACH = 2.12  # standard deviations that hold 95% of one Laplace noise; a sum of them needs less
 
@@ -80,14 +77,6 @@ class Found:
     @classmethod
     def estimated(cls, patterns: Sequence[Pattern], means: Array, variances: Array) -> Self:
         return cls(patterns, means, REACH * np.sqrt(variances))
-
-
-def best(values: Array, count: int) -> Array:
-    """The positions of the `count` largest values, largest first. Earlier ones win ties."""
-    if len(values) > count:
-        among = np.flatnonzero(values >= np.partition(values, -count)[-count])
-        return among[np.argsort(-values[among], kind="stable")[:count]]
-    return np.argsort(-values, kind="stable")
 
 
 def cutoff(values: Array, count: int) -> float:

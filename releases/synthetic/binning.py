@@ -10,7 +10,6 @@ import numpy as np
 from dprelease.engines.base import Table
 from dprelease.metering import Records
 from dprelease.releases.inference.tidying import non_negative
-from dprelease.releases.synthetic.graphical.domain import Floats, Ints
 from dprelease.releases.synthetic.smoothing import levels, smoothed, with_thin_tails
 from dprelease.releases.synthetic.spender import Spender
 from dprelease.releases.synthetic.trusted import statistics
@@ -21,6 +20,7 @@ from dprelease.releases.synthetic.trusted.bins import (
     round_ticks,
     split,
 )
+from dprelease.releases.synthetic.trusted.domain import Floats, Ints
 from dprelease.releases.synthetic.trusted.scales import Scale, with_clock
 
 STANDS_OUT = 3  # deviations of noise

@@ -8,10 +8,10 @@ import numpy as np
 
 from dprelease.metering import Records
 from dprelease.releases.inference.tidying import non_negative
-from dprelease.releases.synthetic.graphical.domain import Domain, Floats, Ints
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
 from dprelease.releases.synthetic.survey import Survey
 from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.domain import Domain, Floats, Ints
 from dprelease.releases.synthetic.trusted.statistics import Clustered, Direction
 
 RANK_STEPS = 32

@@ -6,7 +6,6 @@ import numpy as np
 
 from dprelease.predicate import Predicate
 from dprelease.releases.synthetic.derived import Derivation, derivations
-from dprelease.releases.synthetic.graphical.domain import Floats, Scope
 from dprelease.releases.synthetic.graphical.junction import model_cells
 from dprelease.releases.synthetic.graphical.model import GraphicalModel, Marginal
 from dprelease.releases.synthetic.graphical.network import Network, draw_cells
@@ -14,6 +13,7 @@ from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
 from dprelease.releases.synthetic.trusted import statistics
 from dprelease.releases.synthetic.trusted.bins import table_of
+from dprelease.releases.synthetic.trusted.domain import Floats, Scope
 
 MOST_MODEL_CELLS = 2**18
 """In the junction tree's cliques, beyond one table for each column."""

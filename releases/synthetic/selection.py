@@ -7,12 +7,12 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
-from dprelease.releases.synthetic.graphical.domain import Scope, columns_of
 from dprelease.releases.synthetic.graphical.growth import Growth
 from dprelease.releases.synthetic.graphical.network import Network
 from dprelease.releases.synthetic.survey import Survey
 from dprelease.releases.synthetic.trusted import statistics
 from dprelease.releases.synthetic.trusted.coded import CodedRows
+from dprelease.releases.synthetic.trusted.domain import Scope, columns_of
 
 Columns = tuple[int, ...]
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from dprelease.releases.synthetic.graphical.domain import Floats, Ints
+from dprelease.releases.synthetic.trusted.domain import Floats, Ints
 
 _BANDWIDTHS = (0.7, 1.5, 3, 6, 12, 24)
 _NEIGHBOURHOOD = 3.0

@@ -11,12 +11,12 @@ import numpy as np
 from dprelease.metering import Meter, Records, Rows
 from dprelease.releases.common.keys import key_limits
 from dprelease.releases.synthetic.binning import STANDS_OUT, Counted, Counter
-from dprelease.releases.synthetic.graphical.domain import Domain, Floats, Scope
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
 from dprelease.releases.synthetic.spender import Spender
 from dprelease.releases.synthetic.trusted import statistics
 from dprelease.releases.synthetic.trusted.bins import Bins
 from dprelease.releases.synthetic.trusted.coded import CodedRows
+from dprelease.releases.synthetic.trusted.domain import Domain, Floats, Scope
 from dprelease.releases.synthetic.trusted.scales import Scale, TextScale, possible_scales
 from dprelease.schema.columns import Column
 

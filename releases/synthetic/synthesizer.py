@@ -11,12 +11,12 @@ import pandas as pd
 from dprelease.engines.base import Table
 from dprelease.predicate import Predicate, parse_rule
 from dprelease.releases.synthetic.derived import derivations
-from dprelease.releases.synthetic.graphical.domain import Domain
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
 from dprelease.releases.synthetic.hints import breaks, possible_rows, rows_at
 from dprelease.releases.synthetic.methods.copula import Copula
 from dprelease.releases.synthetic.trusted import scales
 from dprelease.releases.synthetic.trusted.bins import Bins, table_of
+from dprelease.releases.synthetic.trusted.domain import Domain
 from dprelease.schema import Column, Schema
 from dprelease.schema.values import decode
 

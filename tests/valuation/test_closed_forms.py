@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 
 from dprelease import valuation
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Examples, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Examples
 from tests.valuation.reference import brute_force, labelled
 
 

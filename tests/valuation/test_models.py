@@ -11,7 +11,8 @@ from dprelease.errors import Error, InputError
 from dprelease.valuation.games import ModelGame
 from dprelease.valuation.linear import Regression, with_intercept
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Examples, Task
+from dprelease.valuation.task import Task
+from dprelease.valuation.trusted.examples import Examples
 from tests.valuation.reference import brute_force, labelled
 
 

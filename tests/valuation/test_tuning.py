@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dprelease.valuation.task import Examples
+from dprelease.valuation.trusted.examples import Examples
 from dprelease.valuation.tuning import acceptable_loss, steady_penalty
 
 

@@ -12,7 +12,8 @@ from dprelease.family import Guarantee, Method
 from dprelease.valuation.guide import Guide
 from dprelease.valuation.methods import gradient, knn, loo, tknn, tmc
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Examples, Task, Values
+from dprelease.valuation.task import Task, Values
+from dprelease.valuation.trusted.examples import Examples
 
 
 @dataclass(frozen=True)

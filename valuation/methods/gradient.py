@@ -15,7 +15,8 @@ from dprelease.valuation.out_of_sample import average_gains, population
 from dprelease.valuation.sampling import average
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.strata import Joining, has_many_rows, sizes, stratified
-from dprelease.valuation.task import Array, Examples, Task, Values
+from dprelease.valuation.task import Task, Values
+from dprelease.valuation.trusted.examples import Array, Examples
 from dprelease.valuation.tuning import acceptable_loss
 from dprelease.valuation.utilities import LinearUtility
 

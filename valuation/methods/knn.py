@@ -20,7 +20,8 @@ from dprelease.valuation.neighbourhoods import (
     mean_over_validation,
 )
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Examples, Task, Values
+from dprelease.valuation.task import Task, Values
+from dprelease.valuation.trusted.examples import Array, Examples
 
 
 def of_rows(task: Task, settings: Settings) -> Values:

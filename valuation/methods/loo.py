@@ -9,7 +9,8 @@ import numpy as np
 from dprelease.valuation.games import Game, ModelGame
 from dprelease.valuation.sampling import gathered
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Examples, Task, Values
+from dprelease.valuation.task import Task, Values
+from dprelease.valuation.trusted.examples import Array, Examples
 from dprelease.valuation.utilities import utility_of
 
 

@@ -20,7 +20,8 @@ from dprelease.valuation.neighbourhoods import (
     mean_over_validation,
 )
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.task import Array, Examples, Task, Values
+from dprelease.valuation.task import Task, Values
+from dprelease.valuation.trusted.examples import Array, Examples
 
 # A ball that held a whole class's share of the rows would have to cross into other classes.
 _SHARE_OF_A_CLASS = 0.4

@@ -13,7 +13,8 @@ from dprelease.valuation.out_of_sample import average_gains, population
 from dprelease.valuation.sampling import average, gathered
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.strata import Joining, has_many_rows, sizes, stratified
-from dprelease.valuation.task import Array, Examples, Task, Values
+from dprelease.valuation.task import Task, Values
+from dprelease.valuation.trusted.examples import Array, Examples
 from dprelease.valuation.utilities import LinearUtility, Utility, utility_of
 
 MOST_PERMUTATIONS = 1000

@@ -12,7 +12,7 @@ import numpy as np
 from dprelease.engines.base import Table
 from dprelease.errors import InputError
 from dprelease.schema import CategoryColumn, Column
-from dprelease.valuation.task import Array, Examples
+from dprelease.valuation.trusted.examples import Array, Examples
 
 MOST_CLASSES = 100
 MOST_GROUPS = 1000

@@ -8,8 +8,8 @@ import numpy as np
 
 from dprelease.engines.base import Table
 from dprelease.metering import Sensitivity, statistic
-from dprelease.valuation.task import Array, Examples, pieces
 from dprelease.valuation.trusted.encoding import Encoder, Groups
+from dprelease.valuation.trusted.examples import Array, Examples, pieces
 
 STEPS = 1024  # a clipped gradient is in whole numbers, whose sizes add up to at most this
 

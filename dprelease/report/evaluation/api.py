@@ -28,13 +28,30 @@ def evaluate(
     purpose: str | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> Evaluation:
-    """PRIVATE: compare a release of `data`, or the one of that name or number, with the real rows.
+    """PRIVATE: compare a release with the real rows.
 
-    It costs no budget, and is noted in the ledger without its content. `target` is the column that
-    classifiers of a synthetic table predict. A query's public `tables` and a valuation's
-    `validation` rows are not stored, so must be given again.
+    It costs no budget, and is noted in the ledger without its content.
 
-        dp.evaluate(people, "ages").save("ages.html")
+    Parameters
+    ----------
+    data
+        The data set that it was made from.
+    release
+        The release, or its name or number.
+    target
+        The column that classifiers of a synthetic table predict.
+    tables
+        A query's public tables again, since the ledger does not store them.
+    validation
+        A valuation's validation rows again.
+    purpose
+        Why, for the auditor.
+    progress
+        Called with the work done and its total.
+
+    Examples
+    --------
+    >>> dp.evaluate(people, "ages").save("ages.html")
     """
     release = _checked(data, release)
     record = release.record

@@ -13,14 +13,13 @@ from dprelease.mechanisms import Cost, Mechanism, Randomness
 from dprelease.mechanisms.ladder import Ladder
 from dprelease.mechanisms.propagation import Ballot, LabelPropagation
 from dprelease.metering import Keyed, Sensitivity, calibration, statistic
-from dprelease.releases.graph.dendrogram import Dendrogram
 from dprelease.releases.graph.trusted import structure
 from dprelease.releases.graph.trusted.spectrum import (
     EIGENVALUE_STEPS,
     adjacency_matrix,
     top_eigenvalues,
 )
-from dprelease.releases.graph.trusted.structure import Ints, cap_degrees, degrees_of
+from dprelease.releases.graph.trusted.structure import Ints, Regions, cap_degrees, degrees_of
 
 T = TypeVar("T")
 
@@ -66,7 +65,7 @@ def inner_degrees_and_blocks(edges: Ints, labels: Ints, groups: int) -> Ints:
 
 
 @statistic(Sensitivity(l1=1))
-def region_counts(edges: Ints, tree: Dendrogram) -> Ints:
+def region_counts(edges: Ints, tree: Regions) -> Ints:
     """The edges under each node of a public dendrogram. An edge has one lowest common ancestor."""
     return np.bincount(tree.regions_of(edges), minlength=len(tree.spans))
 

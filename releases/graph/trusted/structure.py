@@ -1,5 +1,6 @@
 """Exact figures of a graph, given as an array of distinct edges on nodes numbered from 0."""
 
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numba
@@ -124,3 +125,29 @@ def _fits_under_cap(edges: Ints, nodes: int, cap: int) -> NDArray[np.bool_]:
             degrees[left] += 1
             degrees[right] += 1
     return kept
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """A binary tree over the nodes in `order`. Region 0 is the root.
+
+    `spans[r]` is (start, cut, stop) in that order. An inner region holds the pairs that its cut
+    separates, and has the children `children[r]` and the next. A leaf has cut = stop, and holds
+    all the pairs within it.
+    """
+
+    order: Ints
+    spans: Ints
+    children: Ints
+
+    def regions_of(self, edges: Ints) -> Ints:
+        low, high = np.sort(np.argsort(self.order)[edges], axis=1).T
+        regions = np.zeros(len(edges), np.int64)
+        moving = np.arange(len(edges))
+        while len(moving):
+            cuts, first = self.spans[regions[moving], 1], self.children[regions[moving]]
+            right = low[moving] >= cuts
+            descends = (first > 0) & (right | (high[moving] < cuts))
+            moving = moving[descends]
+            regions[moving] = (first + right)[descends]
+        return regions

@@ -14,7 +14,8 @@ from dprelease.releases.patterns.methods.two_phase import prefix_tree
 from dprelease.releases.patterns.sequences import Runs
 from dprelease.releases.patterns.shapes import Shapes
 from dprelease.releases.patterns.shrinkage import screen
-from dprelease.releases.patterns.task import Array, Found, Pattern, Task, best
+from dprelease.releases.patterns.task import Found, Task
+from dprelease.releases.patterns.trusted.codes import Array, Pattern, best
 from dprelease.releases.patterns.trusted.collection import joined
 from dprelease.releases.patterns.trusted.itemsets import basis_cells
 

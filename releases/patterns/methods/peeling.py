@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.metering import Meter
-from dprelease.releases.patterns.task import Found, Pattern, Task
+from dprelease.releases.patterns.task import Found, Task
+from dprelease.releases.patterns.trusted.codes import Pattern
 from dprelease.releases.patterns.trusted.collection import candidate_supports, joined, supports
 
 

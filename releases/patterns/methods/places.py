@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 
 from dprelease.mechanisms.privtree import FAN_OUT
 from dprelease.metering import Meter
-from dprelease.releases.patterns.stays import TOUCHING, Cells, Stays, coordinates
-from dprelease.releases.patterns.task import Array, best
+from dprelease.releases.patterns.stays import TOUCHING, Cells, Stays
+from dprelease.releases.patterns.trusted.codes import Array, best
+from dprelease.releases.patterns.trusted.lattice import coordinates
 from dprelease.releases.patterns.trusted.stays import growing, node_counts, occupied_cells
 
 FALSE_CELLS = 0.25  # empty cells that are expected to pass for full ones, on a whole map

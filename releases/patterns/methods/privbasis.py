@@ -10,7 +10,8 @@ import numpy as np
 
 from dprelease.metering import Meter
 from dprelease.releases.patterns.itemsets import MOST_BASIS, subsets, superset_sums
-from dprelease.releases.patterns.task import Array, Found, Pattern, Task
+from dprelease.releases.patterns.task import Found, Task
+from dprelease.releases.patterns.trusted.codes import Array, Pattern
 from dprelease.releases.patterns.trusted.collection import candidate_supports, joined
 from dprelease.releases.patterns.trusted.itemsets import basis_cells, item_count_scores
 

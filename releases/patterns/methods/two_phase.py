@@ -9,7 +9,8 @@ import numpy as np
 from dprelease.metering import Meter, Noisy
 from dprelease.releases.patterns.sequences import Runs
 from dprelease.releases.patterns.shrinkage import screen
-from dprelease.releases.patterns.task import Array, Found, Pattern, Task, best, cutoff
+from dprelease.releases.patterns.task import Found, Task, cutoff
+from dprelease.releases.patterns.trusted.codes import Array, Pattern, best
 from dprelease.releases.patterns.trusted.collection import joined
 from dprelease.releases.patterns.trusted.sequences import child_supports, run_supports
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dprelease.metering import Sensitivity, statistic, transform
-from dprelease.releases.patterns.task import Array, Pattern
+from dprelease.releases.patterns.trusted.codes import Array, Pattern
 from dprelease.releases.patterns.trusted.collection import (
     Collection,
     count_bits,

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from dprelease.metering import Sensitivity, statistic
-from dprelease.releases.patterns.task import Array, Pattern
+from dprelease.releases.patterns.trusted.codes import Array, Pattern
 
 END = -1
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from dprelease.engines.base import Table
 from dprelease.metering import Sensitivity, statistic, transform
-from dprelease.releases.patterns.task import Array, Pattern, best
+from dprelease.releases.patterns.trusted.codes import Array, Pattern, best
 from dprelease.releases.patterns.trusted.collection import Collection, count_bits, split
 from dprelease.releases.patterns.trusted.records import Coding, records_in
 

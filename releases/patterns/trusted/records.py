@@ -8,7 +8,7 @@ from pandas.util import hash_array
 
 from dprelease.engines.base import Table
 from dprelease.metering import transform
-from dprelease.releases.patterns.task import Array
+from dprelease.releases.patterns.trusted.codes import Array
 
 
 @dataclass(frozen=True, eq=False)

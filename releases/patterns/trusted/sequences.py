@@ -6,7 +6,7 @@ import numpy as np
 
 from dprelease.engines.base import Table
 from dprelease.metering import Sensitivity, statistic, transform
-from dprelease.releases.patterns.task import Array, Pattern
+from dprelease.releases.patterns.trusted.codes import Array, Pattern
 from dprelease.releases.patterns.trusted.collection import Collection, distinct, split
 from dprelease.releases.patterns.trusted.records import Coding, records_in
 

@@ -11,8 +11,8 @@ from dprelease.engines.base import Table
 from dprelease.mechanisms import Mechanism, Randomness
 from dprelease.mechanisms.privtree import FAN_OUT, PrivTree
 from dprelease.metering import Keyed, Sensitivity, calibration, statistic, transform
-from dprelease.releases.patterns.stays import METRES_PER_DEGREE, Lattice
-from dprelease.releases.patterns.task import Array
+from dprelease.releases.patterns.trusted.codes import Array
+from dprelease.releases.patterns.trusted.lattice import METRES_PER_DEGREE, Lattice
 
 
 @transform(lambda columns, lattice, metres, minutes, most: most)

@@ -9,8 +9,13 @@ import numpy as np
 
 from dprelease.engines.base import Table
 from dprelease.metering import transform
-from dprelease.releases.patterns.shapes import edges_of, labels_of, seed_number
-from dprelease.releases.patterns.task import Array, Pattern
+from dprelease.releases.patterns.trusted.codes import (
+    Array,
+    Pattern,
+    edges_of,
+    labels_of,
+    seed_number,
+)
 from dprelease.releases.patterns.trusted.collection import Collection, from_bits
 from dprelease.releases.patterns.trusted.records import Coding, records_in
 

@@ -5,7 +5,7 @@ import math
 import numba
 import numpy as np
 
-from dprelease.releases.patterns.task import Array
+from dprelease.releases.patterns.trusted.codes import Array
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]

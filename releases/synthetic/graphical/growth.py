@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dprelease.releases.synthetic.graphical.domain import Domain, Floats, Scope
 from dprelease.releases.synthetic.graphical.junction import triangulate
+from dprelease.releases.synthetic.trusted.domain import Domain, Floats, Scope
 
 
 class Growth:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from dprelease.releases.synthetic.graphical.domain import Domain, Floats, Scope, join
+from dprelease.releases.synthetic.trusted.domain import Domain, Floats, Scope, covers, join
 
 # No cell is ever exactly impossible, so no message is zero and every conditional exists.
 _LOG_FLOOR = -200.0
@@ -69,11 +69,6 @@ def triangulate(domain: Domain, scopes: Iterable[Scope]) -> list[Clique]:
 def model_cells(domain: Domain, scopes: Iterable[Scope]) -> int:
     """How many numbers a model with these scopes holds in its cliques."""
     return sum(domain.cells(clique.scope) for clique in triangulate(domain, scopes))
-
-
-def covers(outer: Scope, inner: Scope) -> bool:
-    levels = dict(outer)
-    return all(levels.get(column, -1) >= level for column, level in inner)
 
 
 class JunctionTree:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dprelease.releases.synthetic.graphical.domain import Domain, Floats, Scope
 from dprelease.releases.synthetic.graphical.junction import JunctionTree
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
+from dprelease.releases.synthetic.trusted.domain import Domain, Floats, Scope
 
 _ROUNDING_VARIANCE = 0.25  # keeps the weights comparable when there is next to no noise
 _TIME = 1.5

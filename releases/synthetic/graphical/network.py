@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dprelease.releases.synthetic.graphical.domain import Codes, Domain, Floats, Ints, Scope, join
+from dprelease.releases.synthetic.trusted.domain import Codes, Domain, Floats, Ints, Scope, join
 
 _BLOCK_BITS = 11
 _BALANCED_COLUMNS = 10

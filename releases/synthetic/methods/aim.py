@@ -6,7 +6,6 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
-from dprelease.releases.synthetic.graphical.domain import Scope
 from dprelease.releases.synthetic.graphical.network import Network
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.selection import (
@@ -16,6 +15,7 @@ from dprelease.releases.synthetic.selection import (
     sample_of,
 )
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted.domain import Scope
 
 _SELECTING = Fraction(1, 10)
 

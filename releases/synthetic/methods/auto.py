@@ -9,11 +9,11 @@ import math
 from fractions import Fraction
 
 from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
-from dprelease.releases.synthetic.graphical.domain import Scope
 from dprelease.releases.synthetic.graphical.network import Network
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.selection import MOST_REFITS, measure_worst, pairs_and_wider
 from dprelease.releases.synthetic.survey import Outline, Survey
+from dprelease.releases.synthetic.trusted.domain import Scope
 
 _RESOLUTIONS = 4  # each with a quarter of the cells of the one before
 _TYPICAL_CELLS = 24

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from dprelease.releases.synthetic.graphical.domain import Codes, Floats
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
 from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.domain import Codes, Floats
 
 _ANGLES = np.linspace(-np.pi / 2, np.pi / 2, 203)[1:-1]
 _PRIOR_DEVIATION = 0.3  # of a correlation: what the estimate falls back on when noise drowns it

@@ -10,12 +10,12 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.releases.synthetic.clusters import mixture
-from dprelease.releases.synthetic.graphical.domain import Codes, Domain, Ints, Scope
 from dprelease.releases.synthetic.graphical.network import Network
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
 from dprelease.releases.synthetic.trusted import statistics
 from dprelease.releases.synthetic.trusted.coded import CodedRows
+from dprelease.releases.synthetic.trusted.domain import Codes, Domain, Ints, Scope
 
 _MARGINALS = 60
 _GROUPS = 8

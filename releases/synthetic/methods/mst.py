@@ -6,11 +6,11 @@ from fractions import Fraction
 from scipy.cluster.hierarchy import DisjointSet
 
 from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
-from dprelease.releases.synthetic.graphical.domain import Scope, columns_of
 from dprelease.releases.synthetic.graphical.network import Network
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.selection import Columns, MarginalSelection, pairs
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted.domain import Scope, columns_of
 
 _SELECTING = Fraction(1, 4)
 

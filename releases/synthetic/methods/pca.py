@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from dprelease.releases.synthetic.clusters import centroids, ranks
-from dprelease.releases.synthetic.graphical.domain import Floats, Ints
 from dprelease.releases.synthetic.graphical.network import Network
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
 from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.domain import Floats, Ints
 from dprelease.releases.synthetic.trusted.statistics import Direction
 
 _SLICES = 16

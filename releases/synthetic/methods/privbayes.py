@@ -6,11 +6,11 @@ import numpy as np
 
 from dprelease.releases.inference.tidying import non_negative
 from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS
-from dprelease.releases.synthetic.graphical.domain import Scope, columns_of
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.survey import Survey
 from dprelease.releases.synthetic.trusted import statistics
+from dprelease.releases.synthetic.trusted.domain import Scope, columns_of
 
 Family = tuple[Scope, int]  # a child with its parents, and the child's position among them
 

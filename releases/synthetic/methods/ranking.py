@@ -7,11 +7,11 @@ tree decides which bins go together.
 
 import numpy as np
 
-from dprelease.releases.synthetic.graphical.domain import Scope
 from dprelease.releases.synthetic.graphical.network import Conditional, Network, draw_cells
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.methods.mst import spanning_tree
 from dprelease.releases.synthetic.survey import Survey
+from dprelease.releases.synthetic.trusted.domain import Scope
 
 _GROUPS = 20
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dprelease.engines.base import Table
-from dprelease.releases.synthetic.graphical.domain import Codes, Ints
+from dprelease.releases.synthetic.trusted.domain import Codes, Ints
 from dprelease.releases.synthetic.trusted.scales import Scale, TimeScale, engine_values
 
 _MOST_MAGNITUDES = 10

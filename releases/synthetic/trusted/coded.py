@@ -5,8 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dprelease.releases.synthetic.graphical.domain import Codes, Domain, Ints, Scope, columns_of
-from dprelease.releases.synthetic.graphical.junction import covers
+from dprelease.releases.synthetic.trusted.domain import (
+    Codes,
+    Domain,
+    Ints,
+    Scope,
+    columns_of,
+    covers,
+)
 
 _REMEMBERED_CELLS = 2**24
 _REMEMBERED_VALUES = 2**27

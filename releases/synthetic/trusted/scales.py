@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dprelease.releases.synthetic.graphical.domain import Ints
+from dprelease.releases.synthetic.trusted.domain import Ints
 from dprelease.schema.columns import (
     CategoryColumn,
     Column,

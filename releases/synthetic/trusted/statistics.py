@@ -9,9 +9,9 @@ import numpy as np
 
 from dprelease.engines.base import Table
 from dprelease.metering import Sensitivity, statistic, transform
-from dprelease.releases.synthetic.graphical.domain import Codes, Domain, Ints, Scope
 from dprelease.releases.synthetic.trusted.bins import Bins
 from dprelease.releases.synthetic.trusted.coded import CodedRows, tally
+from dprelease.releases.synthetic.trusted.domain import Codes, Domain, Ints, Scope
 from dprelease.releases.synthetic.trusted.scales import Scale, engine_values
 
 ONE_CELL = Sensitivity(l1=1, monotone=True)

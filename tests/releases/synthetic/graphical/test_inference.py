@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dprelease.releases.synthetic.graphical.domain import Domain
 from dprelease.releases.synthetic.graphical.growth import Growth
 from dprelease.releases.synthetic.graphical.junction import JunctionTree, model_cells
 from dprelease.releases.synthetic.graphical.model import GraphicalModel, Marginal
 from dprelease.releases.synthetic.graphical.network import draw_cells, stratified
 from dprelease.releases.synthetic.trusted.coded import CodedRows
+from dprelease.releases.synthetic.trusted.domain import Domain
 
 LADDER = [np.array([1, 0, 0, 1, 0]), np.array([2, 0, 1, 2, 0]), np.arange(5)]
 DOMAIN = Domain([LADDER, [np.arange(2)], LADDER, [np.arange(1)], LADDER])

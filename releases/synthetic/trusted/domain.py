@@ -94,3 +94,8 @@ class Domain:
             index *= self.sizes[column][level]
             index += self.levels[column][level].take(codes[column])
         return index
+
+
+def covers(outer: Scope, inner: Scope) -> bool:
+    levels = dict(outer)
+    return all(levels.get(column, -1) >= level for column, level in inner)
