@@ -5,7 +5,7 @@ The Python function, the command, the plan step, the fingerprint of a name, the 
 """
 
 from dprelease.family.function import release_function
-from dprelease.family.method import Guarantee, Method, method
+from dprelease.family.methods import Guarantee, Method, method
 from dprelease.family.options import METHOD, Between, Flag, Listed, OptionSet, Whole, option
 from dprelease.family.request import Request
 

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
-from dprelease.family.method import Method
+from dprelease.family.methods import Method
 from dprelease.family.options import Flag, Option, OptionSet, option
 from dprelease.mechanisms.cost import Number
 from dprelease.metering.meter import Progress

@@ -1,6 +1,7 @@
 """Gaussian noise on residuals."""
 
-from dprelease.family import Guarantee, method
+from dprelease.family import Guarantee
+from dprelease.family import methods as method
 from dprelease.releases.tables.measurement import Measurement, in_proportion
 from dprelease.releases.tables.strategy import Workload
 
