@@ -4,40 +4,64 @@ Clipping each cell at zero would add to every sum of small cells. Here each marg
 non-negative one that has the margins already fitted, so what its small cells gain, they give back.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
-from dprelease.releases.tables.hierarchy import Array, Counts, Lattice, Step
+from dprelease.releases.tables.hierarchy import Array, Counts, Lattice, Marginal, covers, finest
 
 _MOST_ROUNDS = 25
 _TOLERANCE = 0.05  # of one count, in any margin
 
 
-def non_negative(lattice: Lattice, estimates: Counts, allowed: Counts) -> Counts:
+def non_negative(
+    lattice: Lattice, estimates: Counts, allowed: Counts, wanted: Collection[Marginal]
+) -> Counts:
+    """The `wanted` marginals are fitted, after the margins that they share. Others are sums."""
+    held = {min(estimates), *wanted}
+    for marginal in set(wanted):
+        held |= {tuple(map(min, marginal, other)) for other in held}
     fitted: Counts = {}
-    for marginal in sorted(estimates):
-        margins = [(step, fitted[step.parent]) for step in lattice.steps(marginal)]
+    for marginal in sorted(held):
+        margins = [
+            (_places(lattice, marginal, margin), fitted[margin])
+            for margin in finest(other for other in fitted if covers(marginal, other))
+        ]
         fitted[marginal] = _projected(estimates[marginal], allowed[marginal], margins)
+    for marginal in sorted(estimates, reverse=True):
+        for step in lattice.steps(marginal):
+            if step.parent not in fitted:
+                fitted[step.parent] = step.sum(fitted[marginal])
     return fitted
 
 
-def _projected(estimates: Array, allowed: Array, margins: list[tuple[Step, Array]]) -> Array:
+def _places(lattice: Lattice, marginal: Marginal, margin: Marginal) -> Array:
+    """The cell of `margin` in which each cell of `marginal` lies."""
+    places = np.arange(lattice.size(margin))
+    for _, step in reversed(lattice.route(marginal, [margin])):
+        places = step.repeat(places)
+    return places
+
+
+def _projected(estimates: Array, allowed: Array, margins: list[tuple[Array, Array]]) -> Array:
     """The answer is max(0, estimate + a shift for each margin). Newton steps find the shifts.
 
     Sparse margins may fit no table at all. Then the rounds end near a compromise.
     """
-    for step, sums in margins:
-        allowed = allowed & step.repeat(sums > 0)
+    for places, sums in margins:
+        allowed = allowed & (sums > 0)[places]
     shifted = np.where(allowed, estimates, -np.inf)
     for _ in range(_MOST_ROUNDS):
         worst = 0.0
-        for step, sums in margins:
-            gaps = sums - step.sum(np.maximum(shifted, 0))
-            positive = step.sum((shifted > 0).astype(float))
+        for places, sums in margins:
+            gaps = sums - np.bincount(places, np.maximum(shifted, 0))
+            positive = np.bincount(places, shifted > 0)
             shifts = gaps / np.maximum(positive, 1)
             if (stalled := (positive == 0) & (gaps > 0)).any():
-                highest = step.reduce(np.maximum, shifted)
+                highest = np.full(len(sums), -np.inf)
+                np.maximum.at(highest, places, shifted)
                 shifts -= np.where(stalled & np.isfinite(highest), highest, 0)
-            shifted = shifted + step.repeat(shifts)
+            shifted = shifted + shifts[places]
             worst = max(worst, np.abs(gaps).max())
         if worst < _TOLERANCE:
             break

@@ -169,10 +169,10 @@ class Design:
         rounded = {marginal: np.rint(counts) for marginal, counts in estimates.items()}
         if self._is_valid(rounded):  # as where there is next to no noise
             return rounded
-        targets = non_negative(self._lattice, estimates, self._allowed)
         tabulations = [*self.tables, *(totals.tabulation for totals in self._known)]
         fitted = [each.marginal(self._lattice) for each in tabulations]
-        fitted += [marginal for marginal in targets if np.count_nonzero(marginal) == 1]
+        fitted += [marginal for marginal in estimates if np.count_nonzero(marginal) == 1]
+        targets = non_negative(self._lattice, estimates, self._allowed, fitted)
         return whole_counts(
             self._lattice,
             targets,

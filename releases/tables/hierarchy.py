@@ -133,11 +133,7 @@ class Step(NamedTuple):
         blocks = counts.reshape(self.before, self.widths.sum(), -1)
         if len(self.widths) == 1:
             return np.asarray(blocks.sum(axis=1).ravel())
-        return self.reduce(np.add, blocks)
-
-    def reduce(self, operation: np.ufunc, counts: Array) -> Array:
-        blocks = counts.reshape(self.before, self.widths.sum(), -1)
-        return operation.reduceat(blocks, self.widths.cumsum() - self.widths, axis=1).ravel()
+        return np.add.reduceat(blocks, self.widths.cumsum() - self.widths, axis=1).ravel()
 
     def repeat(self, sums: Array) -> Array:
         return sums.reshape(self.before, len(self.widths), -1).repeat(self.widths, axis=1).ravel()
