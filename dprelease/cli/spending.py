@@ -78,7 +78,7 @@ def spending(
                 raise InputError("This kind of release has no picture. Leave out --plot.")
             check_outputs(out, plot, TABLE_FORMATS + formats)
             data = open_ledger(ledger).dataset(dataset)
-            if out and out.resolve() == data.path:
+            if out and data.snapshot.holds(out):
                 raise InputError(f"{out} is the data set's own file. Write somewhere else.")
             with progress_bar("Releasing") as progress:
                 terms: Terms = {"progress": progress}
