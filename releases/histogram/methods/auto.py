@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.common.confidence import LAPLACE_REACH
 from dprelease.releases.histogram.intervals import (
     Errors,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.common.trusted import Matrix
 from dprelease.releases.histogram.line import Line
 from dprelease.releases.histogram.methods.sketch import project

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.metering.meter import cells
 from dprelease.releases.histogram.line import Line
 from dprelease.releases.histogram.task import Estimate, Task, Traits

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.metering.partition import group_sums
 from dprelease.releases.histogram.smoothing import evened
 from dprelease.releases.histogram.task import Array, Estimate, Task, Traits

@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.mechanisms.filtering import MOST_CELLS
 from dprelease.releases.histogram.task import Estimate, Task, Traits
 from dprelease.releases.histogram.trusted import high_pass, occupied

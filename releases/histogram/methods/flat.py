@@ -1,6 +1,6 @@
 """Independent noise on every cell (Dwork, McSherry, Nissim and Smith 2006)."""
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.histogram.intervals import FlatErrors
 from dprelease.releases.histogram.task import Estimate, Task, Traits
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.common.trusted import along, transformed
 from dprelease.releases.common.workload import closure
 from dprelease.releases.histogram.smoothing import fit_marginals

@@ -1,6 +1,6 @@
 """HB (Hay, Rastogi, Miklau and Suciu 2010; Qardaji, Yang and Li 2013)."""
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.common.workload import Workload
 from dprelease.releases.histogram.products import demands, measure_product
 from dprelease.releases.histogram.task import Estimate, Task, Traits

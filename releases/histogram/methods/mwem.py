@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.histogram.task import Array, Estimate, Task, Traits
 from dprelease.releases.histogram.trusted import box_slices, box_sums, box_total, misses
 

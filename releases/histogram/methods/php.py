@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.histogram.line import Line
 from dprelease.releases.histogram.task import Estimate, Task, Traits
 from dprelease.releases.histogram.trusted import cut_scores, partition_scores

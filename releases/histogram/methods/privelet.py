@@ -1,6 +1,6 @@
 """Privelet (Xiao, Wang and Gehrke 2010)."""
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.histogram.products import measure_product
 from dprelease.releases.histogram.task import Estimate, Task, Traits
 from dprelease.releases.inference.trees import Haar, WeightedTree

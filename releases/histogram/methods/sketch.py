@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy import sparse
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.common.trusted import Matrix, transformed
 from dprelease.releases.histogram.line import Line
 from dprelease.releases.histogram.task import Array, Estimate, Task, Traits

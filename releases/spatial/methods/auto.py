@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.metering import Meter, Sensitivity
 from dprelease.releases.inference.adaptive import Halving, Posterior, survey
 from dprelease.releases.spatial.boxes import Array

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.metering import Meter
 from dprelease.releases.spatial.boxes import subdivide, whole
 from dprelease.releases.spatial.grid import ROWS_PER_BOX, Grid

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.metering import Meter
 from dprelease.releases.spatial.boxes import (
     Array,

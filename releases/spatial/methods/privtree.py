@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.mechanisms.privtree import FAN_OUT
 from dprelease.metering import Meter
 from dprelease.metering.partition import group_sums

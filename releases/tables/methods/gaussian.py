@@ -1,7 +1,6 @@
 """Gaussian noise on residuals."""
 
-from dprelease.family import Guarantee
-from dprelease.family import methods as method
+from dprelease.family import Guarantee, method
 from dprelease.releases.tables.measurement import Measurement, in_proportion
 from dprelease.releases.tables.strategy import Workload
 

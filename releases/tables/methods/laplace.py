@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dprelease.family import methods as method
+from dprelease.family import method
 from dprelease.releases.tables.hierarchy import Array, Marginal, finest
 from dprelease.releases.tables.measurement import Measurement, in_proportion
 from dprelease.releases.tables.strategy import Workload
