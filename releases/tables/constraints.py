@@ -80,16 +80,20 @@ class KnownTotals:
         matrix, wanted = self._equations
         gaps = wanted - matrix @ counts
         room = np.where(self.possible.holds.ravel(), np.inf, 0)
+        # Two more variables price a change in the total, so that rows move rather than appear.
+        changes = sparse.vstack([matrix, np.ones((1, len(counts)))])
+        slack = sparse.vstack([sparse.csr_array((len(gaps), 2)), np.array([[1, -1]])])
+        gaps = np.append(gaps, 0)
         found = milp(
-            np.tile(1 + 1 / (1 + counts), 2),  # large cells take a change best
-            constraints=LinearConstraint(sparse.hstack([matrix, -matrix]), gaps, gaps),
+            np.append(np.tile(1 + 1 / (1 + counts), 2), [4, 4]),  # large cells take a change best
+            constraints=LinearConstraint(sparse.hstack([changes, -changes, slack]), gaps, gaps),
             integrality=1,
-            bounds=Bounds(0, np.concatenate([room, counts])),
+            bounds=Bounds(0, np.concatenate([room, counts, [np.inf] * 2])),
             options=dict(_SOLVER),
         )
         if found.x is None:
             return None
-        added, removed = np.split(np.rint(found.x).astype(np.int64), 2)
+        added, removed = np.split(np.rint(found.x[:-2]).astype(np.int64), 2)
         return counts + added - removed if self.hold_for(counts + added - removed) else None
 
     @cached_property

@@ -172,7 +172,7 @@ class Design:
         tabulations = [*self.tables, *(totals.tabulation for totals in self._known)]
         fitted = [each.marginal(self._lattice) for each in tabulations]
         fitted += [marginal for marginal in estimates if np.count_nonzero(marginal) == 1]
-        targets = non_negative(self._lattice, estimates, self._allowed, fitted)
+        targets = non_negative(self._lattice, estimates, self._allowed, fitted, self._known)
         return whole_counts(
             self._lattice,
             targets,

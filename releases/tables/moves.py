@@ -20,6 +20,7 @@ def move_rows(
     step: int,
     passes: int,
     window: int,
+    heat: float,
     seed: int,
 ) -> tuple[int, float]:
     """Move each row, or a part of at least `step`, to the value that lowers the error most.
@@ -31,6 +32,7 @@ def move_rows(
     `direct[m]` says that the values lie side by side there. A row tries `window`
     values, all with its own `locks`.
 
+    A move may add up to `heat` to the error, to leave a local minimum.
     Parts become new rows while `values` has room. Gives the number of rows, and the
     fall in the squared error.
     """
@@ -79,7 +81,8 @@ def move_rows(
                     start = contexts[m, origin]
                     slope += pulls[start + cells[m, new]] - pulls[start + cells[m, old]]
                     curvature += 2 * strengths[m]
-            if barred or 2 * slope > curvature * size:
+            seed = seed * 48271 % 2147483647
+            if barred or 2 * slope + heat * (seed / 2147483647) ** 3 > curvature * size:
                 moved, values[row] = size, new
             elif curvature and slope > curvature * (step - 0.5) and used < len(values):
                 moved = int(slope / curvature + 0.5)

@@ -20,6 +20,8 @@ _WORK = 200_000_000  # visits of a row to a marginal, past which sweeps end at t
 _MOST_WORK = 5 * _WORK
 _WINDOW = 128  # values that one visit tries
 _BUILDING_PASSES = 3
+_HEAT, _COOLING_SWEEPS = 2, 60
+_FINE_GRAIN = 0.2  # below this, a standard error of about 1, the rows are annealed too
 _BARRED = -1e30
 
 
@@ -55,6 +57,13 @@ def whole_counts(
         gain = sum(rows.improve(d, marginals, step) for d in order)
         settled = gain < 0.002 * step**2 * largest or rows.work > _WORK
         if (settled and step == finest_step) or rows.work > _MOST_WORK:
+            break
+    # With little noise, what a local minimum leaves is no longer small beside it.
+    for heat in np.linspace(_HEAT, 0, _COOLING_SWEEPS) if grain < _FINE_GRAIN else ():
+        heat *= rows.work < _WORK / 2
+        for d in order:
+            rows.improve(d, marginals, step, passes=2, heat=heat)
+        if not heat:
             break
     if constraints.known and rows.meet(constraints.known):
         for d in order * 2:
@@ -102,6 +111,7 @@ class _Rows:
         step: int,
         *,
         passes: int = 1,
+        heat: float = 0,
         locks: Array | None = None,
     ) -> float:
         """Move rows along one dimension, within the groups `locks`. Gives the fall in error."""
@@ -142,6 +152,7 @@ class _Rows:
             step,
             passes * min(8, -(-len(self.atoms[d]) // _WINDOW)),
             _WINDOW,
+            float(heat),
             int(self._random.integers(1, 2**31 - 1)),
         )
         self._copy(origins[count:used])

@@ -276,3 +276,12 @@ def test_the_least_epsilon_on_the_largest_weights_still_gives_tables(register, p
     years = releases.tables(data, spec, epsilon=1e-9, delta=delta, seed=0)["years"]
     assert years["count"].min() >= 0
     assert years.query("sex == 1")["count"].sum() == 10**12
+
+
+def test_a_known_total_on_other_columns_leaves_the_counts_near_their_estimates(people):
+    where = "area = 'N1' OR status = 'child' OR pay > 8"
+    known = [{"where": where, "count": len(people.where(where).private_rows())}]
+    for seed in range(3):
+        spec = {"tables": {"sex": ["sex"]}, "known": known}
+        table = releases.tables(people, spec, epsilon=0.1, delta=1e-6, seed=seed)["sex"]
+        assert (table["count"] - table["estimate"]).abs().max() < 2
