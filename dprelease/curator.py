@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from dprelease.ledger.matching import Match
     from dprelease.release import Release
     from dprelease.runtime.order import Order
+    from dprelease.runtime.update_effects import UpdateEffects
     from dprelease.schema import Schema
 
 
@@ -83,6 +84,23 @@ class Ledger:
         from dprelease.runtime.registration import update
 
         return Dataset(update(self._store, name, data, schema, budget, corrected=bool(corrected)))
+
+    def update_effects(
+        self,
+        name: str,
+        data: Any = None,
+        *,
+        schema: "Schema | None" = None,
+        budget: Budget | None = None,
+        corrected: bool = False,
+    ) -> "UpdateEffects":
+        """What `update` would do to each budget and to unfinished releases. Reads no row."""
+        from dprelease.runtime.snapshot import Snapshot
+        from dprelease.runtime.update_effects import update_effects
+
+        newer = corrected or budget is None or data is not None or schema is not None
+        before = Snapshot.open(self._store, name)
+        return update_effects(before, schema, budget, new_version=newer, corrected=corrected)
 
     def dataset(self, name: str) -> "Dataset":
         """A registered data set. Its file is read when a release first needs it."""

@@ -141,8 +141,11 @@ class Dataset:
         procedure = plan if isinstance(plan, Procedure) else self._procedure(plan)
         order = Order(self.snapshot, self.predicate, procedure, terms, self.scope)
         if terms.get("dry_run"):
-            return spending.preview(order)
+            return self._preview(order)
         return cast(R, spending.fulfil(self.snapshot.store, [order])[0])
+
+    def _preview(self, order: Order[R]) -> R:
+        return spending.preview(order)
 
     def _procedure(self, build: Callable[["Dataset"], Procedure[R]]) -> Procedure[R]:
         self.schema.require_one_table()

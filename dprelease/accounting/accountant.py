@@ -179,6 +179,12 @@ class Accountant:
         """The loss in each period, in order."""
         return period_losses(self._history, self.budget, self.units, self._periods())
 
+    def period_starts(self) -> list[int]:
+        """The first period of each run that no spend tells apart."""
+        periods = self._periods()
+        starts = {max(run.start, 0) for run, _ in periods.split(self._history)}
+        return sorted(start for start in starts if start < len(periods))
+
     def lifetime(self) -> Loss:
         """The loss of a person who is present in every period."""
         return lifetime_loss(self._history, self.budget, self.units, self._periods())

@@ -20,7 +20,7 @@ _RECORDED = (
     "name", "dataset", "version", "family", "method", "parameters", "where", "guarantee", "unit",
     "cost", "public", "allocation", "purpose", "who", "when", "software",
 )  # fmt: skip
-_RECORDED_IF_ANY = ("table", "max_rows", "public_inputs", "weight")
+_RECORDED_IF_ANY = ("table", "max_rows", "public_inputs", "weight", "joint")
 
 
 def find_charge(connection: sa.Connection, entry: str | int) -> Entry:

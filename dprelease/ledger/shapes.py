@@ -8,7 +8,7 @@ from dprelease.ledger.history import SESSION, STREAM, columns_of
 from dprelease.mechanisms.cost import exact
 
 _TEXT = str | None
-_BUDGET = {"epsilon": str, "delta": str, "mode": str}
+_BUDGET = {"epsilon": _TEXT, "rho": _TEXT, "delta": str, "mode": str}
 _COLUMN = {"type": str, "values": list | None}
 _PROFILE = {
     "budget": _BUDGET,

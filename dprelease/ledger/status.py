@@ -24,8 +24,8 @@ def status(state: AccountState) -> dict[str, Any]:
         "unit": profile["unit"]["text"],
         "public": profile["public"],
         "version": profile["version"],
-        **_standing(root, profile["epoch"]),
-        "allocations": {path: _standing(level, profile["epoch"]) for path, level in levels.items()},
+        **standing(root, profile["epoch"]),
+        "allocations": {path: standing(level, profile["epoch"]) for path, level in levels.items()},
     }
     if profile["unit"]["periods"]:
         losses = zip(profile["unit"]["period_labels"], root.period_loads(), strict=True)
@@ -34,12 +34,12 @@ def status(state: AccountState) -> dict[str, Any]:
     return report
 
 
-def _standing(accountant: Accountant, epoch: int) -> dict[str, Any]:
+def standing(accountant: Accountant, epoch: int) -> dict[str, Any]:
     """`spent` is by this level's own releases; what is `remaining` also heeds the levels above."""
     limit, usage = accountant.budget, accountant.usage()
     remaining = accountant.remaining(version=epoch)
     epsilon, delta = limit.guarantee
-    standing: dict[str, Any] = {
+    figures: dict[str, Any] = {
         "limit": {"epsilon": float(epsilon), "delta": float(delta), "mode": limit.mode},
         "remaining": {"epsilon": float_at_most(remaining), "exact": exact_text(remaining)},
         "usage": usage,
@@ -47,15 +47,15 @@ def _standing(accountant: Accountant, epoch: int) -> dict[str, Any]:
     if limit.rho:
         rho = accountant.history_load("rho") or Fraction(0)
         left = min(limit.rho - rho, round_up(remaining**2 / 2, 10))
-        standing["limit"] |= {"rho": float(limit.rho), "rho_delta": float(limit.delta)}
-        standing["remaining"]["rho"] = float_at_most(max(left, Fraction(0)))
-        standing["spent"] = {"epsilon": float(epsilon_for(rho, READING_DELTA)), "rho": float(rho)}
+        figures["limit"] |= {"rho": float(limit.rho), "rho_delta": float(limit.delta)}
+        figures["remaining"]["rho"] = float_at_most(max(left, Fraction(0)))
+        figures["spent"] = {"epsilon": float(epsilon_for(rho, READING_DELTA)), "rho": float(rho)}
     else:
         own = accountant.remaining(version=epoch, alone=True)
-        standing["spent"] = {"epsilon": float(limit.epsilon - own)}
+        figures["spent"] = {"epsilon": float(limit.epsilon - own)}
     # Releases fit while either filter is open, so the emptier one says how far the budget has gone.
     filters = usage["basic_filter"], usage["renyi_filter"]
-    return standing | {"used": min((f["share"] for f in filters if f["open"]), default=1.0)}
+    return figures | {"used": min((f["share"] for f in filters if f["open"]), default=1.0)}
 
 
 def repeats(state: AccountState, last: Entry) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from dprelease.curator import Ledger
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
@@ -20,6 +22,7 @@ from dprelease.plans.made_up import made_up
 from dprelease.plans.pricing import PlanCost, priced
 from dprelease.predicate import Predicate
 from dprelease.release import Release
+from dprelease.release.procedure import R
 from dprelease.runtime.order import Order
 from dprelease.runtime.public_tables import table_alone
 from dprelease.runtime.spending import by_account, earlier_charge, order_of, preview
@@ -27,6 +30,7 @@ from dprelease.schema import Schema
 from dprelease.schema.times import Period, span
 
 REHEARSAL_ROWS = 2000
+_NO_ROWS = pd.DataFrame()
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,8 @@ def price(ledger: Ledger, plan: PlanSource, *, period: str | None = None) -> Pri
     document, folder = load(plan)
     dry_runs, costs = _dry_runs(document, folder, period, _opener(ledger, document, None))
     _files(document, folder, period, dry_runs)
-    return Price(dry_runs, ledger.remaining_after(dry_runs), costs)
+    remaining = ledger.remaining_after(dry_runs)
+    return Price([preview(order_of(dry_run)) for dry_run in dry_runs], remaining, costs)
 
 
 def rehearse(
@@ -161,7 +166,7 @@ def _dry_runs(
             for predicate in (document.where, step.where, _days(data, period)):
                 data = data if predicate is None else data.where(predicate)
             dry_run = bind(step.release, step.model_extra or {}, folder)(
-                data,
+                _Unpriced(data.snapshot, data.predicate, data.scope),
                 epsilon=epsilon,
                 delta=delta,
                 purpose=step.purpose or document.purpose,
@@ -182,7 +187,18 @@ def _dry_runs(
         )
         repriced |= zip(wanted, changed, strict=True)
     document.check_covers(sum(cost.epsilon for cost in costs.values()))
-    return [preview(repriced.get(order, order)) for order in orders], costs
+    return [_sketch(repriced.get(order, order)) for order in orders], costs
+
+
+class _Unpriced(Dataset):
+    """A plan is priced as a whole, so its steps' dry runs need not read the account."""
+
+    def _preview(self, order: Order[R]) -> R:
+        return _sketch(order)
+
+
+def _sketch(order: Order[R]) -> R:
+    return order.plan.result(_NO_ROWS, order.facts(), order.schema, order=order)
 
 
 def _named(dry_run: Release, name: str | None, repeats: Counter[str]) -> Order[Any]:

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from dprelease.accounting import Accountant, Budget
+from dprelease.accounting import Accountant, Budget, JointSpend, Spend
+from dprelease.accounting.joint import distribution
 from dprelease.mechanisms.cost import Cost, epsilon_for, rho_for
 
 
@@ -87,6 +88,7 @@ def worst_delta(budget, step, sizes, admits):
         (Budget(0.5, 1e-2), F(1, 20), (1, 3)),
         (Budget(3, 1e-3, "zcdp"), F(1, 4), (1, 2)),
         (Budget(1, 1e-3, "basic"), F(1, 4), (1, 2)),
+        (Budget(1, 1e-2, "zcdp"), F(1, 8), (1, 4)),
     ],
     ids=str,
 )
@@ -95,7 +97,7 @@ def test_the_worst_adaptive_analyst_stays_within_delta(budget, step, sizes):
     assert 0.45 * budget.delta < reached <= budget.delta * 1.000001
 
 
-def test_the_search_breaks_a_rule_that_lets_each_route_use_all_of_delta():
+def test_the_search_breaks_a_rule_that_lets_each_filter_use_all_of_delta():
     budget = Budget(1, 1e-6)
     linear, zcdp = Accountant(Budget(1, 1e-6, "basic")), Accountant(Budget(1, 2e-6, "zcdp"))
     reached = worst_delta(budget, F(1, 10), (1, 5), lambda c: linear.fits(c) or zcdp.fits(c))
@@ -147,3 +149,40 @@ def test_totals_agree_with_dp_accounting():
     sampled = google.PoissonSampledDpEvent(0.1, google.LaplaceDpEvent(1))
     theirs = google.pld.PLDAccountant().compose(sampled).get_epsilon(1e-12)
     assert float(Cost.pure(1).subsampled(0.1).epsilon) == pytest.approx(theirs, abs=1e-3)
+
+
+def test_an_analyst_with_plans_and_leaks_at_any_time_stays_within_delta():
+    """Every adaptive order of a few mechanisms, each given by the exact chances of its losses."""
+    budget = Budget(1, 0.02)
+
+    def responses(count, size):
+        right = 1 / (1 + math.exp(-size / 10))
+        return [
+            (size * (2 * k - count), math.comb(count, k) * right**k * (1 - right) ** (count - k))
+            for k in range(count + 1)
+        ]
+
+    steps = (Spend(Cost.pure(0.1)),) * 8
+    plan = JointSpend(steps, distribution(steps).epsilon(lambda _: F("0.005")), F("0.005"))
+    menu = [
+        (Cost.pure(0.1), responses(1, 1), 0),
+        (Cost.pure(0.5), responses(1, 5), 0),
+        (Cost.approximate(0.2, 0.005), responses(1, 2), 0.005),
+        (plan, responses(8, 1), 0),
+    ]
+
+    @cache
+    def allowed(counts):
+        chosen = [spend for (spend, *_), n in zip(menu, counts, strict=True) for _ in range(n)]
+        return Accountant(budget).fits(*chosen)
+
+    @cache
+    def best(counts, loss):
+        options = [max(0, -math.expm1(1 - loss / 10))]
+        for index, (_, outcomes, leak) in enumerate(menu):
+            if allowed(more := tuple(n + (i == index) for i, n in enumerate(counts))):
+                rest = sum(chance * best(more, loss + step) for step, chance in outcomes)
+                options.append(leak + (1 - leak) * rest)
+        return max(options)
+
+    assert 0.45 * budget.delta < best((0,) * len(menu), 0) <= budget.delta

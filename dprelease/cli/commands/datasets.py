@@ -1,5 +1,6 @@
 """`init`, `update`, `check` and `allocate`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,11 +8,12 @@ import typer
 
 from dprelease.accounting import Budget
 from dprelease.cli.app import DATA, DatasetName, LedgerOption, app, open_ledger
-from dprelease.cli.console import printable, say
+from dprelease.cli.console import print_table, printable, say
 from dprelease.errors import InputError
 
 if TYPE_CHECKING:
     from dprelease.dataset import Dataset
+    from dprelease.runtime.update_effects import UpdateEffects
     from dprelease.schema import Schema
 
 ConfirmOption = Annotated[
@@ -59,6 +61,8 @@ def update(
     corrected: Annotated[
         bool, typer.Option("--corrected", help="Append-only rows came late, or were changed.")
     ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what it would do.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Go on, even if it forfeits.")] = False,
     confirm_public: ConfirmOption = False,
     ledger: LedgerOption = None,
 ) -> None:
@@ -72,6 +76,23 @@ def update(
         raise InputError(f"The budget of {name!r} is in {measure}, so give --{measure}.")
     newer = _load_schema(schema, confirm_public) if schema else None
     limit = Budget.from_json(old | given) if given else None
+    effects = opened.update_effects(name, data, schema=newer, budget=limit, corrected=corrected)
+    if dry_run:
+        print_table(
+            ("budget", "epsilon left", "after the update"),
+            [
+                (label, *("" if left is None else f"{float(left):g}" for left in pair))
+                for label, pair in effects.remaining.items()
+            ],
+        )
+        print(printable(_forfeits(effects) or "It would forfeit nothing."))
+        say("Dry run: nothing was changed, and no row was read.")
+        return
+    if forfeits := _forfeits(effects):
+        say(forfeits)
+        # A script goes on past a lost saving, as it always has, but not past a lost release.
+        if not yes and (effects.unfinished or sys.stdin.isatty()) and not _agreed():
+            raise InputError("Nothing was changed. To update anyway, pass --yes.")
     dataset = opened.update(name, data, schema=newer, budget=limit, corrected=corrected)
     _announce(dataset, with_findings=bool(data or schema))
 
@@ -102,6 +123,29 @@ def allocate(
     opened.allocate(name, allocation, cap)
     size = f"rho {rho}" if rho else f"epsilon {epsilon}"
     say(f"Releases with --allocation {allocation} may spend up to {size} of {name!r}.")
+
+
+def _forfeits(effects: "UpdateEffects") -> str:
+    lines = []
+    if names := effects.unfinished:
+        shown = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
+        lines.append(
+            f"This forfeits the paid, unfinished releases {shown}. To keep them, finish them on "
+            "the earlier rows first."
+        )
+    if effects.ends_parallel_composition:
+        lines.append(
+            "This forfeits what was left on rows outside the selections released so far: a row "
+            "may have moved, so later spends add to theirs."
+        )
+    return "\n".join(lines)
+
+
+def _agreed() -> bool:
+    try:
+        return typer.confirm("Update anyway?", err=True)
+    except (typer.Abort, OSError):  # nobody is there to answer
+        return False
 
 
 def _load_schema(path: Path, confirm: bool) -> "Schema":

@@ -14,7 +14,7 @@ from dprelease.accounting.budget import TotalName
 from dprelease.accounting.spend import add_up
 from dprelease.ledger.accounts import PROFILE_KINDS, AccountState, spend_of
 from dprelease.ledger.chain import Entry
-from dprelease.ledger.status import status
+from dprelease.ledger.status import advice, repeats, standing, status
 from dprelease.mechanisms.cost import exact
 from dprelease.report.audit.inputs import Assumed, inputs_of
 
@@ -44,7 +44,7 @@ class Composition(NamedTuple):
 
     everyone: Fraction | None  # the sum over releases that read every row
     selections: Fraction | None  # the sum over the others
-    saved: Fraction | None  # the part of `selections` that no single unit pays
+    saved: Fraction | None  # by disjoint selections, plans and Rényi divergences
     total: Fraction | None
 
 
@@ -79,26 +79,32 @@ class Account:
     @cached_property
     def status(self) -> dict[str, Any]:
         """As `dprelease budget --json`."""
-        return status(self.state)
+        last = self.charges[-1] if self.charges else None
+        return status(self.state) | {"last": last and repeats(self.state, last)}
+
+    @property
+    def advice(self) -> list[str]:
+        """The sentences that `dprelease budget` prints."""
+        return advice(self.status)
 
     @property
     def adds_up(self) -> bool:
-        """Whether the sum of the epsilons is itself within the limit, which is route A."""
-        return bool(self.status["usage"]["route_a"]["open"])
+        """Whether the sum of the epsilons is itself within the limit, as the basic filter asks."""
+        return bool(self.status["usage"]["basic_filter"]["open"])
 
     @property
     def uses_rho(self) -> bool:
-        """Whether route B, in zCDP, is what leaves the most room."""
+        """Whether the Rényi filter is what leaves the most room."""
         usage = self.status["usage"]
         left = self.status["remaining"]["epsilon"]
-        return bool(usage["route_b"]["open"] and self.charges) and (
+        return bool(usage["renyi_filter"]["open"] and self.charges) and (
             not self.adds_up
             or left > self.status["limit"]["epsilon"] - usage["loads"]["epsilon"] + 1e-12
         )
 
     @property
     def loss_so_far(self) -> tuple[float, float]:
-        """Epsilon and delta: route A's loads, or else the limit.
+        """Epsilon and delta: the basic filter's loads, or else the limit.
 
         A running rho is never converted, since that is no guarantee for adaptive choices.
         """
@@ -127,7 +133,8 @@ class Account:
         selected = {charge["number"] for charge in self.on_selections}
         everyone = getattr(self.sum(c for c in self.charges if c["number"] not in selected), name)
         selections = getattr(self.sum(self.on_selections), name)
-        load = self.status["usage"]["loads"][name]
+        usage = self.status["usage"]
+        load = (usage["renyi_filter"]["used"] if name == "rho" else usage["loads"])[name]
         if None in (load, everyone, selections):
             return Composition(everyone, selections, None, None)
         saved = exact(float(everyone + selections)) - exact(load)
@@ -139,17 +146,16 @@ class Account:
         wanted = _SELECTIONS_PRICED // max(1, len(self.state.sums))
         steps = min(MOST_POINTS, max(_LEAST_POINTS, wanted))
         chosen = {step * (len(events) - 1) // steps for step in range(steps + 1)}
-        state, points = AccountState(events[0]), []
+        state, points = AccountState(events[0], self.state.allocations), []
         for position, entry in enumerate(events):
             if entry["kind"] == "charge":
-                state.add(None, self._spends[entry["number"]])
+                state.replay(entry)
             else:
                 state.profile = entry
             if position in chosen:
-                limit = state.budget.epsilon
-                left = state.accountant().remaining(version=state.profile["epoch"])
-                when = datetime.fromisoformat(entry["when"])
-                points.append(Point(when, position, float(limit - left), float(limit)))
+                level = standing(state.accountant(), state.profile["epoch"])
+                when, limit = datetime.fromisoformat(entry["when"]), level["limit"]["epsilon"]
+                points.append(Point(when, position, level["used"] * limit, limit))
         return points
 
     @cached_property

@@ -5,9 +5,11 @@ The kinds follow the hazards of NIST SP 800-226 (draft of December 2023).
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
+from dprelease.accounting import Budget
 from dprelease.ledger.accounts import PROFILE_KINDS
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT, columns_of
@@ -310,16 +312,14 @@ def _changes(account: Account) -> Iterator[Hazard]:
     raised = [
         new
         for old, new in pairwise(account.of_kind(*PROFILE_KINDS))
-        if any(
-            exact(new["budget"][key]) > exact(old["budget"][key]) for key in ("epsilon", "delta")
-        )
+        if any(after > before for before, after in zip(_limit(old), _limit(new), strict=True))
     ]
     if raised:
         yield Hazard(
             "raised-limit",
             False,
             "The limit was raised",
-            f"It began at epsilon {amount(exact(account.history[0]['budget']['epsilon']))} "
+            f"It began at epsilon {amount(_limit(account.history[0])[0])} "
             f"and was raised later ({_entries(raised)}). An earlier promise to the people in the "
             "data may no longer hold.",
             "Ask who approved it, and confirm that it did not depend on what was released.",
@@ -356,3 +356,7 @@ def _changes(account: Account) -> Iterator[Hazard]:
 def _entries(entries: list[Entry]) -> str:
     numbers = [entry["number"] for entry in entries]
     return f"{'entry' if len(numbers) == 1 else 'entries'} {listed(numbers)}"
+
+
+def _limit(profile: Entry) -> tuple[Fraction, Fraction]:
+    return Budget.from_json(profile["budget"]).guarantee

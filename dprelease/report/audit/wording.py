@@ -145,8 +145,9 @@ def error(outcome: Entry) -> str:
 
 
 def _limit(entry: Entry) -> str:
-    epsilon, delta = entry["budget"]["epsilon"], entry["budget"]["delta"]
-    return f"epsilon {epsilon}" + (f", delta {delta}" if exact(delta) else "")
+    budget = entry["budget"]
+    measure, delta = "rho" if "rho" in budget else "epsilon", budget["delta"]
+    return f"{measure} {budget[measure]}" + (f", delta {delta}" if exact(delta) else "")
 
 
 def _is_number(value: Any) -> bool:

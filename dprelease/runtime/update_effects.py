@@ -1,0 +1,65 @@
+"""What an `update` would do to the budgets and to unfinished releases. It reads no private row."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from dprelease.accounting import Budget, Periods, Region
+from dprelease.errors import InputError
+from dprelease.ledger.accounts import ROOT, AccountState
+from dprelease.ledger.history import open_charges
+from dprelease.runtime.registration import _extends, _has_selections, _profile
+from dprelease.runtime.snapshot import Snapshot
+from dprelease.schema import Schema
+
+
+@dataclass(frozen=True)
+class UpdateEffects:
+    remaining: dict[str, tuple[Fraction | None, Fraction]]  # each budget's epsilon: now, and after
+    unfinished: list[str]  # paid releases whose undrawn part could no longer be measured
+    ends_parallel_composition: bool  # later spends would add to those made on selections
+
+
+def update_effects(
+    before: Snapshot,
+    schema: Schema | None,
+    budget: Budget | None,
+    *,
+    new_version: bool,
+    corrected: bool,
+) -> UpdateEffects:
+    """`new_version` is whether more than a limit is given."""
+    with before.store.reading() as connection:
+        state = before.account(connection)
+        old = state.profile
+        schema = schema or before.schema
+        new_epoch = new_version and (corrected or not _extends(before.schema, schema))
+        limit = budget or Budget.from_json(old["budget"])
+        after = replace(
+            state, profile=old | _profile(schema, limit, epoch=old["epoch"] + new_epoch)
+        )
+        if after.overspent():
+            raise InputError(f"{state.name!r} has already spent more than that limit.")
+        now, later = _remaining(state), _remaining(after)
+        unfinished = [
+            charge["name"]
+            for charge in open_charges(connection, state.name)
+            if new_version and "status" not in charge and charge["version"] == old["version"]
+        ]
+    return UpdateEffects(
+        {label: (now.get(label), left) for label, left in later.items()},
+        unfinished,
+        new_epoch and _has_selections(state),
+    )
+
+
+def _remaining(state: AccountState) -> dict[str, Fraction]:
+    """Of the data set, each allocation, and the first of each run of periods that stand alike."""
+    levels, epoch, unit = state.accountants(), state.profile["epoch"], state.profile["unit"]
+    left = {level.name: level.remaining(version=epoch) for level in levels.values()}
+    if unit["periods"]:
+        periods = Periods(**unit["periods"])
+        for index in levels[ROOT].period_starts():
+            region = Region([{periods.column: periods.times(index)}])
+            label = f"periods from {unit['period_labels'][index]}"
+            left[label] = levels[ROOT].remaining(region, version=epoch)
+    return left
