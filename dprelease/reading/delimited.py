@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dprelease.errors import InputError
-from dprelease.reading.quoting import Dialect
+from dprelease.reading.quoting import Dialect, Spans
 from dprelease.reading.source import (
     HEADER_SEARCH_ROWS,
     Batch,
@@ -230,7 +230,12 @@ class _Table:
 
     def source(self) -> Source:
         if len(self.header) > 1:
-            self._check(self.header_end - len(self.header) + 1, self.names, list(self.header))
+            spans, first = (
+                Spans(self.dialect, str(self.path)),
+                self.header_end - len(self.header) + 1,
+            )
+            self._check(first, self.names, list(self.header), spans)
+            spans.finish()
         names = [name.strip() for name in self.names]
         return Source(str(self.path), names, self._batches, self._locate, self.dialect.separator)
 
@@ -260,13 +265,18 @@ class _Table:
         return f"line {next(islice(found, position, None))[0]}"
 
     def _rows(self) -> Iterator[list[str]]:
+        spans = Spans(self.dialect, str(self.path))
         for line, cells, text in records(self.path, self.dialect, after=self.header_end):
-            self._check(line, cells, text)
+            self._check(line, cells, text, spans)
             yield cells
+        spans.finish()
 
-    def _check(self, line: int, cells: list[str], text: list[str]) -> None:
+    def _check(self, line: int, cells: list[str], text: list[str], spans: Spans) -> None:
         if problem := self._problem(cells, text):
             raise InputError(f"{self.path}, line {line}: {problem}")
+        if self.is_row:
+            is_row = self.reads_as_row if len(text) > 1 else self.is_filled_by
+            spans.check(line, text, lambda one: len(self.names) > 1 and is_row(one))
 
     def _problem(self, cells: list[str], text: list[str]) -> str | None:
         width, separator = len(self.names), self.dialect.separator
@@ -288,10 +298,7 @@ class _Table:
                     f"this row is parted by {filling[0].separator!r} and others by {separator!r}, "
                     f"so the separator is unclear. {_NAME_THE_SEPARATOR}"
                 )
-        if not self.is_row:
-            return None
-        is_row = self.reads_as_row if len(text) > 1 else self.is_filled_by
-        return self.dialect.problem(text, lambda one: width > 1 and is_row(one))
+        return None
 
     def _regular_blocks(self) -> Iterator[pa.RecordBatch]:
         if self.dialect.separator == " ":

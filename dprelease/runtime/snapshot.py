@@ -1,6 +1,7 @@
 """One version of a registered data set. Its rows are read only when they are first needed."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 
 from dprelease import engines
 from dprelease.engines.base import Engine
-from dprelease.errors import DataChanged, InputError, VerificationFailed
+from dprelease.errors import DataChanged, InputError, PrivacyWarning, VerificationFailed
 from dprelease.ledger import chain
 from dprelease.ledger.accounts import PROFILE_KINDS, AccountState, read_account
 from dprelease.ledger.chain import Entry
@@ -104,13 +105,31 @@ class Snapshot:
         # error in reading them could quote a private value.
         with read_steadily(self.path if self._file_digest else None), suppress(InputError):
             if engines.source_digest(self.source, self.schema) == self._file_digest:
-                engine = engines.load(self.source, self.schema)
+                engine = _load_registered(self.source, self.schema)
                 if engine.fingerprint() == self._row_digest:
                     return engine
         raise DataChanged(
             f"{self.source} has changed since it was registered, or cannot be read as it was. "
             f"Nothing was spent. To go on with it as it is now: dprelease update {self.name}"
         )
+
+
+def _load_registered(source: Path | str, schema: Schema) -> Engine:
+    """Version 0.1.0 registered files whose quotes now need a word from the curator."""
+    try:
+        return engines.load(source, schema)
+    except InputError:
+        if schema.file.quotes:
+            raise
+    strict = schema.file.model_copy(update={"quotes": "strict"})
+    engine = engines.load(source, schema.model_copy(update={"file": strict}))
+    warnings.warn(
+        f"For the curator only: a quoted cell of {source} takes in lines that may be rows of their "
+        "own. It is read as when it was registered. Run `update` to see where, before you publish.",
+        PrivacyWarning,
+        stacklevel=2,
+    )
+    return engine
 
 
 @contextmanager

@@ -247,11 +247,20 @@ def test_a_quote_does_not_swallow_rows(folder):
 def test_notes_that_span_lines_are_still_read(folder):
     lines = ["id,smoker,notes", '1,no,"Dear Sir,\nred, green, blue"', '2,no,"a\n3,no,b"']
     assert count(folder, lines[:2]) == 1
+    assert count(folder, lines) == 2
     with pytest.raises(InputError, match="quotes: strict"):
-        count(folder, lines)
-    assert count(folder, lines, quotes="strict") == 2
+        count(folder, lines[::2])
+    assert count(folder, lines[::2], quotes="strict") == 1
+    with pytest.raises(InputError, match='line 4: a cell ends with "'):
+        count(folder, [*lines[:2], '3,no,5ft 11"'])
     with pytest.raises(InputError, match="line 2"):
         count(folder, [lines[0], '1,no,5" nail'], quotes="strict")
+
+
+def test_addresses_as_pandas_writes_them_are_read(folder):
+    frame = pd.DataFrame({"id": range(9), "home": "1 High St\nAyr, Scotland", "smoker": "no"})
+    frame.to_csv(folder / "homes.csv", index=False)
+    assert read(folder / "homes.csv", SMOKER) == [("no",)] * 9
 
 
 def test_a_row_that_starts_with_a_hash_is_a_row_wherever_it_stands(folder):
