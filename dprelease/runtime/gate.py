@@ -26,11 +26,14 @@ from dprelease.runtime.overlap import content_digest, row_hashes
 from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema, fold
 
+JOINED = "joined table"
+
 
 def admit(snapshot: Snapshot, source: Any, role: str, name: str | None = None) -> PublicInput:
     """Describe a file or DataFrame for the ledger, or refuse it if it holds private rows."""
     file = as_path(source).name if is_path(source) else None
-    if owner := recognition.private_owner(snapshot.store, source, snapshot):
+    schema = snapshot.schema if role == JOINED else None
+    if owner := recognition.private_owner(snapshot.store, source, snapshot, looked_up_by=schema):
         raise refusal(f"{role} {name or file!r}" if name or file else role, owner)
     try:
         with explaining_failures(source):
@@ -93,11 +96,11 @@ def _check_lists(store: Store, name: str, data: Any, schema: Schema) -> None:
             continue
         header = lines[0]
         table = pd.DataFrame([line for line in lines[1:] if len(line) == len(header)], None, header)
-        owner = recognition.private_owner(store, table)
+        owner = recognition.private_owner(store, table, looked_up_by=schema)
         with suppress(InputError), explaining_failures(data):
             listed = recognition.open_plainly(table)
             held = () if data is None else recognition.private_tables(data, schema)
-            if any(recognition.is_part(listed, *table) for table in held):
+            if recognition.holds_part(listed, held, name, schema):
                 owner = name
         if owner:
             raise refusal(what, owner)

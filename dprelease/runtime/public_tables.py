@@ -27,8 +27,10 @@ def review(store: Store, name: str, data: Any, schema: Schema) -> None:
         owner = None
         with suppress(InputError), explaining_failures(data):  # as on Spark, where rows stay put
             rows = open_linked(sources[table], schema, table)
-            owner = recognition.private_owner(store, table_alone(data, schema, table))
-            if any(recognition.is_part(rows, *t) for t in recognition.private_tables(data, schema)):
+            owner = recognition.private_owner(
+                store, table_alone(data, schema, table), looked_up_by=schema
+            )
+            if recognition.holds_part(rows, recognition.private_tables(data, schema), name, schema):
                 owner = name
         if owner:
             raise gate.refusal(f"table {table!r}", owner)

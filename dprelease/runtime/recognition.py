@@ -1,5 +1,6 @@
 """Recognising rows that already have a budget, in any order, format or schema."""
 
+import warnings
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -8,7 +9,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from dprelease import engines
-from dprelease.errors import InputError
+from dprelease.errors import InputError, PrivacyWarning
 from dprelease.ledger import chain
 from dprelease.ledger.accounts import PROFILE_KINDS
 from dprelease.ledger.chain import Entry
@@ -74,11 +75,13 @@ def fingerprints(
     return found
 
 
-def private_owner(store: Store, data: Any, opened: Snapshot | None = None) -> str | None:
+def private_owner(
+    store: Store, data: Any, opened: Snapshot | None = None, *, looked_up_by: Schema | None = None
+) -> str | None:
     """A private data set whose rows `data` holds, or a part of them.
 
     The ledger keeps digests of whole versions only. So a part is recognised only where the rows
-    are at hand: in a registered file, or in the data set that is `opened`.
+    are at hand: in a registered file, or in the data set that is `opened`. See also `holds_part`.
     """
     private = sorted({profile["dataset"] for profile in _private_profiles(store)})
     if not private:
@@ -95,7 +98,7 @@ def private_owner(store: Store, data: Any, opened: Snapshot | None = None) -> st
         with suppress(InputError), explaining_failures(data):
             other = opened if opened and opened.name == name else Snapshot.open(store, name)
             table = open_plainly(data)
-            if any(is_part(table, *held) for held in _rows_at_hand(other, table)):
+            if holds_part(table, _rows_at_hand(other, table), name, looked_up_by):
                 return str(name)
     return None
 
@@ -124,7 +127,52 @@ def private_tables(data: Any, schema: Schema) -> Iterator[tuple[Source, Schema]]
         yield open_linked(table_sources(data, schema)[name], schema, name), schema.alone(name)
 
 
-def is_part(table: Source, private: Source, schema: Schema) -> bool:
+def holds_part(
+    table: Source, tables: Iterable[tuple[Source, Schema]], owner: str, looked_up_by: Schema | None
+) -> bool:
+    """Whether `table` is to be refused as a part of one of the private `tables`.
+
+    Private rows often repeat a public lookup, such as each postcode's county. With one row to a
+    key, that looks just like some of their columns cut out. So a table that is `looked_up_by` a
+    schema draws only a warning, unless it names units or has all that the owner's schema reads.
+    """
+    given, doubtful = _numbered(table).keys(), False
+    for private, schema in tables:
+        if _is_renamed(table, private):
+            return True
+        if _is_part(table, private, schema):
+            declared = set(map(fold, source_columns(schema)))
+            whole = len(declared) > 1 and declared <= given
+            if not looked_up_by or whole or given & (_units(schema) | _units(looked_up_by)):
+                return True
+            doubtful = True
+    if doubtful:
+        warnings.warn(
+            f"A table with the columns {', '.join(table.names)} is taken to be public, but its "
+            f"rows are also in the private data set {owner!r}. That is fine for a published "
+            "lookup. If it was cut from private data, do not publish anything that uses it.",
+            PrivacyWarning,
+            stacklevel=6,
+        )
+    return False
+
+
+def _units(schema: Schema) -> set[str]:
+    """The columns that say whose a row is."""
+    listed = None if schema.tables else schema.unit_column
+    names = schema.unit.column, listed and listed.source, *(schema.unit.ends or ())
+    return {fold(name) for name in names if name}
+
+
+def _is_renamed(table: Source, private: Source) -> bool:
+    """Whether `table` has rows of `private`, whole and in their order of columns, renamed."""
+    given, held = _numbered(table), _numbered(private)
+    if len(given) < 2 or len(given) != len(held) or given.keys() == held.keys():
+        return False
+    return taken_from(row_hashes(table, [*given.values()]), row_hashes(private, [*held.values()]))
+
+
+def _is_part(table: Source, private: Source, schema: Schema) -> bool:
     """Whether `table` was made by dropping rows or columns of `private`, or by adding columns."""
     given, held = _numbered(table), _numbered(private)
     shared, declared = sorted(given.keys() & held), set(map(fold, source_columns(schema)))

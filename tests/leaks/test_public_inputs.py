@@ -78,6 +78,7 @@ PARTS = {
     ),
     "some rows": lambda rows, folder: rows.sample(15, random_state=0),
     "one more column": lambda rows, folder: rows.head(50).assign(region="north"),
+    "renamed": lambda rows, folder: rows.set_axis(["patient", "a", "b", "c"], axis=1),
     "more rows": lambda rows, folder: pd.concat([rows, patients(1).head(30)]),
 }
 
@@ -217,6 +218,21 @@ def test_a_schema_cannot_list_private_rows(ledger, tmp_path, column):
     saved(patients()[["patient", "name"]], tmp_path / "names.csv")
     rows, schema = pd.DataFrame({"patient": [1], "ward": ["a"]}), schema_with(column, tmp_path)
     refused(ledger, lambda: ledger.register("visits", rows, schema, BUDGET))
+
+
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_a_lookup_that_the_data_repeats_once_a_key_draws_a_warning(ledger, tmp_path, in_memory):
+    places = pd.DataFrame({"zip": range(300), "county": np.arange(300) // 10})
+    schema = dp.Schema(unit="row", columns=dict.fromkeys(["zip", "county", "age"], PATIENT))
+    rows = places.assign(age=30)
+    data = ledger.register(
+        "d", rows if in_memory else saved(rows, tmp_path / "d.csv"), schema, BUDGET
+    )
+    sql = "SELECT p.county, COUNT(*) FROM d JOIN p USING (zip) GROUP BY 1"
+    with pytest.warns(dp.PrivacyWarning, match="also in the private data set 'd'"):
+        assert len(releases.query(data, sql, tables={"p": places}, epsilon=1).table) == 30
+    refused(ledger, lambda: releases.query(data, sql, tables={"p": rows[:99]}, epsilon=1), "d")
+    refused(ledger, lambda: data.public_input(places, "validation set"), "d")
 
 
 def test_a_lookup_from_the_unit_is_a_list_of_people(ledger, tmp_path):
