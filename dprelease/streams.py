@@ -47,9 +47,9 @@ from dprelease.reading.databases import file_of, is_url
 from dprelease.reading.formats import as_path, is_path
 from dprelease.release import Output, Procedure, Release, Terms
 from dprelease.runtime import feeds, published_steps, registration, results, spending
+from dprelease.runtime.claims import Reading
 from dprelease.runtime.order import Order
-from dprelease.runtime.published_steps import Cells
-from dprelease.runtime.registration import Reading
+from dprelease.runtime.published_steps import Cells, Held
 from dprelease.runtime.snapshot import Snapshot, schema_at
 from dprelease.schema import Schema
 
@@ -198,7 +198,7 @@ class PaidStream:
         self,
         current: Snapshot,
         engine: Engine,
-        digests: dict[int, str],
+        digests: dict[int, Held],
         last: Entry,
         reread: bool,
         late_rows: bool,
@@ -214,7 +214,9 @@ class PaidStream:
         if not self.charge["history"]:
             whole = reread and current.profile["version"] == last["version"]
             with self.store.reading() as connection:
-                if published_steps.unchanged(connection, self.charge, digests, whole=whole):
+                if published_steps.lost_no_row(
+                    connection, self.charge, digests, current.schema.max_rows if whole else 0
+                ):
                     return
             raise DataChanged(
                 f"The steps that {name!r} has published no longer have the same rows, and a row "

@@ -24,7 +24,7 @@ from dprelease.release import Output, Release
 from dprelease.release.procedure import R
 from dprelease.release.terms import warn_if_large
 from dprelease.release.wording import unweighted_note
-from dprelease.runtime import old_queries, results
+from dprelease.runtime import comparison, old_queries, results
 from dprelease.runtime.journal import Misfit, StoredJournal
 from dprelease.runtime.order import Order, plain
 
@@ -156,13 +156,14 @@ def _names(orders: Orders) -> list[str]:
 def _run(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> None:
     # On the terms of the charge, which may be those of an earlier version of this software.
     charged, row_linear = Allowance.from_json(charge["allowance"]), charge["spend"]["row_linear"]
-    same_data = charge["version"] == order.snapshot.profile["version"]
     journal = None
     if order.name:  # only a name can be retried
         bound = None
         if charge["family"] == "query":
             sql, columns = charge["parameters"]["sql"], order.snapshot.schema.columns
             bound = partial(old_queries.never_drawn, sql, columns)
+        with store.reading() as connection:
+            same_data = comparison.has_rows_of(connection, charge, order.snapshot)
         journal = StoredJournal(
             store, charge["number"], charged, may_measure=same_data, bound_undrawn=bound
         )

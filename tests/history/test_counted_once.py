@@ -27,7 +27,7 @@ def stream_of(ledger, path, schema=SCHEMA):
 
 @pytest.mark.parametrize("unit", ["row", {"max_rows": 2}])
 @pytest.mark.parametrize(
-    ("before", "after"), [((0, 0), (0, 1)), ((0,), (1,)), ((0, 0), (0, 0, 0, 1))]
+    ("before", "after"), [((0, 0), (0, 1)), ((0,), (1,)), ((0, 0, 2), (0, 1, 2))]
 )
 def test_a_row_whose_time_was_corrected_is_not_counted_again(ledger, file, unit, before, after):
     stream = stream_of(ledger, file(*before), dp.Schema(unit=unit, columns=STEP))

@@ -123,7 +123,7 @@ def an_interrupted_release(run):
         run.ledger.dataset("d").release(stepwise(2, interrupt), epsilon=1, name="n")
     run.write("d.csv", 1, JANUARY, HER)
     with pytest.raises(dp.ReleaseLost):
-        run.ledger.update("d").release(stepwise(2), epsilon=1, name="n")
+        run.ledger.update("d", corrected=True).release(stepwise(2), epsilon=1, name="n")
 
 
 def a_stream_fed_one_period_at_a_time(run):

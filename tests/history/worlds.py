@@ -9,6 +9,7 @@ import copy
 import io
 import os
 import shlex
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -96,6 +97,7 @@ def compare(script, folder, *presences):
             patch.chdir(home)
             patch.delenv("DPRELEASE_LEDGER", raising=False)
             patch.setattr(chain, "datetime", _StillClock)
+            patch.setattr(sys.modules[audit_page.__module__], "datetime", _StillClock)
             _share_answers(patch, answers, replay=number > 0)
             script(world := World(present))
             worlds.append(world)

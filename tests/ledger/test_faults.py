@@ -73,7 +73,7 @@ def test_a_retry_works_when_nothing_is_left(ledger):
 def test_the_rest_is_lost_if_the_data_has_changed(ledger):
     with pytest.raises(KeyboardInterrupt):
         register(ledger).release(interrupt_after(0, []), epsilon=0.5, name="n")
-    newer = ledger.update("people", people(41))
+    newer = register(ledger, data=people(42))
     for _ in range(2):
         with pytest.raises(dp.ReleaseLost, match="data has changed"):
             newer.release(stepwise(), epsilon=0.5, name="n")

@@ -1,0 +1,135 @@
+"""Reading a data set's source, and claiming its rows so that they get no second budget."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from dprelease import engines
+from dprelease.engines.base import Engine
+from dprelease.errors import InputError, PrivacyWarning
+from dprelease.ledger.chain import Entry
+from dprelease.ledger.history import STREAM, open_charges
+from dprelease.ledger.store import Store
+from dprelease.ledger.tables import claimed, sources
+from dprelease.reading.databases import is_url, without_password
+from dprelease.reading.formats import as_path, is_path
+from dprelease.reading.linked import table_sources
+from dprelease.runtime import comparison, public_tables
+from dprelease.runtime.recognition import claimants, fingerprints
+from dprelease.runtime.snapshot import Snapshot, read_steadily
+from dprelease.schema import Schema
+
+
+class Reading:
+    """A source, read and fingerprinted before the ledger is locked."""
+
+    def __init__(
+        self, store: Store, name: str, data: Any, schema: Schema, *, feed: bool = False
+    ) -> None:
+        self.schema = schema
+        self.url = _lasting_url(data) if is_url(data) else None
+        self.path = _lasting_path(data) if is_path(data) and not self.url else None
+        self._feed = feed
+        with read_steadily(None if schema.tables else self.path):
+            self.engine: Engine = engines.load(data, schema)
+            self.file_digest = engines.source_digest(data, schema)
+            self.row_digest = self.engine.fingerprint()
+            # An empty table is nobody's, and one of bare keys could be anybody's.
+            own = {self.file_digest, self.row_digest} if self.engine.findings().rows else set()
+            for table, (rows, digest) in self.engine.table_digests().items():
+                if rows and table in schema.links and schema.tables[table].columns:
+                    own.add(digest)
+            self._digests = set(filter(None, own))
+            with store.reading() as connection:
+                seen = feed or bool(claimants(connection, [self.row_digest]))
+            self._aliases: set[str] = set()
+            for source, known in () if seen else _private_sources(data, schema):
+                self._aliases |= fingerprints(store, source, besides=name, known=known)
+        if schema.tables:
+            public_tables.review(store, name, data, schema)
+        described = public_tables.describe(self.engine)
+        self.public_facts = {"public_inputs": described} if schema.tables else {}
+
+    def claim(self, connection: sa.Connection, profile: Entry) -> None:
+        """Note where the data is, and refuse it if it already has a budget under another name."""
+        name = profile["dataset"]
+        source = connection.execute(sources.select().filter_by(dataset=name)).first()
+        same_rows = source is not None and source.row_digest == self.row_digest
+        for owner in () if same_rows else sorted(self._owners(connection) - {name}):
+            raise InputError(
+                f"This data is already registered as {owner!r}. A second name would give the "
+                f"same people a second budget. Use {owner!r}, or `update` its schema."
+            )
+        for digest in () if profile["public"] else self._digests:
+            if not claimants(connection, [digest]):
+                _warn_if_public(connection, digest)
+                connection.execute(claimed.insert().values(digest=digest, dataset=name))
+        comparison.note_size(connection, name, self.engine)
+        place = self.path or self.url
+        if place or not same_rows:  # the same rows, given in memory, are still in their file
+            # An empty path stands for a file that rows from memory have replaced.
+            path = str(place) if place else source and source.path and ""
+            digests = {"file_digest": self.file_digest, "row_digest": self.row_digest}
+            connection.execute(sources.delete().filter_by(dataset=name))
+            connection.execute(sources.insert().values(dataset=name, path=path, **digests))
+
+    def snapshot(self, store: Store, profile: Entry) -> Snapshot:
+        digests = self.file_digest, self.row_digest
+        return Snapshot(store, profile, self.schema, self.path, *digests, self.engine, url=self.url)
+
+    def _owners(self, connection: sa.Connection) -> set[str]:
+        """The private data sets whose rows these are.
+
+        One period of two streams can read alike by chance, as when both hold only a date. So a
+        feed must be the other's very source: the same bytes or cells and, if that other is
+        streamed too, the same path.
+        """
+        if not self._feed:
+            return claimants(connection, self._digests | self._aliases)
+        return {
+            owner
+            for owner in claimants(connection, [self.file_digest or self.row_digest])
+            if (self.path and source_of(connection, owner).path == str(self.path))
+            or not any(c.get("status") == STREAM for c in open_charges(connection, owner))
+        }
+
+
+def _private_sources(data: Any, schema: Schema) -> list[tuple[Any, Schema]]:
+    if not schema.tables:
+        return [(data, schema)]
+    sources = table_sources(data, schema)
+    return [(sources[name], schema.alone(name)) for name in schema.links]
+
+
+def _lasting_url(url: str) -> str:
+    if (stored := without_password(url)) != url:
+        warnings.warn(
+            "The ledger keeps this database's address without its password. Later commands need "
+            "it from elsewhere, such as PGPASSWORD or ~/.pgpass.",
+            stacklevel=5,
+        )
+    return stored
+
+
+def _lasting_path(data: Any) -> Path:
+    """The same from any folder. A link is followed unless its own name gives the file's format."""
+    path = as_path(data)
+    return path.resolve() if path.resolve().suffixes == path.suffixes else path.absolute()
+
+
+def _warn_if_public(connection: sa.Connection, digest: str) -> None:
+    """Called for a digest that no private data set has had."""
+    matches = (sources.c.file_digest == digest) | (sources.c.row_digest == digest)
+    for name in connection.scalars(sa.select(sources.c.dataset).where(matches)):
+        warnings.warn(
+            f"These rows are also registered as public, as {name!r}. What is released there is "
+            "outside this budget, and may be exact.",
+            PrivacyWarning,
+            stacklevel=5,
+        )
+
+
+def source_of(connection: sa.Connection, name: str) -> sa.Row[Any]:
+    return connection.execute(sources.select().filter_by(dataset=name)).one()
