@@ -189,7 +189,7 @@ def _mask(
     if isinstance(node, Comparison):
         names = node.left.name, node.right.name
         left, right = (np.asarray(columns[name]) for name in names)
-        null = np.logical_or(*(nulls.get(name, False) for name in names))
+        null = np.logical_or(nulls.get(names[0], False), nulls.get(names[1], False))
         return np.asarray(TESTS[node.sign](left, right) & (left == left) & (right == right) & ~null)
     if isinstance(node, Junction):
         join = np.logical_and if node.word == "AND" else np.logical_or

@@ -34,8 +34,8 @@ class Grid:
 
     def anywhere(self, groups: Mapping[int, Array]) -> Array:
         """Whether it holds in some part of each cell of other groups, ready to broadcast."""
-        holds, shape = self.holds, []
-        holds = holds.any(axis=tuple(n for n, d in enumerate(self.groups) if d not in groups))
+        unseen = tuple(n for n, d in enumerate(self.groups) if d not in groups)
+        holds, shape = np.asarray(self.holds.any(axis=unseen)), []
         for d, partition in groups.items():
             shape.append(partition.max() + 1 if d in self.groups else 1)
             if d in self.groups:

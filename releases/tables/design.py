@@ -38,7 +38,7 @@ Noise = Laplace | Gaussian
 class Figures(NamedTuple):
     """One table, in the order in which it is published."""
 
-    count: Array
+    counts: Array
     estimated: Array  # the estimates, and their margins of error
     totals: list[Array]  # the same, for each of the layout's sets of totals
     possible: Array  # which cells can hold anybody

@@ -71,7 +71,7 @@ def _function(fine: Column, coarse: Column) -> Array | None:
     # A value that a lookup lacks cannot occur. A number may have had zeros before its prefix.
     if coarse.prefix and not fine.listed and (cells < 0).any():
         return None
-    return np.maximum(cells, 0)
+    return np.asarray(np.maximum(cells, 0))
 
 
 def _spellings(column: Column) -> list[str]:

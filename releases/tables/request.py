@@ -124,7 +124,7 @@ class TablesRequest(Request[TableSet]):
 
     def _foreseen(self, design: Design, allowance: Allowance) -> dict[str, Any]:
         margins = zip(design.layouts, design.margins(allowance), strict=True)
-        figures = {
+        figures: dict[str, Any] = {
             "cells": sum(layout.size for layout in design.layouts),
             "noise": "Gaussian" if allowance.gaussian else "Laplace",
             "margin_of_error_95%": {layout.name: _summary(each) for layout, each in margins},
@@ -184,7 +184,7 @@ def _run(design: Design, notes: list[str], meter: Meter, rows: Rows) -> Output:
     for layout, each in zip(design.layouts, figures, strict=True):
         estimate, margin = each.estimated
         frames[layout.name] = layout.frame(
-            each.count, estimate, estimate - margin, estimate + margin
+            each.counts, estimate, estimate - margin, estimate + margin
         )
         errors[layout.name] = _summary(margin)["typical"]
     details = {

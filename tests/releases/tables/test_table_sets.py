@@ -285,3 +285,19 @@ def test_a_known_total_on_other_columns_leaves_the_counts_near_their_estimates(p
         spec = {"tables": {"sex": ["sex"]}, "known": known}
         table = releases.tables(people, spec, epsilon=0.1, delta=1e-6, seed=seed)["sex"]
         assert (table["count"] - table["estimate"]).abs().max() < 2
+
+
+def test_an_interrupted_release_finishes_from_its_journal(people, ledger):
+    def stop(done, total):
+        if done > total / 4:
+            raise KeyboardInterrupt
+
+    terms = {"epsilon": 1, "delta": 1e-6, "name": "set"}
+    with pytest.raises(KeyboardInterrupt):
+        releases.tables(people, SPEC, progress=stop, **terms)
+    drawn, left = ledger.measurements("set"), people.remaining()
+    assert_adds_up(releases.tables(people, SPEC, **terms), "count")
+    assert people.remaining() == left
+    for before, after in zip(drawn, ledger.measurements("set"), strict=False):
+        assert (before["answer"] == after["answer"]).all()
+    assert len(ledger.measurements("set")) > len(drawn) > 0
