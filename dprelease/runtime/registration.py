@@ -51,7 +51,7 @@ def register(
 ) -> Snapshot:
     _check_terms(schema, budget)
     data = file_of(data)
-    schema = completed(schema, data, name)
+    schema = _completed(schema, data, name)
     reading = Reading(store, name, data, schema)
     gate.review_registration(store, name, data, schema, public=public)
     with store.writing() as connection:
@@ -95,7 +95,7 @@ def update(
     budget = budget or Budget.from_json(before.profile["budget"])
     _check_terms(schema, budget)
     data = before.source if data is None else file_of(data)
-    schema = schema if data is None else completed(schema, data, name)
+    schema = schema if data is None else _completed(schema, data, name)
     if data is None and not same_schema(schema, before.schema):
         raise InputError(
             f"{name!r} was registered from memory, so a new schema needs the data too."
@@ -278,6 +278,14 @@ def _profile(schema: Schema, budget: Budget, **rest: Any) -> dict[str, Any]:
     return {"budget": budget.to_json(), "unit": unit, **schema.to_stored(), **rest}
 
 
+def _completed(schema: Schema, data: Any, name: str) -> Schema:
+    """Views are checked last, since they may join a public table whose columns were not listed."""
+    schema = completed(schema, data, name)
+    for view in schema.views:
+        view_schema(schema, view)
+    return schema
+
+
 def _check_terms(schema: Schema, budget: Budget) -> None:
     if not isinstance(schema, Schema) or not isinstance(budget, Budget):
         raise InputError("Give a Schema, such as Schema.load(path), and a Budget(epsilon=...).")
@@ -289,8 +297,6 @@ def _check_terms(schema: Schema, budget: Budget) -> None:
         )
     for table in [n for n in schema.links if schema.tables[n].impossible] or [""]:
         impossible_rules(schema.table(table) if table else schema)
-    for view in schema.views:
-        view_schema(schema, view)
     warn_if_large(budget.epsilon)
 
 
