@@ -196,7 +196,8 @@ class Dataset:
         With a `name`, the same call again is free. It pays for one run only: keep that run's
         result, since one with fresh noise needs a new name.
         """
-        priced = Spend(getattr(cost, "cost", cost)).cost
+        given: Any = getattr(cost, "cost", cost)
+        priced = Spend(given).cost
         facts = {
             "method": chain.checked_name(method, "a method"),
             "parameters": plain(parameters or {}),

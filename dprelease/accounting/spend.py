@@ -79,7 +79,9 @@ class Totals:
 
     def to_json(self) -> dict[str, Any]:
         """The sums as exact text."""
-        sums = {n: None if (v := self[n]) is None else exact_text(v) for n in TOTAL_NAMES}
+        sums: dict[str, Any] = {
+            n: None if (v := self[n]) is None else exact_text(v) for n in TOTAL_NAMES
+        }
         renyi = {order: exact_text(value) for order, value in self.renyi.items()}
         return {**sums, "renyi": renyi} if renyi else sums
 

@@ -137,7 +137,7 @@ class AccountState:
         before, self.sums = self.sums, {}
         self.unsaved = self.unsaved | before.keys()
         self._count([*self.earlier(), *self.added])
-        old, new = (sum(each.rho for each in sums.values()) for sums in (before, self.sums))
+        old, new = (Fraction(sum(t.rho for t in sums.values())) for sums in (before, self.sums))
         if abs(old - new) > _ROUNDING:
             raise VerificationFailed(
                 f"The stored totals of {self.name!r} are not those of its entries."

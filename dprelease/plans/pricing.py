@@ -90,7 +90,9 @@ class _Pricer:
     def offers(self, delta: Fraction | None) -> Iterator[_Offer]:
         """In order of preference."""
         levels = list(self.accountant.lineage())
-        limits = [level.budget.basic_filter or {"epsilon": _ONE, "delta": 0} for level in levels]
+        limits = [
+            level.budget.basic_filter or {"epsilon": _ONE, "delta": Fraction(0)} for level in levels
+        ]
         rate = min(limit["delta"] / limit["epsilon"] for limit in limits)
         if not rate or delta == 0 or not self.plain.epsilon:
             yield self.plain

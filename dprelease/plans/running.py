@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -181,7 +182,7 @@ def _dry_runs(
         unpaid = [order for order in orders if not earlier_charge(connection, order)]
         accounts = by_account(connection, unpaid)
     for state, wanted in accounts:
-        delta = document.delta and sum(exact(order.terms["delta"] or 0) for order in wanted)
+        delta = document.delta and Fraction(sum(exact(o.terms["delta"] or 0) for o in wanted))
         changed, costs[state.name] = priced(
             state.accountant(document.allocation), wanted, [sharing[o] for o in wanted], delta
         )
