@@ -207,7 +207,7 @@ def test_a_plan_is_rehearsed_on_made_up_tables_and_reruns_for_free(ledger, tmp_p
     ]
     plan = {"dataset": "clinic", "epsilon": 1, "from": "visits", "steps": steps}
     assert [len(step.table) for step in plans.rehearse(ledger, plan)] == [3, 31]
-    with pytest.raises(InputError, match="must be public"):
+    with pytest.raises(InputError, match="rehearsal set is not public"):
         plans.rehearse(ledger, plan, rows=CLINIC)
     assert plans.run(ledger, plan)[1].record["max_rows"] == 2
     assert all(step.replayed for step in plans.run(ledger, plan))

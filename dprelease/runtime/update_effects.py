@@ -7,7 +7,8 @@ from dprelease.accounting import Budget, Periods, Region
 from dprelease.errors import InputError
 from dprelease.ledger.accounts import ROOT, AccountState
 from dprelease.ledger.history import open_charges
-from dprelease.runtime.registration import _extends, _has_selections, _profile
+from dprelease.runtime.registration import _has_selections, _profile
+from dprelease.runtime.schema_changes import only_extends
 from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema
 
@@ -32,7 +33,7 @@ def update_effects(
         state = before.account(connection)
         old = state.profile
         schema = schema or before.schema
-        new_epoch = new_version and (corrected or not _extends(before.schema, schema))
+        new_epoch = new_version and (corrected or not only_extends(before.schema, schema))
         limit = budget or Budget.from_json(old["budget"])
         after = replace(
             state, profile=old | _profile(schema, limit, epoch=old["epoch"] + new_epoch)
