@@ -31,7 +31,8 @@ def compare(subject: Subject, *, validation: Any = None) -> Comparison:
         raise InputError("These are not the validation rows that the values were made with.")
     exact = valuation.value(subject.data, not_private=True, **request, **asked["settings"]).table
     table = release.table
-    interval = ("low", "high") if "low" in table.columns[1:] else None
+    bands = [("model_low", "model_high"), ("low", "high")]
+    interval = next((band for band in bands if band[0] in table.columns[1:]), None)
     found = beside(table, exact, [table.columns[0]], {"value": interval})
     varied = min(table["value"].nunique(), exact["value"].nunique()) > 1
     agreement = table["value"].corr(exact["value"], "spearman") if varied else float("nan")

@@ -96,7 +96,8 @@ def _unrecorded(settings: Settings) -> Settings:
 
 
 def _error_bars(table: pd.DataFrame) -> Any:
-    return table["high"] - table["value"] if "high" in table else table.get("std_error")
+    high = table.get("model_high", table.get("high"))  # format 1 had the same band as `high`
+    return table.get("std_error") if high is None else high - table["value"]
 
 
 def _bars(axes: Axes, table: pd.DataFrame, schema: Schema) -> None:

@@ -12,6 +12,8 @@ import pandas as pd
 from dprelease.engines.base import Table
 from dprelease.metering import Allowance, Meter, Noisy, Records, Rows, Sensitivity
 from dprelease.release import Output, Procedure
+from dprelease.releases.common.confidence import CONFIDENCE
+from dprelease.releases.common.margins import reach
 from dprelease.valuation.calibration import WeightCalibration, can_calibrate
 from dprelease.valuation.result import Valuation
 from dprelease.valuation.study import Study
@@ -23,12 +25,12 @@ BY_GROUP = "differential privacy"
 BY_ROW = "joint differential privacy: each value is for its row's owner only"
 
 _SUMMARY_COLUMNS = ("cell", "label", "count")
+_INTERVALS = ("low", "high", "model_low", "model_high")
 _COUNTS_BEFORE_CALIBRATION = Fraction(1, 5)
 _WORTHWHILE_CALIBRATION = 0.4  # below this share learned, better counts are worth more
-# Of any weighted sum of Laplace or Gaussian noise, 95% is within this many standard errors.
-_ERRORS_FOR_95 = 2.12
 _INTERVAL_NOTE = (
-    "Intervals cover the noise in a group's own counts, not what the summary leaves out."
+    "model_low and model_high cover the noise in a group's own counts. Nothing bounds what the "
+    "summary leaves out, so low and high are infinite."
 )
 _BY_ROW_NOTE = (
     "Epsilon covers the summary, not the values of rows. Whoever has the summary and a row's value "
@@ -37,7 +39,9 @@ _BY_ROW_NOTE = (
 _SAMPLING_NOTE = "std_error covers sampling, not privacy noise."
 
 
-def summary_procedure(study: Study, *, max_rows: int, gaussian: bool) -> Procedure[Valuation]:
+def summary_procedure(
+    study: Study, *, max_rows: int, gaussian: bool, confidence: float
+) -> Procedure[Valuation]:
     """One noisy count per group, cell and class; by row, a model may also buy the gradient sum.
 
     A row is in one count and its gradient is clipped, so both sensitivities follow the unit's rows.
@@ -50,7 +54,7 @@ def summary_procedure(study: Study, *, max_rows: int, gaussian: bool) -> Procedu
     def run(meter: Meter, rows: Rows) -> Output:
         table = rows.table([*study.encoder.names, *([groups.name] if groups else [])])
         if groups:
-            return _by_group(meter, table, study)
+            return _by_group(meter, table, study, confidence)
         summary = _by_row(meter, table, study)
         return replace(summary, details=summary.details | {"notes": [_BY_ROW_NOTE]})
 
@@ -62,11 +66,12 @@ def summary_procedure(study: Study, *, max_rows: int, gaussian: bool) -> Procedu
             "error_per_count_95%": noise.error_bound(0.95),
         }
 
-    errors = ("low", "high") if study.method.closed_form else ()  # std_error follows if it samples
+    errors = _INTERVALS if study.method.closed_form else ()  # std_error follows if it samples
     return Procedure(
         result=Valuation,
         method=study.method.name,
-        parameters=study.parameters,
+        parameters=study.parameters
+        | ({} if confidence == CONFIDENCE else {"confidence": confidence}),
         columns=(groups.name, "value", *errors) if groups else _SUMMARY_COLUMNS,
         run=run,
         gaussian=gaussian,
@@ -90,15 +95,16 @@ def sampling_facts(found: Values) -> dict[str, Any]:
     return {"samples": found.samples, "converged": found.converged} if found.samples else {}
 
 
-def _by_group(meter: Meter, table: Records[Table], study: Study) -> Output:
+def _by_group(meter: Meter, table: Records[Table], study: Study, confidence: float) -> Output:
     noisy = meter.noise(class_counts(table, study.layout), 1)
     counts = noisy.values.astype(float)
     found = study.group_values(counts, noisy.variance)
     values, details = study.group_table(found), _count_facts(noisy) | sampling_facts(found)
     if study.method.closed_form:
-        bound = _ERRORS_FOR_95 * float(values.pop("std_error").max())
-        values = values.assign(low=found.values - bound, high=found.values + bound)
-        details |= {"error": {"confidence": 0.95, "bound": bound}, "notes": [_INTERVAL_NOTE]}
+        bound = reach(noisy.noise, confidence) * float(values.pop("std_error").max())
+        ends = -np.inf, np.inf, found.values - bound, found.values + bound
+        values = values.assign(**dict(zip(_INTERVALS, ends, strict=True)))
+        details["notes"] = [_INTERVAL_NOTE]
     elif found.samples:
         details["notes"] = [_SAMPLING_NOTE]
     return Output(values, details, {"counts": counts, "history": np.array(found.history)})

@@ -14,6 +14,8 @@ from dprelease.engines.base import Table
 from dprelease.errors import Error, InputError
 from dprelease.family import METHOD, Flag, Listed, Request, option, release_function
 from dprelease.release import Procedure, Release, Terms
+from dprelease.releases.common.confidence import CONFIDENCE
+from dprelease.releases.common.options import Confidence
 from dprelease.schema import Schema
 from dprelease.valuation import plot
 from dprelease.valuation.estimators import named
@@ -69,6 +71,7 @@ class ValueRequest(Request[Valuation], Settings):
         flag=Flag("COL"),
     )
     method: str = option(METHOD, default="auto", flag=Flag("M"))
+    confidence: Confidence = option("The level of model_low and model_high.", default=CONFIDENCE)
     owner: Any = option(
         "Only this unit's rows.", default=None, flag=Flag("ID", panel=_OWNER), in_plans=False
     )
@@ -92,7 +95,9 @@ class ValueRequest(Request[Valuation], Settings):
     def procedure(self) -> Procedure[Valuation]:
         schema, gaussian = self.data.schema, self.rho is not None
         public = self.data.public_input(self.validation, "validation set")
-        found = summary_procedure(self.study, max_rows=schema.max_rows, gaussian=gaussian)
+        found = summary_procedure(
+            self.study, max_rows=schema.max_rows, gaussian=gaussian, confidence=self.confidence
+        )
         return replace(found, public_inputs=[public])
 
     def release(self) -> Valuation:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,23 @@ from dprelease.engines.base import Table
 from dprelease.errors import InputError
 from dprelease.metering import Meter, Records, Rows
 from dprelease.release import Output, choose
-from dprelease.releases.patterns import grouping
+from dprelease.releases.patterns import grouping, intervals
 from dprelease.releases.patterns.alphabet import MOST_LISTED, alphabet, listed_size
 from dprelease.releases.patterns.itemsets import Itemsets
 from dprelease.releases.patterns.methods import Miner
 from dprelease.releases.patterns.options import Options
-from dprelease.releases.patterns.ranking import COLUMNS, ranked, tabulate
+from dprelease.releases.patterns.ranking import COLUMNS, ranked, tabulate, whole
 from dprelease.releases.patterns.sequences import Runs
 from dprelease.releases.patterns.shapes import Shapes
-from dprelease.releases.patterns.stays import Stays, cluster
+from dprelease.releases.patterns.stays import BOX, Stays, cluster
 from dprelease.releases.patterns.task import Found, Space, Task
 from dprelease.releases.patterns.trusted.codes import seed_number
-from dprelease.releases.patterns.trusted.collection import record_count
+from dprelease.releases.patterns.trusted.collection import joined, record_count
+from dprelease.releases.patterns.trusted.errors import (
+    SURROUNDINGS,
+    largest_place_error,
+    largest_support_error,
+)
 from dprelease.releases.patterns.trusted.itemsets import baskets
 from dprelease.releases.patterns.trusted.lattice import Lattice
 from dprelease.releases.patterns.trusted.sequences import sequences
@@ -37,6 +43,11 @@ from dprelease.schema import (
 )
 
 COUNTING = Fraction(1, 50)
+_PAID = "The intervals all hold at once: part of epsilon bought a bound on the largest error."
+_UNPAID = (
+    "This release was begun before intervals were paid for. Its own rest on a model, and may hold "
+    "less often than they claim."
+)
 PLACE_COLUMNS = (*COLUMNS, "x", "y", "x_min", "x_max", "y_min", "y_max")
 
 
@@ -54,7 +65,7 @@ class _Mining:
     """What itemsets, sequences and subgraphs share."""
 
     def __init__(self, options: Options, miner: Miner, top: int) -> None:
-        self._miner, self._top = miner, top
+        self._miner, self._top, self._confidence = miner, top, options.confidence
         self._basket = options.optional_column("basket")
         self._most = None
         if self._basket is not None and options.has("max_baskets"):
@@ -68,12 +79,25 @@ class _Mining:
         counted = meter.noise(record_count(records), COUNTING)
         total = max(int(counted.values[0]), 0)
         ceiling = total + counted.noise.error_bound()
-        task = Task(space, records, self._top, total, ceiling, rows.schema.max_rows)
+        terms = rows.schema.max_rows, self._confidence, intervals.reserve(meter, intervals.SHARE)
+        task = Task(space, records, self._top, total, ceiling, *terms)
         found = self._miner(meter, task) if space.seeds else Found([], *np.zeros((2, 0)))
         details = {"total": total} | (
             {"max_baskets": records.max_contribution} if self._basket else {}
         )
-        return Output(ranked(space, found, self._top), details)
+        found, supports = ranked(space, found, self._top)
+        centres, margins, notes = found.supports, found.margins, [_UNPAID] * (not task.reserve)
+        if meter.left and found.patterns:
+            anchored = isinstance(space, Runs) and space.anchored
+            error = partial(
+                largest_support_error, records, joined(found.patterns), anchored, supports
+            )
+            margins = intervals.paid_margins(meter, error, margins, self._confidence)
+            centres, notes = supports, [_PAID]
+        spellings = [space.spelled(pattern) for pattern in found.patterns]
+        table = tabulate(spellings, supports, centres - margins, centres + margins)
+        table = table.sort_values("support", ascending=False, kind="stable", ignore_index=True)
+        return Output(table, details | {"notes": notes})
 
 
 def itemsets(options: Options, miner: Miner, top: int) -> Search:
@@ -178,20 +202,24 @@ def places(options: Options, miner: Miner, top: int) -> Search:
 
     def run(meter: Meter, rows: Rows) -> Output:
         table = grouping.load(meter, rows, names, None, None)
-        stays = Stays(lattice, stay_cells(table, names, lattice, metres, minutes, most))
+        cells = stay_cells(table, names, lattice, metres, minutes, most)
+        stays = Stays(lattice, cells, intervals.reserve(meter, intervals.PLACES_SHARE))
         found = cluster(lattice, miner(meter, stays), least)
-        found = found.sort_values("support", ascending=False, kind="stable", ignore_index=True)[
-            :top
-        ]
-        supports, margins = (found.pop(name).to_numpy() for name in ("support", "margin"))
+        found = found.sort_values("support", ascending=False, kind="stable", ignore_index=True)
+        found = found.head(top).copy()
+        supports, margins = whole(found.pop("support").to_numpy()), found.pop("margin").to_numpy()
+        boxes = np.column_stack([found.pop(name) for name in BOX]).astype(np.int64)
+        if stays.reserve and len(found):
+            error = partial(largest_place_error, cells, boxes, supports)
+            margins = intervals.paid_margins(meter, error, np.sqrt(supports), options.confidence)
         centres = found[["x", "y"]].to_numpy().tolist()
-        return Output(
-            tabulate(centres, supports, supports - margins, supports + margins).join(found)
-        )
+        listed = tabulate(centres, supports, supports - margins, supports + margins).join(found)
+        return Output(listed, {"notes": [_PAID if stays.reserve else _UNPAID]})
 
     note = (
         f"A support counts stays, at most {most} for each unit, in the cells that stood out from "
-        "the noise. A place may have more stays in cells that did not."
+        "the noise, so it tends to be low. Its interval holds the stays in the place's box, with "
+        f"or without those up to {SURROUNDINGS * metres:g} metres around it."
     )
     return Search(run, columns=PLACE_COLUMNS, notes=[note])
 

@@ -13,9 +13,12 @@ DEFAULTS = {"truncate": 20, "radius": 200.0, "minutes": 20.0, "max_stays": 5, "m
 class Options:
     """A kind takes those that it uses. `settled` is what they came to, for the record."""
 
-    def __init__(self, schema: Schema, method: str, given: dict[str, Any]) -> None:
+    def __init__(
+        self, schema: Schema, method: str, given: dict[str, Any], confidence: float
+    ) -> None:
         self.schema = schema
         self.method = method
+        self.confidence = confidence
         self.settled: dict[str, Any] = {}
         self._given = {name: value for name, value in given.items() if value is not None}
         self._columns: list[str] = []

@@ -40,7 +40,7 @@ def draw(figure: Figure, release: Release) -> None:
 def _draw_bars(figure: Figure, table: pd.DataFrame, names: Sequence[str], items: str) -> None:
     shown = table[:MOST_BARS]
     figure.set_size_inches(9, 1.8 + 0.2 * len(shown))
-    axes = figure.add_subplot(xlabel="support, with its 95% interval", ylabel=items)
+    axes = figure.add_subplot(xlabel="support, with its interval", ylabel=items)
     errors = [shown["support"] - shown["low"], shown["high"] - shown["support"]]
     axes.barh(shown.index, shown["support"], xerr=errors, color="#6b9ac4", ecolor="0.25")
     axes.set_yticks(shown.index, [_cut(name, 60) for name in names[:MOST_BARS]], fontsize=8)

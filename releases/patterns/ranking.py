@@ -13,17 +13,22 @@ from dprelease.releases.patterns.trusted.codes import Array
 COLUMNS = ("pattern", "support", "low", "high")
 
 
+def whole(supports: Array) -> Array:
+    return np.asarray(np.clip(np.round(supports), 0, 2**62).astype(np.int64))
+
+
 def tabulate(spellings: Sequence[Any], supports: Array, lows: Array, highs: Array) -> pd.DataFrame:
     """Whole numbers of 0 or more, with each support inside its interval."""
-    support = np.maximum(np.round(supports), 0)
-    low, high = np.clip(np.round(lows), 0, support), np.maximum(np.round(highs), support)
+    support = whole(supports)
+    low, high = np.minimum(whole(lows), support), np.maximum(whole(highs), support)
     texts = pd.Series([json.dumps(each, ensure_ascii=False) for each in spellings], dtype="string")
-    numbers = (np.minimum(part, 2**62).astype(np.int64) for part in (support, low, high))
-    return pd.DataFrame(dict(zip(COLUMNS, [texts, *numbers], strict=True)))
+    return pd.DataFrame(dict(zip(COLUMNS, [texts, support, low, high], strict=True)))
 
 
-def ranked(space: Space, found: Found, top: int) -> pd.DataFrame:
-    """The `top` patterns, the shorter first among equals, less any that surely never occur."""
+def ranked(space: Space, found: Found, top: int) -> tuple[Found, Array]:
+    """The `top` patterns, the shorter first among equals, less any that surely never occur,
+    and their supports for print.
+    """
     lengths = np.array([space.length(pattern) for pattern in found.patterns], int)
     chosen = np.lexsort((lengths, -found.supports.round(3)))[:top]
     chosen = chosen[np.round(np.maximum(found.supports, 0) + found.margins)[chosen] > 0]
@@ -37,9 +42,7 @@ def ranked(space: Space, found: Found, top: int) -> pd.DataFrame:
         for parent in space.parents(pattern)
         if parent in places
     ]
-    spellings = [space.spelled(pattern) for pattern in patterns]
-    table = tabulate(spellings, _consistent(values, links), values - margins, values + margins)
-    return table.sort_values("support", ascending=False, kind="stable", ignore_index=True)
+    return Found(patterns, values, margins), whole(_consistent(values, links))
 
 
 def _consistent(values: Array, links: list[tuple[int, int]]) -> Array:

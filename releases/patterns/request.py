@@ -8,6 +8,8 @@ from dprelease.errors import InputError
 from dprelease.family import METHOD, Between, Flag, Request, Whole, option, release_function
 from dprelease.metering import Meter, Rows
 from dprelease.release import Output, Procedure, choose
+from dprelease.releases.common.confidence import CONFIDENCE
+from dprelease.releases.common.options import CONFIDENCE_LEVEL, Confidence
 from dprelease.releases.patterns.kinds import KINDS
 from dprelease.releases.patterns.methods import METHODS
 from dprelease.releases.patterns.options import DEFAULTS, Options
@@ -17,17 +19,9 @@ from dprelease.runtime.derivations import derive
 MOST_TOP = 1000
 FINDING_KEYS = Fraction(2, 5)
 
-_MODELLED = (
-    "Supports and their 95% intervals come from a model of the noise, and of what was lost by "
-    "limiting each record's share. They do not cover what max_rows cuts off."
-)
-_LOW_PLACES = (
-    "A place's support leaves out stays in cells that did not stand out from the noise, so it "
-    "tends to be low, by more than its interval allows."
-)
-_MEASURED = (
-    "Each 95% interval covers the noise in one support, and not what max_rows or other limits cut "
-    "off. Patterns near the end of the list may be there by luck."
+_NOTE = (
+    "Intervals do not cover what max_rows cuts off. Patterns near the end of the list may be there "
+    "by luck."
 )
 
 
@@ -57,6 +51,7 @@ class PatternsRequest(Request[Patterns]):
         f"How many, up to {MOST_TOP:,}.", default=50, flag=Flag("K")
     )
     method: str = option(METHOD, default="auto", flag=Flag("M"))
+    confidence: Confidence = option(CONFIDENCE_LEVEL, default=CONFIDENCE)
     item: str | None = option("The items of baskets or sequences.", default=None, flag=Flag("COL"))
     basket: str | None = option(
         "Tells apart a unit's baskets, sequences or graphs.", default=None, flag=Flag("COL")
@@ -114,19 +109,19 @@ class PatternsRequest(Request[Patterns]):
                 "Patterns span several rows, so the schema must say whose they are: "
                 "`unit: {column: basket, max_rows: N}`, with a basket's or a person's identifier."
             )
-        of_kinds = {k: v for k, v in self.parameters().items() if k not in ("kind", "top")}
-        options = Options(self.data.schema, name, of_kinds)
+        of_kinds = {
+            k: v for k, v in self.parameters().items() if k not in ("kind", "top", "confidence")
+        }
+        options = Options(self.data.schema, name, of_kinds, self.confidence)
         search = prepare(options, method.run, self.top)
         options.refuse_rest(kind)
-        if kind == "places":
-            notes = [_MEASURED, _LOW_PLACES, *search.notes]
-        else:
-            notes = [_MODELLED if name == "auto" else _MEASURED, *search.notes]
 
         def run(meter: Meter, rows: Rows) -> Output:
             output = search.run(meter, rows)
             widths = output.table["high"] - output.table["support"]
-            error = {"confidence": 0.95, "bound": float(widths.median())} if len(widths) else None
+            bound = float(widths.median()) if len(widths) else None
+            error = None if bound is None else {"confidence": self.confidence, "bound": bound}
+            notes = [*output.details["notes"], _NOTE, *search.notes]
             return Output(output.table, output.details | {"error": error, "notes": notes})
 
         return Procedure(

@@ -45,7 +45,7 @@ def _to_geojson(release: "Patterns") -> bytes:
 
 
 class Patterns(Release, family="patterns"):
-    """One row for each pattern, as a JSON list, with its support and a 95% interval."""
+    """One row for each pattern, as a JSON list, with its support and an interval."""
 
     formats: ClassVar[dict[str, Callable[[Any], bytes]]] = {
         **Release.formats,

@@ -1,16 +1,18 @@
 """Stays, and places as clusters of the lattice's noisy cells."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 
-from dprelease.metering import Records
+from dprelease.metering import Meter, Records
 from dprelease.releases.patterns.task import REACH
 from dprelease.releases.patterns.trusted.codes import Array
 from dprelease.releases.patterns.trusted.lattice import Lattice, coordinates
 
 TOUCHING = 1.5  # in cells: a cell's eight neighbours lie within it
+BOX = ("first_column", "first_row", "last_column", "last_row")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,10 @@ class Stays:
 
     lattice: Lattice
     records: Records[Array]
+    reserve: Fraction  # for intervals
+
+    def left(self, meter: Meter) -> Fraction:
+        return meter.left - self.reserve
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +55,12 @@ def cluster(lattice: Lattice, cells: Cells, least: int) -> pd.DataFrame:
     groups = parts[labels >= 0].groupby(labels[labels >= 0])
     sums, supports = groups.sum().to_numpy(), groups[0].sum().to_numpy()
     x, y = lattice.degrees(sums[:, 1:3] / supports[:, None]).round(6).T
-    x_min, y_min = lattice.degrees(groups[[3, 4]].min().to_numpy()).round(6).T
-    x_max, y_max = lattice.degrees(groups[[5, 6]].max().to_numpy()).round(6).T
+    first, end = groups[[3, 4]].min().to_numpy(), groups[[5, 6]].max().to_numpy()
+    x_min, y_min = lattice.degrees(first).round(6).T
+    x_max, y_max = lattice.degrees(end).round(6).T
     margins = REACH * np.sqrt(cells.variance * groups.size().to_numpy())
     return pd.DataFrame(
         {"support": supports, "margin": margins, "x": x, "y": y}
         | {"x_min": x_min, "x_max": x_max, "y_min": y_min, "y_max": y_max}
+        | dict(zip(BOX, np.hstack([first, end - 1]).T, strict=True))
     )

@@ -55,6 +55,11 @@ class Task:
     total: int
     ceiling: int
     max_rows: int
+    confidence: float
+    reserve: Fraction  # for intervals, unless the method's last step measures just what it lists
+
+    def left(self, meter: Meter) -> Fraction:
+        return meter.left - self.reserve
 
     def scale(self, meter: Meter, share: Fraction) -> float:
         """The scale of the noise on one count that is bought with this share."""
@@ -63,15 +68,15 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """Patterns in any order, their estimated supports, and half the width of a 95% interval."""
+    """Patterns in any order, their estimated supports, and how far each is likely to be off."""
 
     patterns: Sequence[Pattern]
     supports: Array
     margins: Array
 
     @classmethod
-    def measured(cls, patterns: Sequence[Pattern], noisy: Noisy) -> Self:
-        margins = np.full(len(patterns), noisy.noise.error_bound())
+    def measured(cls, patterns: Sequence[Pattern], noisy: Noisy, confidence: float) -> Self:
+        margins = np.full(len(patterns), noisy.noise.error_bound(confidence))
         return cls(patterns, noisy.values.astype(float), margins)
 
     @classmethod

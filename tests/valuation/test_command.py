@@ -28,7 +28,7 @@ def spent(cli):
 
 def test_by_group_is_published_drawn_and_shown_again(cli, value):
     finished = value("--by", "source", "--epsilon", 1, "--name", "paid", "--plot", "now.png")
-    assert list(table(finished)) == ["source", "value", "low", "high"]
+    assert list(table(finished)) == ["source", "value", "low", "high", "model_low", "model_high"]
     assert "guarantee: differential privacy" in finished.err
     assert cli("show", "paid", "--plot", "later.png").out == finished.out
     assert Path("now.png").exists()

@@ -94,7 +94,11 @@ def test_a_groups_interval_holds_its_value_without_noise(register, train, value)
     data = register(train, epsilon=10**6)
     wanted = value(data, by="source", epsilon=10**5, seed=0).table["value"]
     tables = [value(data, by="source", epsilon=1, seed=seed).table for seed in range(15)]
-    assert np.mean([wanted.between(table["low"], table["high"]) for table in tables]) >= 0.9
+    assert np.mean([wanted.between(t["model_low"], t["model_high"]) for t in tables]) >= 0.9
+    exact = value(data, by="source", not_private=True).table["value"]
+    assert all(exact.between(table["low"], table["high"]).all() for table in tables)
+    wide, usual = value(data, by="source", epsilon=1, seed=0, confidence=0.999).table, tables[0]
+    assert (wide["model_high"] > usual["model_high"]).all()
 
 
 def test_each_output_names_its_guarantee(register, train, value):

@@ -29,8 +29,16 @@ def _method(
 
 
 METHODS = {
-    "auto": _method(auto.auto, "Keeps degrees, triangles and communities.", dk.dk1_by_node),
-    "dk": _method(dk.dk2, "Keeps degrees, and which degrees join which (dK-2).", dk.dk1_by_node),
+    "auto": _method(
+        auto.auto,
+        "Keeps degrees, triangles and communities. Under a node unit, an alias of dk1.",
+        dk.dk1_by_node,
+    ),
+    "dk": _method(
+        dk.dk2,
+        "Keeps degrees, and which degrees join which (dK-2). Under a node unit, an alias of dk1.",
+        dk.dk1_by_node,
+    ),
     "dk1": _method(dk.dk1, "Keeps the degree distribution alone (dK-1).", dk.dk1_by_node),
     "spectral": _method(spectral.spectral, "Samples a noisy low-rank model.", max_nodes=500_000),
     "hrg": _method(hrg.hrg, "Samples a hierarchical random graph."),

@@ -1,4 +1,4 @@
-"""Figures about a graph, each with an interval that covers its noise."""
+"""Figures about a graph, each with its interval."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ _SOLVER_NOTE = (
     "The guarantee rests on a random check of the eigenvalue solver, which misses an error with "
     "probability below 1e-31."
 )
+_LOSS_SHARE = Fraction(1, 10)
 _WIDTH_SHARE = Fraction(1, 10)
 _LADDER_NODES = 15  # over epsilon: with fewer nodes, noise at the global sensitivity is smaller
 
@@ -35,10 +36,12 @@ class Options:
 
 def edges(meter: Meter, network: Network, options: Options) -> Output:
     """Δ = 1 for an edge, and the cap on degrees for a node."""
-    noisy, cap = measure_edges(meter, network, _WHOLE)
-    bound = noisy.noise.error_bound(options.confidence)
-    table = _one_count("edges", int(noisy.values[0]), bound, pairs_among(network.nodes))
-    return Output(table, {"error": {"bound": bound}} | _about_cap(cap))
+    share, sure = _before_loss(meter, network, options)
+    noisy, cap = measure_edges(meter, network, share)
+    bound, lost = noisy.noise.error_bound(sure), _most_lost(meter, network, cap, options)
+    most = pairs_among(network.nodes)
+    table = _one_count("edges", int(noisy.values[0]), bound, most, lost or 0)
+    return Output(table, {"error": {"bound": bound + (lost or 0)}} | _about_cap(cap, lost, bound))
 
 
 def degree_sequence(meter: Meter, network: Network, options: Options) -> Output:
@@ -109,21 +112,62 @@ def _eigenvalue_bound(allowance: Allowance, contribution: int, options: Options)
 def _sorted_degrees(
     meter: Meter, network: Network, options: Options
 ) -> tuple[tuple[Ints, Ints, Ints], dict[str, Any]]:
-    profile = measure_profile(meter, network, _WHOLE)
-    sequence, (low, high) = profile.sequence(), profile.envelope(options.confidence)
-    details = _about_cap(profile.split if network.by_node else None)
-    return (sequence, np.minimum(low, sequence), np.maximum(high, sequence)), details
+    share, sure = _before_loss(meter, network, options)
+    profile = measure_profile(meter, network, share)
+    sequence, (low, high) = profile.sequence(), profile.envelope(sure)
+    cap = profile.split if network.by_node else None
+    if lost := _most_lost(meter, network, cap, options):
+        high = _uncapped(high, lost)
+    return (sequence, np.minimum(low, sequence), np.maximum(high, sequence)), _about_cap(cap, lost)
 
 
-def _one_count(name: str, count: int, bound: int, most: int) -> pd.DataFrame:
-    values = {name: count, "low": count - bound, "high": count + bound}
+def _before_loss(meter: Meter, network: Network, options: Options) -> tuple[Fraction, float]:
+    """The share and confidence of the main measurement. A cap that we choose is our own bias, so
+    the rest of each goes to bounding it. One that the curator gives is like a limit on rows.
+    """
+    if network.by_node and network.max_degree is None and not meter.resumes_format_one:
+        return 1 - _LOSS_SHARE, (1 + options.confidence) / 2
+    return _WHOLE, options.confidence
+
+
+def _most_lost(meter: Meter, network: Network, cap: int | None, options: Options) -> int | None:
+    """A bound on the edges that the cap cut off, if a share was left for it. Δ = nodes − 1."""
+    if cap is None or not meter.left:
+        return None
+    if cap >= network.nodes - 1:
+        return 0
+    noisy = meter.noise(measures.capped_edges_lost(network.records, network.nodes, cap), meter.left)
+    bound = int(noisy.values[0]) + noisy.noise.error_bound(options.confidence)
+    return min(max(bound, 0), pairs_among(network.nodes))
+
+
+def _uncapped(high: Ints, lost: int) -> Ints:
+    """Upper bounds on the sorted degrees, from those under a cap that cut off `lost` edges.
+
+    At most j nodes lost over 2·lost / (j + 1) each. So the degree of rank r is at most that much
+    more than the capped one of rank r − j.
+    """
+    ranks = np.arange(len(high))
+    choices = (ranks * eighths // 8 for eighths in range(9))
+    bounds = np.min([high[ranks - j] + 2 * lost // (j + 1) for j in choices], axis=0)
+    return np.asarray(np.minimum.accumulate(bounds).clip(max=len(high) - 1))
+
+
+def _one_count(name: str, count: int, bound: int, most: int, lost: int = 0) -> pd.DataFrame:
+    values = {name: count, "low": count - bound, "high": count + bound + lost}
     return pd.DataFrame({key: [min(max(value, 0), most)] for key, value in values.items()})
 
 
-def _about_cap(cap: int | None) -> dict[str, Any]:
+def _about_cap(cap: int | None, lost: int | None, noise: int | None = None) -> dict[str, Any]:
     if cap is None:
         return {}
-    note = f"Degrees were capped at {cap}. Intervals cover noise, not the edges that this cut off."
+    note = f"Degrees were capped at {cap}. "
+    if lost is None:
+        note += "Intervals cover noise, not the edges that this cut off."
+    else:
+        note += f"Intervals allow for {lost:,} edges that this may have cut off"
+        note += "" if noise is None else f", where noise alone is ±{noise:,}"
+        note += ". If a largest degree is public, give it as max_degree for narrow ones."
     return {"max_degree": cap, "notes": [note]}
 
 

@@ -142,6 +142,12 @@ def capped_edge_count(edges: Ints, nodes: int, cap: int) -> Ints:
     return np.array([len(cap_degrees(edges, nodes, cap))])
 
 
+@statistic(lambda nodes, cap: Sensitivity(l1=nodes - 1))
+def capped_edges_lost(edges: Ints, nodes: int, cap: int) -> Ints:
+    """A node adds from 0 to `nodes` − 1 edges, and from 0 to as many to those that are kept."""
+    return np.array([len(edges) - len(cap_degrees(edges, nodes, min(cap, nodes - 1)))])
+
+
 @statistic(lambda nodes, cap: Sensitivity(l1=2 * cap))
 def capped_profile(edges: Ints, nodes: int, cap: int) -> Ints:
     """How many nodes have degree at least 1, …, `cap` after `cap_degrees`.

@@ -33,7 +33,7 @@ METHODS = {
     "two-phase": _method(
         two_phase.two_phase, "sequences", "Sequences: a noisy tree of runs, then a recount."
     ),
-    "diff-fpm": _method(peeling.peel, "subgraphs", "Subgraphs: another name for noisecut."),
+    "diff-fpm": _method(peeling.peel, "subgraphs", "Subgraphs: an alias of noisecut."),
     "quadtree": _method(
         places.quadtree, "places", "Places: splits by a noisy count at each level."
     ),

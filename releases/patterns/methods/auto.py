@@ -53,10 +53,10 @@ def auto(meter: Meter, task: Task) -> Found:
         if _count_basis(meter, task, beliefs, outlook, least):
             outlook = beliefs.outlook()
     # More rounds reach longer patterns, and are affordable where the bar is far above the noise.
-    clearance = outlook.bar / (task.top * task.scale(meter, meter.left))
+    clearance = outlook.bar / (task.top * task.scale(meter, task.left(meter)))
     rounds = min(max(round(math.log2(1 + clearance)), LEAST_ROUNDS), MOST_ROUNDS)
     for left in range(rounds, 0, -1):
-        _measure_doubtful(meter, task, beliefs, outlook, meter.left / left, explore=left > 1)
+        _measure_doubtful(meter, task, beliefs, outlook, task.left(meter) / left, explore=left > 1)
         outlook = beliefs.outlook()
         meter.progress(rounds - left + 1, rounds)
     chosen = best(outlook.means, task.top)
@@ -76,7 +76,7 @@ def _screen_seeds(meter: Meter, task: Task, beliefs: Beliefs) -> None:
         groups[best(values, 2 * task.top)] = 0
         return groups
 
-    reading = read_supports(meter, task, None, meter.left * SEEDING, leaders)
+    reading = read_supports(meter, task, None, task.left(meter) * SEEDING, leaders)
     ceilings = np.broadcast_to(task.ceiling, task.space.seeds)
     keep = SEEDS_PER_TOP * task.top + 10
     seeds, means, variances = screen(reading.values, reading.noise, ceilings, keep)
@@ -103,7 +103,7 @@ def _count_basis(
     if size < 3 or part < least:
         return False
     basis = tuple(sorted(items[:size]))
-    share = meter.left * BASIS_SHARE * min(part, Fraction(1))
+    share = task.left(meter) * BASIS_SHARE * min(part, Fraction(1))
     noisy = meter.noise(basis_cells(task.records, joined([basis])), share)
     # The cells stay raw: shrinking each would bias their sums by far more than it saves in noise.
     means = superset_sums(noisy.values)[1:]

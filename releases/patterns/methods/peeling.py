@@ -40,4 +40,4 @@ def peel(meter: Meter, task: Task, picking: Fraction = Fraction(1, 2)) -> Found:
             listed = np.append(listed, joined(ready))
         meter.progress(len(picked), task.top)
     noisy = meter.noise(supports(task.records, joined(picked)), meter.left)
-    return Found.measured(list(picked), noisy)
+    return Found.measured(list(picked), noisy, task.confidence)

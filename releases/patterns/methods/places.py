@@ -51,7 +51,7 @@ def ild(meter: Meter, stays: Stays) -> Cells:
     not overlap, so their counts have sensitivity 1, and take the other half.
     """
     depth = stays.lattice.depth
-    split = meter.measure(growing, occupied_cells(stays.records), meter.left / 2, depth)
+    split = meter.measure(growing, occupied_cells(stays.records), stays.left(meter) / 2, depth)
     nodes, leaves, heights = np.zeros(1, np.int64), [], []
     for level, chosen in enumerate([*split, nodes[:0]]):
         if depth - level <= COARSEST:
@@ -65,7 +65,7 @@ def ild(meter: Meter, stays: Stays) -> Cells:
 
 
 def _descend(meter: Meter, stays: Stays, levels: Sequence[int]) -> Cells:
-    lattice, share = stays.lattice, meter.left / (2 * max(len(levels) - 1, 1))
+    lattice, share = stays.lattice, stays.left(meter) / (2 * max(len(levels) - 1, 1))
     nodes, above = np.zeros(1, np.int64), 0
     for level, below in zip(levels, [*levels[1:], None], strict=True):
         height = lattice.depth - level
@@ -83,7 +83,7 @@ def _descend(meter: Meter, stays: Stays, levels: Sequence[int]) -> Cells:
 
 
 def _full_cells(meter: Meter, stays: Stays, nodes: Array, heights: Array) -> Cells:
-    noisy = meter.noise(node_counts(stays.records, nodes, heights), meter.left)
+    noisy = meter.noise(node_counts(stays.records, nodes, heights), stays.left(meter))
 
     def stand_out(rivals: int) -> Array:
         return noisy.values > noisy.noise.scale * math.log(max(rivals, 1) / (2 * FALSE_CELLS))

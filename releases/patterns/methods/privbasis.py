@@ -27,7 +27,7 @@ def privbasis(meter: Meter, task: Task) -> Found:
     pick those items and, if one basis cannot hold them, pairs of them (sensitivity 1, monotone).
     The bases follow from those picks alone. The rest counts the cells of w bases (sensitivity w).
     """
-    budget, space = meter.left, task.space
+    budget, space = task.left(meter), task.space
     scores = item_count_scores(task.records, task.top, space.longest)
     item_count = 1 + meter.select(scores, budget * SIZING)
     pair_count = 0
@@ -41,7 +41,7 @@ def privbasis(meter: Meter, task: Task) -> Found:
         pairs: list[Pattern] = list(itertools.combinations(items, 2)) if pair_count else []
         chosen = _pick(meter, task, pairs, pair_count, share)
         bases = _cover(items, [pairs[at - space.seeds] for at in chosen])
-    noisy = meter.noise(basis_cells(task.records, joined(bases)), meter.left)
+    noisy = meter.noise(basis_cells(task.records, joined(bases)), task.left(meter))
     histograms = np.split(noisy.values, np.cumsum([1 << len(basis) for basis in bases])[:-1])
     pooled: defaultdict[Pattern, Array] = defaultdict(lambda: np.zeros(2))
     for basis, cells in zip(bases, histograms, strict=True):

@@ -35,7 +35,7 @@ def two_phase(meter: Meter, task: Task) -> Found:
     places = (
         np.ones(depth + 1, int) if space.anchored else space.truncate + 1 - np.arange(depth + 1)
     )
-    share, keep = meter.left / (2 * depth), math.ceil(SPARE * task.top)
+    share, keep = task.left(meter) / (2 * depth), math.ceil(SPARE * task.top)
     runs: list[Pattern] = []
     values = np.zeros(0)
     parents: list[Pattern] = [()]
@@ -56,8 +56,8 @@ def two_phase(meter: Meter, task: Task) -> Found:
         if not parents:
             break
     runs = [runs[at] for at in best(values, keep)]
-    noisy = meter.noise(run_supports(task.records, joined(runs), places), meter.left)
-    return Found.measured(runs, noisy)
+    noisy = meter.noise(run_supports(task.records, joined(runs), places), task.left(meter))
+    return Found.measured(runs, noisy, task.confidence)
 
 
 def prefix_tree(meter: Meter, task: Task) -> Found:
@@ -72,7 +72,7 @@ def prefix_tree(meter: Meter, task: Task) -> Found:
     parents: list[Pattern] = [()]
     ceilings = np.array([task.total])
     for _ in range(space.longest):
-        noisy = _children(meter, task, parents, 1, meter.left * LEVEL_SHARE)
+        noisy = _children(meter, task, parents, 1, task.left(meter) * LEVEL_SHARE)
         noise = np.broadcast_to(noisy.variance, len(noisy.values))
         chosen, mean, variance = screen(noisy.values, noise, ceilings.repeat(space.seeds), keep)
         level = _named(parents, chosen, space.seeds)
@@ -86,7 +86,7 @@ def prefix_tree(meter: Meter, task: Task) -> Found:
     chosen = best(means, keep)
     runs, means, variances = [runs[at] for at in chosen], means[chosen], variances[chosen]
     places = np.ones(space.longest + 1, int)
-    noisy = meter.noise(run_supports(task.records, joined(runs), places), meter.left)
+    noisy = meter.noise(run_supports(task.records, joined(runs), places), task.left(meter))
     gains = variances / (variances + noisy.variance)
     return Found.estimated(runs, means + gains * (noisy.values - means), gains * noisy.variance)
 

@@ -49,6 +49,7 @@ CASES = [
         background=COMPLETE,
     ),
     statistic_case("degree-sequence", "node"),
+    statistic_case("edges", "node"),
     statistic_case("degree-histogram", "node", max_degree=3),
     statistic_case("edges", "node", max_degree=3),
 ]

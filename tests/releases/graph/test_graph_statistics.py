@@ -1,5 +1,6 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 import dprelease as dp
@@ -101,3 +102,15 @@ def test_a_dry_run_predicts_the_bound(register, statistic):
     preview = releases.graph_statistic(data, statistic, epsilon=1, dry_run=True)
     release = releases.graph_statistic(data, statistic, epsilon=1, seed=0)
     assert preview.record["expected_error"] == release.record["error"]
+
+
+@pytest.mark.parametrize("statistic", ["edges", "degree-sequence", "degree-histogram"])
+@pytest.mark.parametrize("epsilon", [0.05, 10])
+def test_intervals_allow_for_a_cap_that_the_curator_did_not_give(register, statistic, epsilon):
+    graph = nx.wheel_graph(300)  # half of its edges are at one hub
+    data, real = register(graph, "node"), np.append(truth(graph, statistic), np.zeros(300))
+    covered = 0
+    for seed in range(30):
+        table = releases.graph_statistic(data, statistic, epsilon=epsilon, seed=seed).table
+        covered += pd.Series(real[: len(table)]).between(table["low"], table["high"]).all()
+    assert covered >= 27
