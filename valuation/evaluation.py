@@ -6,9 +6,11 @@ from typing import Any
 from dprelease import valuation
 from dprelease.errors import InputError
 from dprelease.evaluation.answers import beside
-from dprelease.evaluation.comparison import Comparison, Measure
+from dprelease.evaluation.comparison import Comparison, Finding, Measure
 from dprelease.evaluation.subject import Subject
 from dprelease.valuation.study import Study
+
+_GOOD_RANKING = 0.8
 
 
 def compare(subject: Subject, *, validation: Any = None) -> Comparison:
@@ -33,8 +35,11 @@ def compare(subject: Subject, *, validation: Any = None) -> Comparison:
     table = release.table
     bands = [("model_low", "model_high"), ("low", "high")]
     interval = next((band for band in bands if band[0] in table.columns[1:]), None)
-    found = beside(table, exact, [table.columns[0]], {"value": interval})
+    found = beside(table, exact, [table.columns[0]], {"value": interval}, subject.confidence)
     varied = min(table["value"].nunique(), exact["value"].nunique()) > 1
     agreement = table["value"].corr(exact["value"], "spearman") if varied else float("nan")
     ranks = Measure("rank_correlation", "Rank correlation", float(agreement))
-    return replace(found, measures=[*found.measures, ranks])
+    text = f"Ranking the groups: the rank correlation with exact values is {ranks.text}."
+    finding = Finding(bool(agreement >= _GOOD_RANKING), text, (ranks.key,))
+    notes = ["The intervals judged here are the model's."] * (interval == bands[0])
+    return found + Comparison([ranks], notes=notes, findings=[finding] * varied)

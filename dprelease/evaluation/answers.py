@@ -1,13 +1,14 @@
 """Noisy figures beside exact ones, row by row."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from dprelease.evaluation import charts
+from dprelease.evaluation import charts, honesty
 from dprelease.evaluation.comparison import (
     Comparison,
     Measure,
@@ -32,7 +33,7 @@ Intervals = Mapping[str, tuple[str, str] | None]
 
 
 def beside(
-    released: pd.DataFrame, exact: pd.DataFrame, keys: list[str], figures: Intervals
+    released: pd.DataFrame, exact: pd.DataFrame, keys: list[str], figures: Intervals, confidence: float = 0.95
 ) -> Comparison:
     """`exact` has the same rows in the same order. A figure that it lacks is not scored."""
     parts = {
@@ -53,20 +54,41 @@ def beside(
             Measure(f"mean_error:{name}", f"{name}: mean error", error),
             Measure(f"relative_error:{name}", f"{name}: median error", percent / 100, True),
         ]
+    judged = {
+        name: honesty.judge(*part, noun=f"{name} figures", confidence=confidence)
+        for name, part in known.items()
+    }
+    measures += [
+        Measure(f"bias:{name}", f"{name}: bias", bias)
+        for name, bias in scores[["figure", "bias"]].to_numpy()
+    ]
     if any(figures.values()):
         real, _, low, high = np.hstack(list(known.values()))
         measures.append(coverage_measure(coverage(real, low, high)))
+        worst = [m for each in judged.values() for m in each.measures if m.key == "worst_coverage"]
+        measures += sorted(worst, key=lambda measure: measure.value)[:1]
     drawn = dict(list(known.items())[:_MOST_FIGURES_DRAWN])
     text = "Each released figure against the exact one. Points on the line have no error."
     chart = partial(_draw, drawn) if len(released) > 2 else None
     errors = Section("errors", "Errors", text if chart else "For each figure.", scores, chart)
-    return Comparison(measures, [errors, _answers(released[keys], parts)])
+    sections = [errors, _answers(released[keys], parts)]
+    findings = []
+    for name, each in judged.items():
+        lead = f"{name}: " * (len(judged) > 1)
+        findings += [replace(f, text=lead + f.text) if f.measures else f for f in each.findings]
+        sections += [
+            replace(part, key=f"{part.key}:{name}", title=f"{part.title}: {name}")
+            for part in each.sections
+            if part.table is not None and len(part.table) > 1
+        ]
+    return Comparison(measures, sections, findings=findings)
 
 
 def _scores(real: Array, noisy: Array, low: Array, high: Array) -> dict[str, float]:
     error, filled = np.abs(noisy - real), real != 0
     return {
         "mean error": mean(error),
+        "bias": mean(noisy - real),
         "largest error": error.max() if len(error) else np.nan,
         "median error %": 100 * median(error[filled] / np.abs(real[filled])),
         "median half-width": median((high - low)[high - low < np.inf]) / 2,
@@ -94,7 +116,9 @@ def _label(key: object) -> str:
 
 def _draw(parts: dict[str, Array], figure: "Figure") -> None:
     for panel, part in zip(charts.panels(figure, list(parts), 3.2), parts.values(), strict=True):
-        real, noisy, low, high = part[:, :: 1 + part.shape[1] // _MOST_POINTS]
+        worst = np.argsort(-np.abs(part[1] - part[0]))[: _MOST_POINTS // 10]
+        some = np.arange(0, part.shape[1], 1 + part.shape[1] // _MOST_POINTS)
+        real, noisy, low, high = part[:, np.union1d(worst, some)]
         bounded = high - low < np.inf
         panel.vlines(real[bounded], low[bounded], high[bounded], charts.RELEASED, alpha=0.25)
         panel.plot(real, noisy, "o", markersize=3, color=charts.RELEASED)

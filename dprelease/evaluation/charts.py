@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 REAL, RELEASED = "#9aa5b1", "#1f5fa8"
 MOST_BARS = 12
 _MOST_STEPS = 600
+_SPIKE = 15  # times the usual height, beyond which a linear scale shows nothing else
 
 
 def panels(figure: "Figure", titles: Sequence[str], height: float = 2.6) -> list["Axes"]:
@@ -36,8 +37,16 @@ def legend(figure: "Figure") -> None:
 
 
 def bars(axes: "Axes", labels: Sequence[object], real: Any, released: Any) -> None:
-    """Pairs of bars for the largest values."""
-    shown = np.argsort(-np.maximum(real, released), kind="stable")[:MOST_BARS]
+    """Pairs of bars. Of too many values, half are the largest and half the most in error."""
+    by_size = np.argsort(-np.maximum(real, released), kind="stable")
+    rest = by_size[MOST_BARS // 2 :]
+    worst = rest[np.argsort(-np.abs(released - real)[rest], kind="stable")[: MOST_BARS // 2]]
+    shown = np.append(by_size[: MOST_BARS // 2], rest[np.isin(rest, worst)])
+    remarks = [f"{len(shown)} of {len(real):,}: largest, and most in error"] * (len(shown) < len(real))
+    if floor := _beneath_spike(real[shown], released[shown]):
+        axes.set_xscale("symlog", linthresh=floor)
+        remarks.append("log scale")
+    axes.set_xlabel("\n".join(remarks), fontsize=8)
     places = -np.arange(len(shown))
     axes.barh(places + 0.2, real[shown], 0.4, color=REAL)
     axes.barh(places - 0.2, released[shown], 0.4, color=RELEASED)
@@ -45,12 +54,15 @@ def bars(axes: "Axes", labels: Sequence[object], real: Any, released: Any) -> No
 
 
 def steps(axes: "Axes", edges: Any, real: Any, released: Any) -> None:
-    """Values between `edges`. Runs too narrow to see are drawn as their mean."""
-    starts = np.arange(0, len(real), -(-len(real) // _MOST_STEPS))
-    real, released = (
-        np.add.reduceat(part, starts) / np.diff(starts, append=len(part))
-        for part in (real, released)
-    )
+    """Values between `edges`. A run too narrow to see is drawn as its highest, so peaks show."""
+    run = -(-len(real) // _MOST_STEPS)
+    starts = np.arange(0, len(real), run)
+    real, released = (np.maximum.reduceat(part, starts) for part in (real, released))
+    remarks = [f"highest of each {run:,}"] * (run > 1)
+    if floor := _beneath_spike(real, released):
+        axes.set_yscale("symlog", linthresh=floor)
+        remarks.append("log scale")
+    axes.set_ylabel(", ".join(remarks), fontsize=8)
     edges = edges[np.append(starts, len(edges) - 1)]
     axes.fill_between(edges, np.append(real, real[-1]), step="post", color=REAL, linewidth=0)
     axes.step(edges, np.append(released, released[-1]), where="post", color=RELEASED, linewidth=1)
@@ -62,6 +74,15 @@ def steps(axes: "Axes", edges: Any, real: Any, released: Any) -> None:
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
         axes.locator_params("x", nbins=4)
+
+
+def _beneath_spike(real: Any, released: Any) -> float | None:
+    """A power of ten near the small values, if the largest would flatten them."""
+    heights = np.maximum(real, released)
+    heights = np.sort(heights[heights > 0])
+    if len(heights) < 2 or heights[-1] < _SPIKE * heights[(len(heights) - 1) * 3 // 4]:
+        return None
+    return float(10.0 ** math.floor(math.log10(max(heights[len(heights) // 4], heights[-1] / 1e5))))
 
 
 def positions(column: Any, values: Any) -> Any:

@@ -36,18 +36,41 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """A use that the release is fit for, or not, with the keys of the measures that show it."""
+
+    fit: bool
+    text: str
+    measures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Comparison:
     measures: list[Measure]
     sections: list[Section] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def __add__(self, other: "Comparison") -> "Comparison":
+        return Comparison(
+            self.measures + other.measures,
+            self.sections + other.sections,
+            self.notes + other.notes,
+            self.findings + other.findings,
+        )
+
+
+def holds(real: Any, low: Any, high: Any) -> Any:
+    """1 where the interval holds the real value, 0 where not, and NaN where there is none."""
+    real, low, high = map(numbers, (real, low, high))
+    slack = 1e-7 * np.abs(real)  # the ends were rounded for print
+    inside = (low - slack <= real) & (real <= high + slack)
+    return np.where(np.isnan([real, low, high]).any(axis=0), np.nan, inside)
 
 
 def coverage(real: Any, low: Any, high: Any) -> float:
-    """The share of intervals that hold the real value. Their ends were rounded for print."""
-    real, low, high = map(numbers, (real, low, high))
-    known = ~np.isnan([real, low, high]).any(axis=0)
-    slack = 1e-7 * np.abs(real)
-    return mean(((low - slack <= real) & (real <= high + slack))[known])
+    held = holds(real, low, high)
+    return mean(held[~np.isnan(held)])
 
 
 def coverage_measure(share: float) -> Measure:
@@ -71,6 +94,11 @@ def median(values: Any) -> float:
 
 def ratio(part: float, whole: float) -> float:
     return float(part / whole) if whole else math.nan
+
+
+def listed(names: list[str], most: int = 6) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def readable_column(values: pd.Series) -> list[str]:

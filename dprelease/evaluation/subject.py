@@ -31,6 +31,11 @@ class Subject:
     def parameters(self) -> dict[str, Any]:
         return dict(self.release.record["parameters"])
 
+    @property
+    def confidence(self) -> float:
+        """How often the release's intervals claim to hold."""
+        return float(self.parameters.get("confidence") or 0.95)
+
     def column(self, name: str) -> Column:
         """The column, which the schema must still describe as it did for the release."""
         then = self.release.schema.column(name)

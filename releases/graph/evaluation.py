@@ -10,7 +10,7 @@ import pandas as pd
 
 from dprelease.evaluation import charts
 from dprelease.evaluation.answers import beside
-from dprelease.evaluation.comparison import Comparison, Measure, Section, ratio
+from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, ratio
 from dprelease.evaluation.subject import Subject
 from dprelease.releases.graph.result import end_names, node_labels
 from dprelease.releases.graph.trusted.spectrum import top_eigenvalues
@@ -20,6 +20,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_FOR_COMMUNITIES = 100_000  # edges or nodes: beyond that, Louvain's method takes minutes
+# What each measure speaks for, and the range in which the graph is fit for that.
+_USES = {
+    "edges_error": ("The number of edges: off by", 0, 0.05),
+    "triangles_error": ("The number of triangles: off by", 0, 0.1),
+    "degree_distance": ("The distribution of degrees: at a distance of", 0, 0.05),
+    "community_agreement": ("Finding communities: they agree with the real ones at", 0.5, 2),
+    "real_edges": ("Telling who is linked to whom: the share of real edges is", 0.9, 1),
+}
 
 # For each statistic, its exact column, given the edges, the nodes and the rows released.
 EXACT: dict[str, Callable[[Ints, int, int], Any]] = {
@@ -72,7 +80,17 @@ def compare(subject: Subject) -> Comparison:
         Section("structure", "Structure", shape, table),
         Section("degrees", "Degrees", tails, chart=partial(_draw, degrees)),
     ]
-    return Comparison(measures, sections, notes)
+    return Comparison(measures, sections, notes, _findings(measures))
+
+
+def _findings(measures: list[Measure]) -> list[Finding]:
+    findings = []
+    for measure in measures:
+        if measure.key in _USES and np.isfinite(measure.value):
+            use, least, most = _USES[measure.key]
+            text = f"{use} {measure.text}."
+            findings.append(Finding(least <= measure.value <= most, text, (measure.key,)))
+    return findings
 
 
 def compare_statistic(subject: Subject) -> Comparison:
@@ -80,7 +98,7 @@ def compare_statistic(subject: Subject) -> Comparison:
     *keys, name, low, high = release.table.columns
     exact_of = EXACT[release.record["method"]]
     exact = exact_of(_real_edges(subject), release.schema.node_count, len(release.table))
-    return beside(release.table, pd.DataFrame({name: exact}), keys, {name: (low, high)})
+    return beside(release.table, pd.DataFrame({name: exact}), keys, {name: (low, high)}, subject.confidence)
 
 
 def degree_distance(one: Ints, other: Ints) -> float:

@@ -10,12 +10,14 @@ from dprelease import releases
 from dprelease.accounting.budget import MOST_EPSILON
 from dprelease.errors import PrivacyWarning
 from dprelease.evaluation.answers import beside
-from dprelease.evaluation.comparison import Comparison, Measure, Section, mean
+from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, mean
 from dprelease.evaluation.subject import Array, Subject
 from dprelease.releases.patterns.request import MOST_TOP
 from dprelease.runtime.spending import order_of
 
 _DEPTH = 3  # times `top`, since some released patterns lie below it
+_GOOD_PRECISION = 0.8
+_NONE = "Naming the most frequent: nothing was listed."
 _OF_THE_METHOD = ("truncate", "max_baskets")  # what these cut off counts as error
 
 
@@ -25,7 +27,7 @@ def compare(subject: Subject) -> Comparison:
     rows = _matches(released, real)
     exact = real[["support"]].reindex(rows)
     supports, first = exact["support"].to_numpy(float), real.head(top)
-    found = beside(released, exact, ["pattern"], {"support": ("low", "high")})
+    found = beside(released, exact, ["pattern"], {"support": ("low", "high")}, subject.confidence)
     # A pattern that ties with the last of the top belongs there as much as that one does.
     precision = mean(supports >= first["support"].min())
     missed = first.loc[~first.index.isin(rows), ["pattern", "support"]].reset_index(drop=True)
@@ -35,7 +37,9 @@ def compare(subject: Subject) -> Comparison:
     )
     in_top = Measure("precision", f"Released patterns in the real top {top}", precision, True)
     section = Section("missed", "Missed", "In the real top, but not released.", missed)
-    return Comparison([in_top, *found.measures], [*found.sections, section], [note])
+    text = f"Naming the most frequent: {in_top.text} of those listed are in the real top {top}."
+    finding = Finding(precision >= _GOOD_PRECISION, text if len(released) else _NONE, ("precision",))
+    return Comparison([in_top], findings=[finding]) + found + Comparison([], [section], [note])
 
 
 def _reference(subject: Subject, top: int) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dprelease.errors import InputError
-from dprelease.evaluation import charts, ranges
+from dprelease.evaluation import charts, honesty, ranges
 from dprelease.evaluation.comparison import (
     Comparison,
     Measure,
@@ -18,6 +18,7 @@ from dprelease.evaluation.comparison import (
     ratio,
 )
 from dprelease.evaluation.subject import Array, Subject
+from dprelease.releases.common.labels import cell_texts
 from dprelease.releases.series.design import parse
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ def compare(subject: Subject) -> Comparison:
         Measure("relative_error", "All errors, of the total", ratio(error.sum(), size), True),
         coverage_measure(coverage(capped, published("low"), published("high"))),
     ]
+    if "model_low" in table.columns[len(axes) :]:
+        held = coverage(capped, published("model_low"), published("model_high"))
+        measures.append(Measure("model_coverage", "The model's bands that do", held, True))
     if design.limits:
         lost = ratio(np.abs(real - capped).sum(), size)
         measures.append(Measure("cut_by_limits", "Cut off by per_step", lost, True))
@@ -76,7 +80,18 @@ def compare(subject: Subject) -> Comparison:
     chart = partial(_draw, titles, edges, real[:, largest].T, released[:, largest].T)
     text = "The largest groups, step by step." if design.by else "The series, step by step."
     sections = [Section("series", "Over time", text, chart=chart)]
-    return Comparison(measures, [*sections, ranges.section(errors, "runs of steps")], notes)
+    cells = np.indices([len(real), *(axis.size for axis in design.by)])[1:]
+    groups = {
+        axis.column.name: (members.ravel(), cell_texts(axis))
+        for axis, members in zip(design.by, cells, strict=True)
+    }
+    ends = published("low"), published("high")
+    judged = honesty.judge(
+        capped, released, *ends, noun="steps", confidence=subject.confidence, groups=groups
+    )
+    total = honesty.total_finding(real.sum(), released.sum())
+    found = Comparison(measures, sections, notes, total) + judged
+    return found + Comparison([], [ranges.section(errors, "runs of steps")])
 
 
 def _steps_at_hand(rows: Array, fed: range) -> range:

@@ -67,9 +67,8 @@ def evaluate(
     activity = f"Not differential privacy: entry {record['entry']} was compared with the real rows"
     noted = whole.note(activity, purpose=purpose)  # first: a failure tells of the rows too
     found = compare(Subject(release, rows, progress or (lambda done, total: None)), **options)
-    comparison = Comparison(
-        found.measures, [*found.sections, _cut_off(rows)], [*_drift(release, whole), *found.notes]
-    )
+    comparison = Comparison([], notes=_drift(release, whole)) + found
+    comparison += Comparison([], [_cut_off(rows)])
     return Evaluation(release, comparison, noted)
 
 

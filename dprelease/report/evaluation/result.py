@@ -40,11 +40,21 @@ class Evaluation:
         sections = self.comparison.sections
         return {section.key: section.table for section in sections if section.table is not None}
 
+    @property
+    def fit_for(self) -> list[str]:
+        return [finding.text for finding in self.comparison.findings if finding.fit]
+
+    @property
+    def not_fit_for(self) -> list[str]:
+        return [finding.text for finding in self.comparison.findings if not finding.fit]
+
     def to_json(self) -> dict[str, Any]:
         record = self.release.record
         about = {key: record[key] for key in ("entry", "name", "dataset", "family", "method")}
         found = {
             "noted_as": self.noted_as,
+            "fit_for": self.fit_for,
+            "not_fit_for": self.not_fit_for,
             "measures": self.measures,
             "tables": {key: table.to_dict("records") for key, table in self.tables.items()},
             "notes": self.comparison.notes,
@@ -63,6 +73,13 @@ class Evaluation:
             where=record["where"],
             noted_as=self.noted_as,
             comparison=self.comparison,
+            fit_for=self.fit_for,
+            not_fit_for=self.not_fit_for,
+            tones={
+                key: "good" if finding.fit else "bad"
+                for finding in sorted(self.comparison.findings, key=lambda each: not each.fit)
+                for key in finding.measures
+            },
             lines=_lines,
             picture=_picture,
         )
@@ -77,7 +94,14 @@ class Evaluation:
         width = max(len(measure.label) for measure in measures)
         figures = [f"  {measure.label:{width}}  {measure.text}" for measure in measures]
         notes = [f"Note: {note}" for note in self.comparison.notes]
-        return "\n".join([PRIVATE, f"Evaluated: {self.release.summary()}.", *figures, *notes])
+        reading = [
+            line
+            for title, texts in (("Fit for:", self.fit_for), ("Not fit for:", self.not_fit_for))
+            if texts
+            for line in (title, *(f"  - {text}" for text in texts))
+        ]
+        about = f"Evaluated: {self.release.summary()}."
+        return "\n".join([PRIVATE, about, *reading, "Figures:", *figures, *notes])
 
     def _repr_html_(self) -> str:
         """In a frame, so that the page's styles stay out of the notebook's."""

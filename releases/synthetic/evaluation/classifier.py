@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dprelease.evaluation.comparison import Comparison, Measure, Section, mean
+from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, mean
 from dprelease.evaluation.subject import Array
 from dprelease.releases.synthetic.evaluation.marginals import Coded
 
@@ -15,6 +15,8 @@ MOST_ROWS = 30_000  # to train on, and to test on
 MOST_CLASSES = 10
 FEWEST_ROWS = 10
 _ROUNDS = 60
+_LEARNABLE = 0.6  # an AUC below which the real rows teach too little to judge by
+_KEPT = 0.8  # of the real rows' gain in AUC over chance
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,11 @@ def compare(
             "accuracy_released", f"{target.name}: accuracy from the release", lines[1][1], True
         ),
     ]
-    return Comparison(
-        measures, [Section("classifier", "A classifier trained on each", text, table)]
-    )
+    real, released = lines[0][2], lines[1][2]
+    reading = f"Training a model of {what}: its AUC is {released:.2f}, and {real:.2f} from real rows."
+    finding = Finding(released - 0.5 >= _KEPT * (real - 0.5), reading, ("accuracy_released",))
+    section = Section("classifier", "A classifier trained on each", text, table)
+    return Comparison(measures, [section], findings=[finding] if real >= _LEARNABLE else [])
 
 
 def _drawn(copies: Array, random: np.random.Generator) -> Array:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,12 @@ def on_a_line(values: pd.Series) -> Array:
         return np.asarray(numbers(values))
     moments = values.dt.tz_localize(None).dt.as_unit("us").to_numpy()
     return np.where(np.isnat(moments), np.nan, moments.view(np.int64))
+
+
+def spelled(value: float, *, temporal: bool) -> str:
+    if not temporal:
+        return readable(value)
+    return str(pd.Timestamp(np.datetime64(int(value), "us"))).removesuffix(" 00:00:00")
 
 
 def joint_counts(columns: Sequence[Coded], weights: Array | None) -> tuple[Array, Array]:
@@ -115,19 +122,14 @@ def _by_value(real: pd.Series, made: pd.Series, weights: Array) -> tuple[Array, 
     values = np.concatenate([on_a_line(real), on_a_line(made)])
     known = ~np.isnan(values[: len(real)])
     found, levels = pd.factorize(values[: len(real)][known], sort=True)
-
-    def spelled(value: float) -> str:
-        if real.dtype.kind != "M":
-            return readable(value)
-        return str(pd.Timestamp(np.datetime64(int(value), "us"))).removesuffix(" 00:00:00")
-
+    name = partial(spelled, temporal=real.dtype.kind == "M")
     if len(levels) <= MOST_VALUES:  # a cell for each real value, and for each gap around them
         cells = np.searchsorted(levels, values) + np.searchsorted(levels, values, "right")
-        labels = [part for level in map(spelled, levels) for part in (f"below {level}", level)]
+        labels = [part for level in map(name, levels) for part in (f"below {level}", level)]
     else:
         running = np.bincount(found, weights[known]).cumsum()
         ranks = running[-1] * np.arange(1, QUANTILES) / QUANTILES
         levels = np.unique(levels[np.searchsorted(running, ranks)])
-        cells, labels = np.searchsorted(levels, values), [f"up to {spelled(v)}" for v in levels]
-    labels.append(f"above {spelled(levels[-1])}" if len(levels) else OTHERS)
+        cells, labels = np.searchsorted(levels, values), [f"up to {name(v)}" for v in levels]
+    labels.append(f"above {name(levels[-1])}" if len(levels) else OTHERS)
     return np.where(np.isnan(values), len(labels), cells), labels

@@ -9,9 +9,10 @@ import pandas as pd
 
 from dprelease.errors import InputError
 from dprelease.evaluation import charts
-from dprelease.evaluation.comparison import Comparison, Measure, Section, mean
+from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, mean
 from dprelease.evaluation.subject import Array, Subject
 from dprelease.releases.synthetic.evaluation import classifier, relations
+from dprelease.releases.synthetic.evaluation import columns as single
 from dprelease.releases.synthetic.evaluation.marginals import (
     MOST_MARGINALS,
     MOST_VALUES,
@@ -26,21 +27,8 @@ from dprelease.releases.synthetic.evaluation.marginals import (
 from dprelease.releases.synthetic.evaluation.relations import Counts, Marginal
 from dprelease.schema import Column
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _VALUES_AT_ONCE = 5_000_000
-_MOST_PANELS = 24
-_BINS = 40
 _WIDTHS = {1: "one column", 2: "two columns", 3: "three columns"}
-
-
-class _Outline(NamedTuple):
-    """An ordered column in equal bins, for its chart."""
-
-    edges: Array
-    real: Array
-    made: Array
 
 
 def compare(subject: Subject, *, target: str | None = None) -> Comparison:
@@ -56,31 +44,30 @@ def compare(subject: Subject, *, target: str | None = None) -> Comparison:
         return Comparison(sizes, notes=["One of the tables has no rows, so nothing is compared."])
     units = rows.unit[order] if subject.data.schema.unit.column else None
     split = classifier.Split.of(weights, units, len(made), subject.random)
-    columns, features, outlines = [], {}, {}
+    columns, features, profiles = [], {}, []
     for column, real in _real_columns(subject, len(rows)):
         name, ordered = column.name, column.type not in ("category", "text")
         columns.append(coded := code(real, made[name], weights, ordered=ordered))
         values = (on_a_line(real), on_a_line(made[name])) if ordered else (coded.real, coded.made)
         features[name] = split.pick(*values)
-        if ordered and (outline := _outline(column, *values, weights)):
-            outlines[name] = outline
+        if ordered and not any(np.isnan(part).all() for part in values):
+            profiles.append(single.of_numbers(column, *values, weights, subject.random))
+        else:
+            profiles.append(single.of_labels(column, coded, weights, subject.random))
         subject.progress(len(columns) / made.shape[1], 3)
 
     marginal = _counter(columns, weights if subject.data.schema.weight else None, subject)
-    parts = [Comparison(sizes), _marginals(columns, marginal, outlines, subject)]
+    parts = [Comparison(sizes), single.compare(profiles), _marginals(columns, marginal, subject)]
     pairs = column_sets(len(columns), 2)
     if pairs:
         parts.append(relations.correlations(columns, pairs, marginal))
+        parts.append(relations.invented(columns, pairs, marginal))
         label = next((c for c in columns if c.name == target), classifier.default_target(columns))
         del features[label.name]
         categorical = [not column.ordered for column in columns if column is not label]
         parts.append(classifier.compare(label, list(features.values()), categorical, split))
     parts.append(relations.subgroups(columns, pairs, marginal))
-    return Comparison(
-        [measure for part in parts for measure in part.measures],
-        [section for part in parts for section in part.sections],
-        [note for part in parts for note in part.notes],
-    )
+    return sum(parts, Comparison([]))
 
 
 def _target(subject: Subject, given: str | None) -> str | None:
@@ -116,7 +103,7 @@ def _counter(columns: list[Coded], weights: Array | None, subject: Subject) -> M
 
 
 def _marginals(
-    columns: list[Coded], marginal: Marginal, outlines: dict[str, _Outline], subject: Subject
+    columns: list[Coded], marginal: Marginal, subject: Subject
 ) -> Comparison:
     def scored(chosen: tuple[int, ...]) -> tuple[str, float, float]:
         real, *others = marginal(chosen)
@@ -152,48 +139,19 @@ def _marginals(
         f"A column of over {MOST_VALUES} values is cut into {QUANTILES} quantiles, or loses its "
         f"rarest labels. Of more than {MOST_MARGINALS} marginals, that many are drawn at random."
     )
-    worst = tables[1].sort_values("distance", ascending=False, kind="stable")
-    drawn = [(columns[at], marginal((at,))) for at in worst.index[:_MOST_PANELS]]
-    sections = [
-        Section("marginals", "Marginals", text, summary),
-        Section(
-            "columns",
-            "Each column",
-            "Shares of the rows, with the furthest column first.",
-            worst.rename(columns={"columns": "column"}).reset_index(drop=True),
-            partial(_draw, drawn, outlines),
-        ),
-    ]
-    return Comparison(measures, sections)
-
-
-def _outline(column: Column, real: Array, made: Array, weights: Array) -> _Outline | None:
-    known = [~np.isnan(values) for values in (real, made)]
-    if not known[0].any():
-        return None
-    both = np.concatenate([real[known[0]], made[known[1]]])
-    low, high = both.min(), both.max()
-    grain = {"integer": 1, "date": 86_400e6}.get(column.type)
-    if grain:  # so that every bin holds as many possible values
-        width = grain * ((high - low) // (grain * MOST_VALUES) + 1)
-        edges = low + width * np.arange((high - low) // width + 2)
-    else:
-        share = np.linspace(0, 1, _BINS + 1)
-        edges = np.sort(low * (1 - share) + high * share)
-    shares = (
-        np.histogram(real[known[0]], edges, weights=weights[known[0]])[0] / weights.sum(),
-        np.histogram(made[known[1]], edges)[0] / len(made),
-    )
-    return _Outline(charts.positions(column, edges), *shares)
-
-
-def _draw(
-    drawn: list[tuple[Coded, Counts]], outlines: dict[str, _Outline], figure: "Figure"
-) -> None:
-    panels = charts.panels(figure, [column.name for column, _ in drawn], 2.3)
-    for panel, (column, counts) in zip(panels, drawn, strict=True):
-        if column.name in outlines:
-            charts.steps(panel, *outlines[column.name])
-        else:
-            charts.bars(panel, column.labels, *(part / part.sum() for part in counts[:2]))
-    charts.legend(figure)
+    findings = []
+    if 2 in tables:
+        excess = tables[2]["distance"] - tables[2]["of a resample"]
+        poor, keys = int((excess > 2 * single.NOTABLE).sum()), ("distance_2",)
+        if poor < len(excess) / 2:
+            text_of = f"{len(excess) - poor:,} of {len(excess):,} pairs" if poor else "all pairs"
+            findings.append(Finding(True, f"Tables of two columns: {text_of} are near.", keys))
+        if poor:
+            worst = tables[2].loc[excess.idxmax()]
+            fault = (
+                f"Tables of {poor:,} of {len(excess):,} pairs of columns. In the worst "
+                f"({worst['columns']}), {worst['distance']:.0%} of the rows would have to move."
+            )
+            findings.append(Finding(False, fault, keys * (poor >= len(excess) / 2)))
+    sections = [Section("marginals", "Marginals", text, summary)]
+    return Comparison(measures, sections, findings=findings)

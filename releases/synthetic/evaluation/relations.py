@@ -5,13 +5,13 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dprelease.evaluation import charts
-from dprelease.evaluation.comparison import Comparison, Measure, Section, mean, median, ratio
+from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, mean, median, ratio
 from dprelease.evaluation.subject import Array
 from dprelease.releases.synthetic.evaluation.marginals import Coded, distance
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 MOST_LISTED = 10
 SMALL = 10, 100  # a small subgroup has this many real rows: from, and below
 _MOST_DRAWN = 20
+_GOOD_ERROR = 0.1  # of a correlation, and of a subgroup's size
+_NOTABLE_SHARE = 0.02  # of rows with a combination that no real row has
 
 
 class Counts(NamedTuple):
@@ -70,10 +72,33 @@ def correlations(columns: list[Coded], pairs: Pairs, marginal: Marginal) -> Comp
         "pair. The table has the pairs that are most wrong."
     )
     worst = table.nlargest(MOST_LISTED, "error").reset_index(drop=True)
+    first, second, real, made, error = worst.iloc[0]
+    chance = 4 / math.sqrt(min(part.sum() for part in marginal((0,))))
+    fit = bool(error <= max(_GOOD_ERROR, chance))
+    reading = f"Correlations: the worst, of {first} with {second}, is {made:.2f} for {real:.2f}."
     return Comparison(
         [Measure("correlation_error", "Mean error of a correlation", mean(table["error"]))],
         [Section("correlations", "Correlations", text, worst, partial(_draw, names, grids))],
+        findings=[Finding(fit, reading, ("correlation_error",))],
     )
+
+
+def invented(columns: list[Coded], pairs: Pairs, marginal: Marginal) -> Comparison:
+    """Rows that pair two real values as no real row does, more often than new real rows would.
+
+    That chance is the share of real rows that are alone in their cell (Good 1953).
+    """
+
+    def shares(pair: tuple[int, ...]) -> tuple[float, float]:
+        real, made, _ = marginal(pair)
+        unseen = (real == 0) & np.outer(real.any(axis=1), real.any(axis=0))
+        share = made[unseen].sum() / made.sum()
+        return share - ((real == 1).sum() + 3 * np.sqrt((real == 1).sum())) / real.sum(), share
+
+    (excess, share), pair = max((shares(pair), pair) for pair in pairs)
+    names = " and ".join(columns[at].name for at in pair)
+    text = f"Reading single rows: {share:.0%} of them combine {names} as no real row does."
+    return Comparison([], findings=[Finding(False, text)] if excess > _NOTABLE_SHARE else [])
 
 
 def subgroups(columns: list[Coded], pairs: Pairs, marginal: Marginal) -> Comparison:
@@ -100,7 +125,24 @@ def subgroups(columns: list[Coded], pairs: Pairs, marginal: Marginal) -> Compari
     )
     sections = [Section("subgroups", "Small subgroups", text, pd.DataFrame(lines))]
     sections += _worst_served(columns, pairs, marginal)
-    return Comparison([Measure("small_subgroup_error", label, small, is_share=True)], sections)
+    measure = Measure("small_subgroup_error", label, small, is_share=True)
+    return Comparison([measure], sections, findings=_sizes_served(lines))
+
+
+def _sizes_served(lines: list[dict[str, Any]]) -> list[Finding]:
+    poor = [at for at, line in enumerate(lines) if line["median error %"] > 100 * _GOOD_ERROR]
+    split = poor[-1] + 1 if poor else 0
+    findings = []
+    for fit, side, part in ((True, "more", lines[split:][:1]), (False, "fewer", lines[:split][-1:])):
+        findings += [
+            Finding(
+                fit,
+                f"The size of subgroups of {line['real rows']} rows or {side}: typically off by "
+                f"{line['median error %']:.0f}% at that size.",
+            )
+            for line in part
+        ]
+    return findings
 
 
 def _filled_cells(counts: Counts) -> Array:
