@@ -16,12 +16,19 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 import dprelease as dp
 from dprelease import releases
+from dprelease.evaluation.honesty import by_size, worst_coverage
 from dprelease.releases.graph import METHODS
 from dprelease.releases.graph.trusted.spectrum import top_eigenvalues
 from dprelease.releases.graph.trusted.structure import count_triangles, degrees_of, simple_edges
 
 GRAPHS = ["polblogs", "ca_grqc", "facebook"]
-MEASURES = ["degree KS at 1", "transitivity error at 1", "AMI at 3"]
+MEASURES = [
+    "degree KS at 1",
+    "transitivity error at 1",
+    "AMI at 3",
+    "assortativity error at 1",
+    "hubs at 1",
+]
 # The PrivGraph authors' code (GitHub Privacy-Graph/PrivGraph) with its defaults: means of 4 runs.
 # It is not a package, so these are recorded. Our own `privgraph` runs beside them.
 AUTHORS = {
@@ -61,6 +68,17 @@ def transitivity(edges, nodes):
     return 6 * count_triangles(edges, nodes) / max((degrees * (degrees - 1)).sum(), 1)
 
 
+def assortativity(edges, nodes):
+    """No method measures this, or aims at it."""
+    ends = degrees_of(edges, nodes)[edges]
+    return np.corrcoef(ends.ravel(), ends[:, ::-1].ravel())[0, 1]
+
+
+def hubs(edges, nodes):
+    """The hundredth of the nodes with the highest degrees."""
+    return np.argsort(-degrees_of(edges, nodes))[: nodes // 100]
+
+
 def communities(edges, nodes):
     graph = nx.empty_graph(nodes)
     graph.add_edges_from(edges.tolist())
@@ -80,7 +98,7 @@ def accuracy(arguments, scratch):
         real, nodes = read_edges(arguments.data, name)
         data, labels = register(scratch, real, nodes), communities(real, nodes)
         if name in AUTHORS:
-            rows.append(["PrivGraph, recorded", name, *AUTHORS[name]])
+            rows.append(["PrivGraph, recorded", name, *AUTHORS[name], np.nan, np.nan])
         for method in arguments.methods:
             for seed in range(arguments.runs):
                 at_1, at_3 = (
@@ -91,11 +109,14 @@ def accuracy(arguments, scratch):
                     distance(degrees_of(at_1, nodes), degrees_of(real, nodes)),
                     abs(transitivity(at_1, nodes) / transitivity(real, nodes) - 1),
                     adjusted_mutual_info_score(labels, communities(at_3, nodes)),
+                    abs(assortativity(at_1, nodes) - assortativity(real, nodes)),
+                    np.isin(hubs(at_1, nodes), hubs(real, nodes)).mean(),
                 ]
                 rows.append([method, name, *scores])
     table = pd.DataFrame(rows, columns=["method", "graph", *MEASURES])
     table = table.groupby(["method", "graph"]).mean()
-    print(table.round(3), table.groupby("method").mean().round(3), sep="\n\nMeans:\n")
+    means = table.groupby("method").mean()
+    print(*(each.round(3).to_string() for each in (table, means)), sep="\n\nMeans:\n")
 
 
 def statistic_errors(by_edge, by_node, real, nodes, seed):
@@ -103,14 +124,22 @@ def statistic_errors(by_edge, by_node, real, nodes, seed):
         return releases.graph_statistic(data, statistic, epsilon=1, seed=seed).table
 
     degrees, triangles = degrees_of(real, nodes), count_triangles(real, nodes)
-    spectrum = table(by_edge, "eigenvalues").eigenvalue - top_eigenvalues(real, nodes, 5)
-    return {
-        "degree KS": distance(table(by_edge, "degree-sequence").degree, degrees),
-        "triangles, relative": abs(table(by_edge, "triangles").triangles[0] / triangles - 1),
-        "5 eigenvalues, absolute": spectrum.abs().mean(),
-        "node: edges, relative": abs(table(by_node, "edges").edges[0] / len(real) - 1),
-        "node: degree KS": distance(table(by_node, "degree-sequence").degree, degrees),
+    falling, spectrum = np.sort(degrees)[::-1], top_eigenvalues(real, nodes, 5)
+    asked = {
+        "degrees": (table(by_edge, "degree-sequence"), falling),
+        "triangles": (table(by_edge, "triangles"), np.array([triangles])),
+        "5 eigenvalues": (table(by_edge, "eigenvalues"), spectrum),
+        "node: edges": (table(by_node, "edges"), np.array([len(real)])),
+        "node: degrees": (table(by_node, "degree-sequence"), falling),
     }
+    errors = {}
+    for name, (found, truth) in asked.items():
+        values, low, high = found.iloc[:, -3:].to_numpy().T
+        errors[name, "error %"] = 100 * np.abs(values - truth).sum() / truth.sum()
+        errors[name, "bias %"] = 100 * (values.sum() / truth.sum() - 1)
+        errors[name, "worst coverage"] = worst_coverage(by_size(truth, values, low, high))
+        errors[name, "width %"] = 100 * (high - low).sum() / truth.sum()
+    return errors
 
 
 def statistics(arguments, scratch):
@@ -120,7 +149,7 @@ def statistics(arguments, scratch):
         units = [register(scratch, real, nodes, unit) for unit in ("edge", "node")]
         runs = [statistic_errors(*units, real, nodes, seed) for seed in range(arguments.runs)]
         means[name] = pd.DataFrame(runs).mean()
-    print(pd.DataFrame(means).round(4))
+    print(pd.DataFrame(means).round(2).to_string())
 
 
 def one_release(scratch, edges, nodes, method):

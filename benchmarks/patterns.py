@@ -1,11 +1,11 @@
-"""The share of the true top 50 that each mining method finds, and CPU time beside mlxtend."""
+"""The share of the true top 50 that each of our mining methods finds, and CPU time beside mlxtend."""
 
 import argparse
 import json
 import tempfile
 import time
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import count
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from scipy import sparse
 
 import dprelease as dp
 from dprelease import releases
+from dprelease.evaluation.honesty import by_size, worst_coverage
 from dprelease.releases.patterns import METHODS
-from dprelease.releases.patterns.scoring import Score, score
+from dprelease.releases.patterns.scoring import Score, score, true_supports
 
 TOP = 50
 LISTED = 300  # true patterns that are known, so that near misses have a true support too
@@ -91,7 +92,7 @@ def true_runs(rows, match):
 def compare(title, sets, options, kind, epsilons, **request):
     """`sets` gives each data set's name, a way to register it, and its true patterns."""
     methods = [name for name, method in METHODS.items() if kind in method.traits]
-    scores = []
+    scores, tables = [], defaultdict(list)
     for name, data, truth in sets:
         for method in filter(lambda method: options.method in (None, method), methods):
             for epsilon in options.epsilon or epsilons:
@@ -99,6 +100,8 @@ def compare(title, sets, options, kind, epsilons, **request):
                     terms = {"epsilon": epsilon, "seed": seed}
                     release = releases.patterns(data, kind, method=method, **request, **terms)
                     scores.append((epsilon, method, name, *score(release, truth)))
+                    exact = true_supports(release, truth)
+                    tables[epsilon, method, name].append(release.table.assign(exact=exact))
     frame = pd.DataFrame(scores, columns=["epsilon", "method", "data", *Score._fields])
     report = pd.concat(
         {
@@ -111,6 +114,19 @@ def compare(title, sets, options, kind, epsilons, **request):
     )
     print(f"\n{title}: the share of the true top found, the supports' median relative error,")
     print(f"and their intervals' coverage\n{report.round(2).to_string()}")
+    honesty = pd.DataFrame({key: pooled(pd.concat(runs)) for key, runs in tables.items()}).T
+    print(honesty.groupby(level=[0, 1]).agg(["min", "median", "max"]).round(2).to_string())
+
+
+def pooled(table):
+    """Over all runs on one data set. The groups are tenths by true support."""
+    table = table[table["exact"] > 0]
+    sizes = by_size(table["exact"], table["support"], table["low"], table["high"])
+    return {
+        "bias": (table["support"] - table["exact"]).mean() / table["exact"].mean(),
+        "worst group's coverage": worst_coverage(sizes),
+        "half-width": ((table["high"] - table["low"]) / 2 / table["exact"]).median(),
+    }
 
 
 def itemsets(ledger, options):

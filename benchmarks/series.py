@@ -1,4 +1,4 @@
-"""Series methods beside per-step noise and two simple smoothers, and cost at scale."""
+"""Series methods beside OpenDP's per-step noise and two simple smoothers, and cost at scale."""
 
 import argparse
 import tempfile
@@ -8,16 +8,20 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import opendp.prelude as opendp
 import pandas as pd
 from scipy.ndimage import uniform_filter1d
 
 import dprelease as dp
 from dprelease import releases
+from dprelease.evaluation.honesty import by_size, worst_coverage
 from dprelease.releases.series import METHODS
 
 SERIES = ["bike_hourly", "births_daily", "flu_weekly", "traffic_hourly"]
 STEPS = 2000
-LIVE = ["auto", "kalman", "fast"]
+PEER = "OpenDP, each step"
+# With `unit: row`. A unit of 20 rows at epsilon 1 has the noise of epsilon 0.05.
+EPSILONS = [1, 0.05, 0.01]
 
 warnings.simplefilter("ignore", dp.PrivacyWarning)  # the data is public, and the budget ample
 names = (f"n{number}" for number in count())
@@ -53,42 +57,57 @@ def best_low_pass(noisy, truth):
     return np.fft.irfft(spectrum[:cut], len(noisy))
 
 
-def estimates(data, truth, epsilon, seed, everything):
+def plain_noise(counts, scale):
+    opendp.enable_features("contrib")
+    space = opendp.vector_domain(opendp.atom_domain(T=int)), opendp.l1_distance(T=int)
+    return np.array(opendp.m.make_laplace(*space, scale=float(scale))(counts.tolist()))
+
+
+def estimates(data, truth, epsilon, seed):
     terms = {"epsilon": epsilon, "seed": seed}
-    methods = METHODS if everything else ["auto", "laplace"]
-    found = {m: releases.series(data, "step", method=m, **terms).table for m in methods}
-    for method in LIVE if everything else LIVE[:1]:
-        stream = releases.open_stream(data, "step", method=method, name=next(names), **terms)
-        found[f"live {method}"] = stream.feed(len(truth) - 1, catch_up=True).table
-    noisy = found["laplace"]["count"].to_numpy()
-    variance = 2 * (data.schema.max_rows / epsilon) ** 2
-    found["Wiener filter"] = pd.DataFrame({"count": wiener(noisy, variance)})
-    found["best low-pass"] = pd.DataFrame({"count": best_low_pass(noisy, truth)})
+    found = {m: releases.series(data, "step", method=m, **terms).table for m in METHODS}
+    stream = releases.open_stream(data, "step", name=next(names), **terms)
+    found["live auto"] = stream.feed(len(truth) - 1, catch_up=True).table
+    scale = data.schema.max_rows / epsilon
+    noisy = plain_noise(truth, scale)
+    peers = {
+        PEER: noisy,
+        "Wiener filter": wiener(noisy, 2 * scale**2),
+        "best low-pass": best_low_pass(noisy, truth),
+    }
+    return found | {name: pd.DataFrame({"count": values}) for name, values in peers.items()}
+
+
+def scores(truth, tables):
+    """Of all runs together. The last of `by_size` is the highest 2% of the steps."""
+    table, real = pd.concat(tables), np.tile(truth, len(tables))
+    sizes = by_size(real, table["count"], table.get("low"), table.get("high"))
+    found = {
+        "RMSE": np.sqrt(np.mean((table["count"] - real) ** 2)),
+        "peak bias %": 100 * sizes["bias"].iloc[-1] / sizes["mean real"].iloc[-1],
+        "worst coverage": worst_coverage(sizes),
+        "width": (table["high"] - table["low"]).mean() if "low" in table else np.nan,
+    }
+    if "model_low" in table:
+        modelled = by_size(real, table["count"], table["model_low"], table["model_high"])
+        found["model's worst coverage"] = worst_coverage(modelled)
     return found
 
 
-def accuracy(ledger, folder, runs, epsilon, first=0):
-    scores = []
+def accuracy(ledger, folder, runs, epsilon):
+    found = {}
     for name in SERIES:
-        counts = pd.read_csv(folder / "series" / f"{name}.csv.gz")["count"].to_numpy()
-        if len(truth := counts[first : first + STEPS]) == 0:
-            continue
-        data = register_counts(ledger, truth[:, None], round(truth.std()))
-        for seed in range(runs):
-            everything = (epsilon, first) == (1, 0)
-            for method, table in estimates(data, truth, epsilon, seed, everything).items():
-                inside = (
-                    table["low"].le(truth) & table["high"].ge(truth) if "low" in table else None
-                )
-                coverage = np.nan if inside is None else inside.mean()
-                scores.append((method, name, np.mean((table["count"] - truth) ** 2), coverage))
-    frame = pd.DataFrame(scores, columns=["method", "series", "error", "coverage"])
-    errors = frame.pivot_table("error", "method", "series", sort=False)
-    report = np.sqrt(errors / errors.loc["laplace"])
+        truth = pd.read_csv(folder / "series" / f"{name}.csv.gz")["count"].to_numpy()[:STEPS]
+        data = register_counts(ledger, truth[:, None], 1)
+        every = [estimates(data, truth, epsilon, seed) for seed in range(runs)]
+        found |= {(m, name): scores(truth, [run[m] for run in every]) for m in every[0]}
+    frame = pd.DataFrame(found).T.unstack()
+    report = frame["RMSE"] / frame["RMSE"].loc[PEER]
     report["geometric mean"] = np.exp(np.log(report).mean(axis=1))
-    coverage = frame.pivot_table("coverage", "method", "series")
-    report["least coverage"], report["most"] = coverage.min(axis=1), coverage.max(axis=1)
-    print(f"\nRMSE over that of laplace: epsilon {epsilon}, from step {first}")
+    for figure in ("peak bias %", "worst coverage", "model's worst coverage"):
+        report[figure] = frame[figure].min(axis=1)
+    report["width"] = (frame["width"] / frame["width"].loc["laplace"]).max(axis=1)
+    print(f"\nRMSE over the peer's at epsilon {epsilon}; then the worst of the four series")
     print(report.round(3).to_string())
 
 
@@ -98,6 +117,9 @@ def flights(ledger, folder, runs):
     data = register(ledger, path, unit={"column": "tailnum", "max_rows": 300}, columns=columns)
     truth = pd.read_csv(path, usecols=["date"]).groupby("date").size().to_numpy()
     print(f"\nFlights a day (mean {truth.mean():.0f}), protecting an aircraft at epsilon 1: RMSE")
+    kept = data.private_rows(["date"]).groupby("date").size().to_numpy()
+    error = np.mean([(plain_noise(kept, 300) - truth) ** 2 for _ in range(runs)]) ** 0.5
+    print(f"{PEER}: {error:.0f}")
     for method in METHODS:
         tables = (
             releases.series(data, "date", method=method, epsilon=1, seed=seed).table
@@ -136,8 +158,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         ledger = dp.Ledger(Path(scratch) / "ledger.db")
         if options.only in (None, "accuracy"):
-            for epsilon, first in [(1, 0), (1, 5000), (0.2, 0), (10, 0), (100, 0)]:
-                accuracy(ledger, options.data, options.runs, epsilon, first)
+            for epsilon in EPSILONS:
+                accuracy(ledger, options.data, options.runs, epsilon)
         if options.only in (None, "flights"):
             flights(ledger, options.data, options.runs)
         if options.only in (None, "speed"):

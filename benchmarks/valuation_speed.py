@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from dprelease import valuation
 
-VALIDATION_ROWS, NEIGHBOURS = 1000, 5
+VALIDATION_ROWS, NEIGHBOURS, PERMUTATIONS = 1000, 5, 5
 
 
 def split(adult, rows):
@@ -50,14 +51,20 @@ def theirs(python, train, validation, method, number):
 def compare_tmc(adult, python):
     """Neither side truncates, so both fit every prefix of every permutation."""
     train, validation = split(adult, 200)
-    options = {"scoring": "accuracy", "truncation": 0, "tolerance": 0, "permutations": 100}
-    found, seconds = ours(train, validation, method="tmc", **options)
-    rate = found.samples / seconds
-    print(f"tmc, {train[0].shape}: {rate:.1f} permutations per CPU second")
-    if python:
-        peer = theirs(python, train, validation, "tmc", 3)
+    options = {"method": "tmc", "scoring": "accuracy", "truncation": 0, "tolerance": 0}
+    learners = {
+        "the same estimator": {"model": LogisticRegression(), "permutations": PERMUTATIONS},
+        "our built-in solver": {"permutations": 100},
+    }
+    peer = theirs(python, train, validation, "tmc", PERMUTATIONS) if python else None
+    print(f"tmc, {train[0].shape}, in permutations per CPU second")
+    if peer:
         their_rate = peer["samples"] / peer["seconds"]
-        print(f"  pyDVL {peer['version']}: {their_rate:.2f}; ours is {rate / their_rate:.0f}×")
+        print(f"  pyDVL {peer['version']}, with scikit-learn's estimator: {their_rate:.2f}")
+    for name, learner in learners.items():
+        found, seconds = ours(train, validation, **options, **learner)
+        rate = found.samples / seconds
+        print(f"  {name}: {rate:.2f}" + (f", {rate / their_rate:.1f}×" if peer else ""))
 
 
 def compare_knn(adult, python):

@@ -1,6 +1,5 @@
 """Values that were computed from a noisy summary, beside the exact ones."""
 
-from dataclasses import replace
 from typing import Any
 
 from dprelease import valuation

@@ -33,7 +33,11 @@ Intervals = Mapping[str, tuple[str, str] | None]
 
 
 def beside(
-    released: pd.DataFrame, exact: pd.DataFrame, keys: list[str], figures: Intervals, confidence: float = 0.95
+    released: pd.DataFrame,
+    exact: pd.DataFrame,
+    keys: list[str],
+    figures: Intervals,
+    confidence: float = 0.95,
 ) -> Comparison:
     """`exact` has the same rows in the same order. A figure that it lacks is not scored."""
     parts = {

@@ -132,7 +132,9 @@ def _accuracy(sizes: pd.DataFrame, noun: str) -> list[Finding]:
     for fit, part in ((True, sizes[split:]), (False, sizes[:split])):
         if len(part):
             span, error = _span(part["least"].min(), part["most"].max()), part["median error %"]
-            text = f"Single {noun} of {span}: typically off by {readable(round(median(error), 1))}%."
+            text = (
+                f"Single {noun} of {span}: typically off by {readable(round(median(error), 1))}%."
+            )
             findings.append(Finding(fit, text))
     return findings
 

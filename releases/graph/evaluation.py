@@ -98,7 +98,9 @@ def compare_statistic(subject: Subject) -> Comparison:
     *keys, name, low, high = release.table.columns
     exact_of = EXACT[release.record["method"]]
     exact = exact_of(_real_edges(subject), release.schema.node_count, len(release.table))
-    return beside(release.table, pd.DataFrame({name: exact}), keys, {name: (low, high)}, subject.confidence)
+    return beside(
+        release.table, pd.DataFrame({name: exact}), keys, {name: (low, high)}, subject.confidence
+    )
 
 
 def degree_distance(one: Ints, other: Ints) -> float:

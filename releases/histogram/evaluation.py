@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dprelease.evaluation import charts, ranges
+from dprelease.evaluation import charts, honesty, ranges
 from dprelease.evaluation.comparison import (
     Comparison,
     Measure,
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PANELS = 8
+_MOST_GROUPS = 1000
 _LONGEST_DRAWN = 2**20
 
 
@@ -43,7 +44,7 @@ def compare(subject: Subject) -> Comparison:
     if listed is None:
         real, cells = subject.sums(axes, weight.quantity).ravel() * weight.step, None
         sums = [ranges.dense(part.reshape(shape)) for part in (real, released)]
-        of_rows = real
+        rows: Any = slice(None)
     else:
         found = subject.sparse_sums(axes, weight.quantity)
         filled = flat_places(found.cells, shape, len(found.sums[0]))
@@ -54,13 +55,22 @@ def compare(subject: Subject) -> Comparison:
         )
         cells = np.unravel_index(places, shape)
         sums = [ranges.sparse(cells, part) for part in (real, released)]
-        of_rows = real[np.searchsorted(places, listed)]
+        rows = np.searchsorted(places, listed)
     measures = count_measures(real, released, math.prod(shape), "cell")
     low, high = interval_names([axis.column for axis in axes])
+    ends = np.full((2, len(real)), np.nan)
     if low in release.table:
-        measures.append(
-            coverage_measure(coverage(of_rows, release.table[low], release.table[high]))
-        )
+        ends[:, rows] = numbers(release.table[low]), numbers(release.table[high])
+        measures.append(coverage_measure(coverage(real, *ends)))
+    members = cells or np.unravel_index(np.arange(len(real)), shape)
+    groups = {
+        axis.column.name: (members[at], cell_texts(axis))
+        for at, axis in enumerate(axes)
+        if axis.size <= min(_MOST_GROUPS, len(real) / honesty.FEWEST)
+    }
+    judged = honesty.judge(
+        real, released, *ends, noun="cells", confidence=subject.confidence, groups=groups
+    )
     table = ranges.errors_by_size(sums[0], sums[1], shape, subject.random)
     sections = [ranges.section(table, "ranges")]
     if drawn := [at for at, size in enumerate(shape) if size <= _LONGEST_DRAWN][:_MOST_PANELS]:
@@ -70,7 +80,9 @@ def compare(subject: Subject) -> Comparison:
         ]
         text = "The counts, summed over any other columns."
         sections.insert(0, Section("counts", "Counts", text, chart=partial(_draw, margins)))
-    return Comparison(measures, sections, uncounted(everyone, real.sum(), "in no cell"))
+    notes = uncounted(everyone, real.sum(), "in no cell")
+    total = honesty.total_finding(real.sum(), released.sum())
+    return Comparison(measures, sections, notes, total) + judged
 
 
 def _margin(counts: Array, cells: Any, shape: list[int], axis: int) -> Array:

@@ -38,7 +38,9 @@ def compare(subject: Subject) -> Comparison:
     in_top = Measure("precision", f"Released patterns in the real top {top}", precision, True)
     section = Section("missed", "Missed", "In the real top, but not released.", missed)
     text = f"Naming the most frequent: {in_top.text} of those listed are in the real top {top}."
-    finding = Finding(precision >= _GOOD_PRECISION, text if len(released) else _NONE, ("precision",))
+    finding = Finding(
+        precision >= _GOOD_PRECISION, text if len(released) else _NONE, ("precision",)
+    )
     return Comparison([in_top], findings=[finding]) + found + Comparison([], [section], [note])
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dprelease.evaluation import charts, ranges
+from dprelease.evaluation import charts, honesty, ranges
 from dprelease.evaluation.comparison import (
     Comparison,
     Section,
@@ -50,7 +50,11 @@ def compare(subject: Subject) -> Comparison:
     )
     chart = partial(_draw, axes, [_coarser(real), _coarser(released)])
     sections = [Section("maps", "Maps", text, chart=chart), ranges.section(errors, "rectangles")]
-    return Comparison(measures, sections, uncounted(with_nulls.sum(), real.sum(), "not on the map"))
+    notes = uncounted(with_nulls.sum(), real.sum(), "not on the map")
+    total = honesty.total_finding(in_boxes.sum(), counts.sum())
+    ends = table.get("low"), table.get("high")
+    judged = honesty.judge(in_boxes, counts, *ends, noun="boxes", confidence=subject.confidence)
+    return Comparison(measures, sections, notes, total) + judged
 
 
 def _coarser(cells: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from dprelease.evaluation import honesty
 from dprelease.evaluation.comparison import Comparison, Measure, Section, coverage, coverage_measure
 from dprelease.evaluation.subject import Subject
 from dprelease.metering.survey import SurveyWeight
@@ -30,7 +31,14 @@ def compare(subject: Subject) -> Comparison:
     cells = cells.assign(real=np.concatenate([part.ravel() for part in real]) * weight.step)
     sizes = pd.cut(cells["real"], [*_SIZES.values(), math.inf], labels=list(_SIZES))
     held = coverage(cells["real"], cells["low"], cells["high"])
-    return Comparison(
+    members, names = pd.factorize(release.table.iloc[:, 0])
+    judged = honesty.judge(
+        *(cells[name] for name in ("real", "count", "low", "high")),
+        noun="counts",
+        confidence=subject.confidence,
+        groups={"table": (members, list(names))},
+    )
+    found = Comparison(
         [
             Measure("rmse", "Typical error of a count (RMSE)", _rmse(cells, "count")),
             Measure("estimate_rmse", "Of an estimate (RMSE)", _rmse(cells, "estimate")),
@@ -51,6 +59,7 @@ def compare(subject: Subject) -> Comparison:
             ),
         ],
     )
+    return found + judged
 
 
 def _rmse(cells: pd.DataFrame, column: str) -> float:

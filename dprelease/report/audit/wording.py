@@ -10,6 +10,7 @@ from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT
 from dprelease.ledger.history import columns_of as columns_of
 from dprelease.mechanisms.cost import Number, exact, round_down, round_up
+from dprelease.release.wording import method_of as method_of
 from dprelease.report.audit.inputs import describe, inputs_of
 
 _SHOWN_DIGITS = 4
@@ -53,7 +54,7 @@ def what(entry: Entry) -> str:
         where = f" {chosen}" if (chosen := selection(entry)) else ""
         status = "" if entry["status"] in ("done", "external") else f" ({entry['status']})"
         inputs = f", taking as public: {named}" if (named := public_inputs(entry)) else ""
-        return f"{subject(entry)} by {entry['method']}{where}{status}{inputs}"
+        return f"{subject(entry)} by {method_of(entry)}{where}{status}{inputs}"
     if kind == "feed":
         late = ", vouching for late rows" if entry["late_rows"] else ""
         return f"feed of stream {entry['charge']}: {entry['details'].get('periods')}{late}"
@@ -139,8 +140,9 @@ def error(outcome: Entry) -> str:
                 for name, margin in rest.pop(key).items()
                 if _is_number(margin)
             ]
-    sure = stated["confidence"] if _is_number(stated.get("confidence")) else 0.95
-    confidence = f" ({sure:.0%} sure)" if margins else ""
+    levels = (facts.get("confidence") for facts in (stated, outcome["details"]))
+    sure = next(filter(_is_number, levels), 0.95)
+    confidence = f" ({100 * sure:g}% sure)" if margins else ""
     return "; ".join(filter(None, ["; ".join(margins) + confidence, _readable(rest)]))
 
 

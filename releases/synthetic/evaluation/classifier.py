@@ -79,7 +79,9 @@ def compare(
         ),
     ]
     real, released = lines[0][2], lines[1][2]
-    reading = f"Training a model of {what}: its AUC is {released:.2f}, and {real:.2f} from real rows."
+    reading = (
+        f"Training a model of {what}: its AUC is {released:.2f}, and {real:.2f} from real rows."
+    )
     finding = Finding(released - 0.5 >= _KEPT * (real - 0.5), reading, ("accuracy_released",))
     section = Section("classifier", "A classifier trained on each", text, table)
     return Comparison(measures, [section], findings=[finding] if real >= _LEARNABLE else [])

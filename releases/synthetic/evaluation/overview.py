@@ -1,14 +1,12 @@
 """A synthetic table beside the real one. Columns are read a few at a time, and kept as bytes."""
 
 from collections.abc import Iterator
-from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from dprelease.errors import InputError
-from dprelease.evaluation import charts
 from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, mean
 from dprelease.evaluation.subject import Array, Subject
 from dprelease.releases.synthetic.evaluation import classifier, relations
@@ -102,9 +100,7 @@ def _counter(columns: list[Coded], weights: Array | None, subject: Subject) -> M
     return lambda chosen: kept(chosen) if len(chosen) < 3 else count(chosen)
 
 
-def _marginals(
-    columns: list[Coded], marginal: Marginal, subject: Subject
-) -> Comparison:
+def _marginals(columns: list[Coded], marginal: Marginal, subject: Subject) -> Comparison:
     def scored(chosen: tuple[int, ...]) -> tuple[str, float, float]:
         real, *others = marginal(chosen)
         made, resampled = (float(distance(real, other)) for other in others)

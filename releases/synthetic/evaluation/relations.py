@@ -11,7 +11,15 @@ import numpy as np
 import pandas as pd
 
 from dprelease.evaluation import charts
-from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, mean, median, ratio
+from dprelease.evaluation.comparison import (
+    Comparison,
+    Finding,
+    Measure,
+    Section,
+    mean,
+    median,
+    ratio,
+)
 from dprelease.evaluation.subject import Array
 from dprelease.releases.synthetic.evaluation.marginals import Coded, distance
 
@@ -133,7 +141,10 @@ def _sizes_served(lines: list[dict[str, Any]]) -> list[Finding]:
     poor = [at for at, line in enumerate(lines) if line["median error %"] > 100 * _GOOD_ERROR]
     split = poor[-1] + 1 if poor else 0
     findings = []
-    for fit, side, part in ((True, "more", lines[split:][:1]), (False, "fewer", lines[:split][-1:])):
+    for fit, side, part in (
+        (True, "more", lines[split:][:1]),
+        (False, "fewer", lines[:split][-1:]),
+    ):
         findings += [
             Finding(
                 fit,

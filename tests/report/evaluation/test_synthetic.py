@@ -56,6 +56,63 @@ def test_a_category_that_vanished_is_served_worst(register, visits):
     assert found.tables["subgroups"]["missing %"].iloc[-1] == pytest.approx(100 * 3 / 11)
 
 
+AMOUNT = {"type": "float", "min": 0, "max": 10**6}
+
+
+def claims(seed, size=5000):
+    random = np.random.default_rng(seed)
+    paid = random.lognormal(6.5, 1, size) * (random.random(size) < 0.04)
+    return pd.DataFrame({"paid": paid, "age": random.integers(100, size=size)})
+
+
+def test_a_wrong_mean_outranks_a_column_that_differs_by_chance(register):
+    real, made = claims(0), claims(1)
+    made["paid"] *= 1.8
+    data = register(real, {"paid": AMOUNT, "age": {"type": "integer", "min": 0, "max": 99}})
+    found = evaluate(data, with_rows(data, made))
+    ranked = found.tables["columns"].set_index("column")["beyond resampling"]
+    assert list(ranked.index) == ["paid", "age"]
+    assert ranked["paid"] > 0.15
+    assert ranked["age"] < 0.04
+    line = found.tables["numbers"].set_index("column").loc["paid"]
+    assert [line["real mean"], line["released mean"], line["released max"]] == pytest.approx(
+        [real["paid"].mean(), made["paid"].mean(), made["paid"].max()]
+    )
+    assert any(text.startswith("Means and totals of paid") for text in found.not_fit_for)
+    assert "One column at a time: age." in found.fit_for
+
+
+def test_columns_that_are_mostly_zero_are_measured_alike(register):
+    """One has too many values to list, and its quantiles are nearly all 0."""
+    random = np.random.default_rng(0)
+    real = pd.DataFrame(
+        {
+            name: 100.0 * random.integers(1, values, 40_000) * (random.random(40_000) < share)
+            for name, values, share in [("loss", 90, 0.04), ("gain", 120, 0.08)]
+        }
+    )
+    data = register(real, {"loss": AMOUNT, "gain": AMOUNT})
+    table = evaluate(data, with_rows(data, real + (real > 0))).tables["columns"]
+    assert table["column"].tolist() == ["gain", "loss"]
+    assert table["distance"].tolist() == pytest.approx([0.08, 0.04], abs=0.015)
+
+
+def test_the_reading_tells_a_good_table_from_a_useless_one(register):
+    data = register()
+    rows = data.private_rows(["age", "cost", "day", "sex", "old"]).reset_index(drop=True)
+    good = evaluate(data, with_rows(data, rows))
+    assert good.fit_for
+    assert not good.not_fit_for
+    assert good.tables["times"]["real max"].tolist() == ["2024-01-30"]
+    useless = evaluate(data, with_rows(data, rows.assign(age=99 - rows["age"], sex="F")))
+    faults = " ".join(useless.not_fit_for)
+    for fault in ("distribution of sex", "Correlations", "Training", "as no real row"):
+        assert fault in faults
+    page = useless.to_html()
+    assert page.index("Not fit for") < page.index("Real rows")
+    assert useless.to_json()["not_fit_for"] == useless.not_fit_for
+
+
 def test_distances_are_total_variation(visits):
     real, made = visits[["age", "sex", "town"]][:700], visits[["age", "sex", "town"]][700:]
     made = made[made["age"].isin(real["age"])]
