@@ -1,4 +1,4 @@
-"""The share of the true top 50 that each of our mining methods finds, and CPU time beside mlxtend."""
+"""How much of the true top 50 each of our methods finds, and CPU time beside mlxtend."""
 
 import argparse
 import json
