@@ -30,11 +30,17 @@ from dprelease.runtime.order import Order, plain
 
 Orders = Sequence[Order[Any]]
 
+MOST_LOCKS = 16
+
 
 def fulfil(store: Store, orders: Orders) -> list[Release]:
     """Charge all of `orders` or none, then run each. What a name has paid for is not paid again."""
+    names = _names(orders)
+    # Each lock is an open file or a connection, so a long batch holds one at a time. The ledger's
+    # unique names still keep two batches from paying for the same step.
+    long = len(names) > MOST_LOCKS
     with ExitStack() as held:
-        for name in _names(orders):
+        for name in names[:1] if long else names:
             held.enter_context(store.holding(name))
         with store.reading() as connection:
             charges = {o: found for o in orders if (found := earlier_charge(connection, o))}
@@ -48,9 +54,16 @@ def fulfil(store: Store, orders: Orders) -> list[Release]:
         rows = {order: order.rows() for order in orders if order not in settled}
         charges |= zip(unpaid, pay(store, unpaid), strict=True)
         for order in rows:
+            if long and order.name:
+                held.close()
+                held.enter_context(store.holding(order.name))
+                with store.reading() as connection:
+                    if outcome_of(connection, charges[order]):
+                        continue
             _run(store, order, charges[order], rows[order])
+    new = set(unpaid)
     with store.reading() as connection:
-        return [results.fetch(connection, charges[o], replayed=o not in unpaid) for o in orders]
+        return [results.fetch(connection, charges[o], replayed=o not in new) for o in orders]
 
 
 def pay(store: Store, orders: Orders, **facts: Any) -> list[Entry]:

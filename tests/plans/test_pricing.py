@@ -1,6 +1,7 @@
 """A plan as one mechanism, through the ledger."""
 
 import json
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
@@ -126,6 +127,22 @@ def test_the_audit_prices_a_plan_again(ledger):
         verify_history(rechained(ledger, cheapen))
     with pytest.raises(dp.VerificationFailed, match="lacks some of its steps"):
         verify_history(ledger.evidence().entries[:25])
+
+
+def test_a_long_plan_holds_one_lock_at_a_time(ledger, monkeypatch):
+    data, holding, held, most = register(ledger), ledger._store.holding, [], []
+
+    @contextmanager
+    def counted(name):
+        with holding(name):
+            held.append(name)
+            most.append(len(held))
+            yield
+            held.pop()
+
+    monkeypatch.setattr(ledger._store, "holding", counted)
+    assert len(plans.run(ledger, plan(*at(0.01, 20)), data=data)) == 20
+    assert max(most) == 1
 
 
 def test_the_dry_run_shows_the_gain(cli, ledger):
