@@ -130,7 +130,7 @@ def _forfeits(effects: "UpdateEffects") -> str:
     if names := effects.unfinished:
         shown = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
         lines.append(
-            f"This forfeits the paid, unfinished releases {shown}. To keep them, finish them on "
+            f"This may forfeit the paid, unfinished releases {shown}. To be sure, finish them on "
             "the earlier rows first."
         )
     if effects.ends_parallel_composition:
