@@ -5,6 +5,7 @@ import pytest
 
 import dprelease as dp
 from dprelease import releases
+from dprelease.reading.quoting import Spans
 from tests.history.test_counted_once import file, stream_of  # noqa: F401
 from tests.samples import charges, people, register, stepwise
 
@@ -72,3 +73,13 @@ def test_late_rows_draw_a_warning_and_change_no_published_step(ledger, file):  #
     with pytest.warns(dp.PrivacyWarning, match="counted twice"):
         stream.feed(1, file(0, 0, 0, 1))
     assert stream.so_far().table["count"].tolist() == [2, 1]
+
+
+def test_a_file_that_was_registered_before_quotes_were_checked_is_still_read(ledger, tmp_path):
+    (path := tmp_path / "d.csv").write_text('id,home,x\n1,"High St\nAyr, Fife",1\n')
+    schema = dp.Schema(unit="row", columns={"x": {"type": "integer", "min": 0, "max": 1}})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Spans, "check", lambda *given: None)
+        ledger.register("d", path, schema, dp.Budget(1))
+    with pytest.warns(dp.PrivacyWarning, match="as when it was registered"):
+        assert ledger.dataset("d").check().rows == 1
