@@ -62,7 +62,7 @@ def coverage(method: str, sets: list[np.ndarray], trials: int) -> tuple[float, f
             selections.append([(first <= cells) & (cells <= last) for first, last in ends])
         held = []
         for selection in selections:
-            low, high = run.errors.bounds(totals(run.cells, selection), selection)
+            low, high = run.errors.bounds(totals(run.cells, selection), selection, 0.95)
             true = totals(truth, selection)
             held.append(np.mean((low <= true) & (true <= high)))
         cells_held.append(held[0])

@@ -7,11 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.common.labels import interval_names, tabulate
 from dprelease.releases.common.workload import Query, overlap
 from dprelease.releases.histogram.intervals import Errors, Selection, totals
 from dprelease.releases.histogram.task import MOST_CELLS, Array
+from dprelease.releases.inference.answers import normal_reach
+from dprelease.releases.inference.groups import named_axes, non_negative_groups, whole_by_group
+from dprelease.releases.inference.tidying import Tidying
 from dprelease.schema.axes import Axis
+
+EVIDENT = 6  # in standard deviations: a cell this large is not noise
 
 
 class Sums(NamedTuple):
@@ -26,6 +32,8 @@ class Counts:
     cells: Array  # flat: for every cell, or for each of `places`
     errors: Errors | None
     places: Array | None
+    confidence: float = CONFIDENCE
+    apart: Sequence[int] = ()  # see `inference.groups`
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -41,6 +49,35 @@ class Counts:
         kept = [axis for axis, pick in zip(self.axes, query, strict=True) if pick is None]
         counts, bounds, places = self.sums(query)
         return tabulate(kept, counts, bounds, self.interval_names, places)
+
+    def tidied(self, tidying: Tidying) -> pd.DataFrame:
+        """The table of every cell. Whole counts keep the totals of groups."""
+        table = self.table()
+        if tidying.whole and (named := self._named):
+            table["count"] = whole_by_group(self.without_negatives(), named).ravel()
+        return tidying.apply(table, self.interval_names)
+
+    def without_negatives(self) -> Array:
+        """The cells, with no rows moved between groups to make up for those below zero.
+
+        If there are no groups of several cells with a known error, they are left as they are.
+        """
+        if not self._named:
+            return self.cells
+        cells, reach = self.cells.reshape(self.shape), normal_reach(self.confidence)
+
+        def deviations(kept: Sequence[int]) -> Array:
+            sides = enumerate(self.shape)
+            sums = self._whole_sums([None if a in kept else np.ones(n, bool) for a, n in sides])
+            return np.asarray((sums.bounds or (0, 0))[1] - sums.counts) / reach
+
+        evident = cells > EVIDENT * np.median(deviations(range(cells.ndim)))
+        return non_negative_groups(cells, {a: deviations([a]) for a in self._named}, evident)
+
+    @property
+    def _named(self) -> tuple[int, ...]:
+        summed = self.errors and sum(size > 1 for size in self.shape) > 1
+        return named_axes(self.shape, self.apart) if summed else ()
 
     def sums(self, query: Query) -> Sums:
         """A bin that a range cuts counts in proportion. The interval allows for none or all."""
@@ -64,7 +101,8 @@ class Counts:
 
     def _whole_sums(self, selection: Selection) -> Sums:
         counts = totals(self.cells.reshape(self.shape), selection)
-        return Sums(counts, self.errors.bounds(counts, selection) if self.errors else None)
+        errors = self.errors
+        return Sums(counts, errors.bounds(counts, selection, self.confidence) if errors else None)
 
     def _sparse_sums(self, query: Query, places: Array) -> Sums:
         counts, groups, size = self.cells, np.zeros(len(places), dtype=np.int64), 1

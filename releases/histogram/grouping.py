@@ -14,12 +14,14 @@ from dprelease.errors import InputError
 from dprelease.metering import Meter, Rows
 from dprelease.releases.common.keys import key_limits
 from dprelease.releases.common.labels import split_spec
+from dprelease.releases.common.questions import LONG_AXIS
 from dprelease.releases.histogram.depth import equal_depth_axis, fine_axis
 from dprelease.schema import Column, Schema
 from dprelease.schema.axes import Axis, Bins, EdgeAxis, KeyAxis, StepAxis, make_axis
 
 MOST_COLUMNS = 30
 MOST_DEPTH_BINS = 1000
+FEW_BINS = 32  # even bins count as named up to this many; listed edges, until the axis is long
 DEPTH_SHARE = Fraction(1, 5)  # of the budget, for all equal-depth edges together
 KEYS_SHARE = Fraction(1, 2)  # of epsilon, for all text keys together
 _AXES = {kind.__name__: kind for kind in (StepAxis, EdgeAxis, KeyAxis)}
@@ -35,6 +37,7 @@ class Grouping:
     label: str
     axis: Axis | None = None  # None for text, whose keys are not known yet
     depth: int | None = None
+    named: bool = False  # whether readers will take each of its bins as a group of its own
 
     @property
     def size(self) -> int:
@@ -46,6 +49,11 @@ class Grouping:
     @property
     def ordered(self) -> bool:
         return self.axis is not None and self.axis.ordered
+
+
+def cells_apart(axis: Axis, named: bool = False) -> int:
+    """How many of its last cells are each a group whose total must stay unbiased."""
+    return axis.size if named or not axis.ordered else int(axis.column.nullable)
 
 
 def read_groupings(by: By, schema: Schema) -> list[Grouping]:
@@ -71,10 +79,12 @@ def _grouping(column: Column, bins: Bins) -> Grouping:
         return Grouping(column, label)
     depth = re.fullmatch(r"[qQ](\d{1,9})", bins.strip()) if isinstance(bins, str) else None
     if depth is None:
-        return Grouping(column, label, make_axis(column, bins))
+        axis = make_axis(column, bins)
+        most = LONG_AXIS - 1 if "," in str(spelled) else FEW_BINS
+        return Grouping(column, label, axis, named=bins is not None and axis.bins <= most)
     if not 2 <= int(depth[1]) <= MOST_DEPTH_BINS:
         raise InputError(f"Equal-depth bins run from q2 to q{MOST_DEPTH_BINS}.")
-    return Grouping(column, label, fine_axis(column), int(depth[1]))
+    return Grouping(column, label, fine_axis(column), int(depth[1]), named=True)
 
 
 def settle(groupings: list[Grouping], meter: Meter, rows: Rows, most_cells: int) -> list[Axis]:

@@ -1,21 +1,25 @@
-"""Models of a release's errors, stored with it so that later answers get 95% intervals."""
+"""Models of a release's errors, stored with it so that later answers get intervals."""
 
 import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dprelease.mechanisms import Gaussian, Laplace
-from dprelease.releases.common.confidence import CONFIDENCE, LAPLACE_REACH, NORMAL_REACH
+from dprelease.releases.common.confidence import CONFIDENCE
+from dprelease.releases.inference.answers import laplace_reach, margin, normal_reach
+from dprelease.releases.inference.readings import Readings, interval
 
 Array = NDArray[Any]
 Selection = Sequence[Array | None]
 """For each axis, a mask of the cells to add up, or None for an answer at each of its cells."""
+Ends = tuple[Array, Array]
 
 
 def totals(cells: Array, selection: Selection) -> Array:
@@ -38,8 +42,11 @@ class Errors(ABC):
             cls._kinds[kind] = cls
 
     @abstractmethod
-    def bounds(self, estimate: Array, selection: Selection) -> tuple[Array, Array]:
-        """A 95% interval for each of `estimate`, which is `totals(cells, selection)`."""
+    def bounds(self, estimate: Array, selection: Selection, confidence: float, /) -> Ends:
+        """An interval for each of `estimate`, which is `totals(cells, selection)`.
+
+        `confidence` is the one that the release was asked for.
+        """
 
     def state(self) -> dict[str, Any]:
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
@@ -56,8 +63,8 @@ class UnbiasedErrors(Errors):
     @abstractmethod
     def variances(self, selection: Selection) -> Array: ...
 
-    def bounds(self, estimate: Array, selection: Selection) -> tuple[Array, Array]:
-        reach = LAPLACE_REACH * np.sqrt(np.maximum(self.variances(selection), 0))
+    def bounds(self, estimate: Array, selection: Selection, confidence: float, /) -> Ends:
+        reach = margin(self.variances(selection), confidence)
         return estimate - reach, estimate + reach
 
 
@@ -66,22 +73,24 @@ class FlatErrors(Errors, kind="flat"):
     """The same independent noise on every cell."""
 
     variance: float
-    bound: int  # on one cell's noise
+    bound: int  # on one cell's noise, at the release's confidence
 
     @classmethod
-    def of(cls, noise: Laplace | Gaussian) -> "FlatErrors":
-        return cls(noise.variance, noise.error_bound(CONFIDENCE))
+    def of(cls, noise: Laplace | Gaussian, confidence: float = CONFIDENCE) -> "FlatErrors":
+        return cls(noise.variance, noise.error_bound(confidence))
 
-    def bounds(self, estimate: Array, selection: Selection) -> tuple[Array, Array]:
-        reach = self.reach(math.prod(int(mask.sum()) for mask in selection if mask is not None))
+    def bounds(self, estimate: Array, selection: Selection, confidence: float, /) -> Ends:
+        terms = math.prod(int(mask.sum()) for mask in selection if mask is not None)
+        reach = self.reach(terms, confidence)
         return estimate - reach, estimate + reach
 
-    def reach(self, terms: int) -> int:
-        """The 95% bound on the noise in a sum of this many cells."""
+    def reach(self, terms: int, confidence: float = CONFIDENCE) -> int:
+        """The bound on the noise in a sum of this many cells."""
         if terms <= 1:
             return terms * self.bound
         # Sums are whole, so ±k covers what a smooth distribution puts within k + 1/2.
-        deviations = NORMAL_REACH + 0.2 / terms
+        normal = normal_reach(confidence)
+        deviations = normal + 1.25 * (laplace_reach(confidence) - normal) / terms
         return max(self.bound, round(deviations * math.sqrt(terms * self.variance) + 0.25))
 
 
@@ -100,9 +109,28 @@ class SmoothedErrors(Errors, kind="smoothed"):
     def of(cls, raw: Array, errors: Errors) -> "SmoothedErrors":
         return cls(raw, errors.state())
 
-    def bounds(self, estimate: Array, selection: Selection) -> tuple[Array, Array]:
-        ends = Errors.restore(self.raw_errors).bounds(totals(self.raw, selection), selection)
-        low, high = np.maximum(ends, 0)
+    def bounds(self, estimate: Array, selection: Selection, confidence: float, /) -> Ends:
+        raw = totals(self.raw, selection)
+        low, high = np.maximum(
+            Errors.restore(self.raw_errors).bounds(raw, selection, confidence), 0
+        )
+        return np.minimum(low, estimate), np.maximum(high, estimate)
+
+
+@dataclass(frozen=True, eq=False)
+class SurveyErrors(Errors, kind="readings"):
+    """For cells inferred from totals of boxes: the interval that those totals alone give."""
+
+    shape: tuple[int, ...]
+    readings: dict[str, Any]
+
+    @cached_property
+    def _restored(self) -> Readings:
+        return Readings(**self.readings)
+
+    def bounds(self, estimate: Array, selection: Selection, confidence: float, /) -> Ends:
+        ends = interval(*self._restored.marginal(selection, self.shape), confidence)
+        low, high = (end.reshape(np.shape(estimate)) for end in ends)
         return np.minimum(low, estimate), np.maximum(high, estimate)
 
 
@@ -113,6 +141,7 @@ class ScaledErrors(Errors, kind="scaled"):
     step: float
     in_steps: dict[str, Any]
 
-    def bounds(self, estimate: Array, selection: Selection) -> tuple[Array, Array]:
-        low, high = Errors.restore(self.in_steps).bounds(estimate / self.step, selection)
+    def bounds(self, estimate: Array, selection: Selection, confidence: float, /) -> Ends:
+        in_steps = Errors.restore(self.in_steps)
+        low, high = in_steps.bounds(estimate / self.step, selection, confidence)
         return low * self.step, high * self.step

@@ -86,7 +86,7 @@ def _draw_series(
                 _draw_null(panel, axis, part[:, -1], colour)
     _frame(panel, axis, values[0])
     if legend:
-        about = "with 95% intervals" if len(values) > 1 else "no interval: biased"
+        about = "with intervals" if len(values) > 1 else "no interval: biased"
         heading = about if series is None else f"{series.column.title}, {about}"
         place = {"loc": "outside lower center", "ncols": len(names), "frameon": False}
         panel.figure.legend(handles, names, title=heading, fontsize=8, title_fontsize=8, **place)

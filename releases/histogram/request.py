@@ -18,7 +18,7 @@ from dprelease.release import Output, Procedure, choose
 from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.common.keys import key_limits
 from dprelease.releases.common.labels import printable
-from dprelease.releases.common.options import TidiedRequest
+from dprelease.releases.common.options import CONFIDENCE_LEVEL, Confidence, TidiedRequest
 from dprelease.releases.common.questions import (
     LONG_AXIS,
     Questions,
@@ -35,6 +35,7 @@ from dprelease.releases.histogram.grouping import (
     By,
     Grouping,
     axis_state,
+    cells_apart,
     read_groupings,
     settle,
 )
@@ -43,6 +44,7 @@ from dprelease.releases.histogram.methods import METHODS
 from dprelease.releases.histogram.methods.filter import threshold
 from dprelease.releases.histogram.result import Histogram
 from dprelease.releases.histogram.task import MOST_CELLS, Estimate, HistogramMethod, Task
+from dprelease.releases.inference.answers import stated_error
 from dprelease.releases.inference.tidying import Tidying
 from dprelease.schema import Schema
 from dprelease.schema.axes import Axis
@@ -79,6 +81,7 @@ class HistogramRequest(TidiedRequest[Histogram]):
         flag=Flag("KIND|FILE"),
         is_file=True,
     )
+    confidence: Confidence = option(CONFIDENCE_LEVEL, default=CONFIDENCE, flag=Flag("P"))
 
     def procedure(self) -> Procedure[Histogram]:
         name, method = choose(METHODS, self.method)
@@ -92,7 +95,9 @@ class HistogramRequest(TidiedRequest[Histogram]):
         inputs = [self.data.public_input(workload, "workload")] if is_table(workload) else []
         wanted = read_workload(workload, columns)
         most_cells = _checked_size(math.prod(shape), wanted.axis_sets(columns), name)
-        design = _Design(schema, groupings, method, most_cells, wanted, self.tidying)
+        design = _Design(
+            schema, groupings, method, most_cells, wanted, self.tidying, self.confidence
+        )
         return Procedure(
             result=Histogram,
             method=name,
@@ -133,6 +138,7 @@ class _Design:
     most_cells: int
     wanted: Wanted
     tidying: Tidying
+    confidence: float
 
     @property
     def texts(self) -> list[Grouping]:
@@ -146,19 +152,20 @@ class _Design:
             sparse = self.method.traits.sparse
             records = (rows.sparse_weighted_counts if sparse else rows.weighted_counts)(axes)
             estimate = self._estimate(meter, records, axes)
-        counts = Counts(axes, printable(estimate.cells), estimate.errors, estimate.places)
-        table = self.tidying.apply(counts.table(), counts.interval_names)
+        cells, apart = printable(estimate.cells), self._apart(axes)
+        counts = Counts(axes, cells, estimate.errors, estimate.places, self.confidence, apart)
+        table = counts.tidied(self.tidying)
         state = {
             "axes": [axis_state(axis) for axis in axes],
             "errors": estimate.errors and estimate.errors.state(),
             "places": estimate.places,
+            "apart": apart,
         }
         if self.tidying or estimate.places is not None:  # else the table holds them
             state["cells"] = counts.cells
-        bound = counts.typical_error([None] * len(axes))
         details = {
             "cells": math.prod(counts.shape),
-            "error": None if bound is None else {"confidence": CONFIDENCE, "bound": bound},
+            "error": stated_error(table, self.confidence, counts.interval_names),
             "tidying": self.tidying.to_json(),
             "notes": self._notes(counts),
         }
@@ -166,8 +173,13 @@ class _Design:
 
     def _estimate(self, meter: Meter, records: Records[Any], axes: list[Axis]) -> Estimate:
         shape, ordered = zip(*((axis.size, axis.ordered) for axis in axes), strict=True)
-        estimate = self.method.run(Task(meter, records, shape, ordered, self.wanted.over(axes)))
-        return estimate.in_steps_of(SurveyWeight.of(self.schema).step)
+        workload, apart = self.wanted.over(axes), self._apart(axes)
+        task = Task(meter, records, shape, ordered, workload, apart, self.confidence)
+        return self.method.run(task).in_steps_of(SurveyWeight.of(self.schema).step)
+
+    def _apart(self, axes: list[Axis]) -> tuple[int, ...]:
+        pairs = zip(axes, self.groupings, strict=True)
+        return tuple(cells_apart(axis, grouping.named) for axis, grouping in pairs)
 
     @property
     def _most_records(self) -> int:
@@ -188,6 +200,10 @@ class _Design:
         return notes
 
     def expected_error(self, allowance: Allowance) -> dict[str, Any]:
+        level = f"{100 * self.confidence:g}%"
+        return {key.format(level): value for key, value in self._foreseen(allowance).items()}
+
+    def _foreseen(self, allowance: Allowance) -> dict[str, Any]:
         """The method's own figures if they are the same on all data, or else those of `flat`."""
         axes = [g.axis for g in self.groupings if g.axis is not None and not g.depth]
         share = 1 - DEPTH_SHARE * any(grouping.depth for grouping in self.groupings)
@@ -195,13 +211,13 @@ class _Design:
         reach, step = self._most_records, SurveyWeight.of(self.schema).step
         if self.method.traits.oblivious and len(axes) == len(self.groupings):
             return self._rehearse(allowance, axes)
-        flat = FlatErrors.of(allowance.noise(Sensitivity(l1=reach), share))
-        figures: dict[str, Any] = {"error_per_cell_95%": flat.reach(1) * step}
+        flat = FlatErrors.of(allowance.noise(Sensitivity(l1=reach), share), self.confidence)
+        figures: dict[str, Any] = {"error_per_cell_{}": flat.bound * step}
         if not self.texts:
-            figures["error_of_the_total_95%"] = flat.reach(size) * step
+            figures["error_of_the_total_{}"] = flat.reach(size, self.confidence) * step
         if self.method.traits.sparse and not self.texts:
             least = threshold(reach / allowance.epsilon(share), size) * step
-            figures = {"error_per_cell_95%": flat.reach(1) * step, "least_published_count": least}
+            figures = {"error_per_cell_{}": flat.bound * step, "least_published_count": least}
         elif self.method is not METHODS["flat"]:
             figures["basis"] = "these are flat's figures; this method's own depend on the data"
         if self.texts:
@@ -216,10 +232,10 @@ class _Design:
         shape = [axis.size for axis in axes]
         nothing = Records(np.zeros(shape, dtype=np.int64), (), True, self._most_records)
         estimate = self._estimate(Meter(allowance, row_linear=True), nothing, axes)
-        counts = Counts(axes, estimate.cells.ravel(), estimate.errors, None)
+        counts = Counts(axes, estimate.cells.ravel(), estimate.errors, None, self.confidence)
         figures = {
-            "error_per_cell_95%": counts.typical_error([None] * len(axes)),
-            "error_of_the_total_95%": counts.typical_error([np.ones(n, bool) for n in shape]),
+            "error_per_cell_{}": counts.typical_error([None] * len(axes)),
+            "error_of_the_total_{}": counts.typical_error([np.ones(n, bool) for n in shape]),
         }
         workload = self.wanted.over(axes)
         if workload.kind != "cells":
@@ -232,5 +248,5 @@ class _Design:
                 for box in boxes[:: -(-len(boxes) // _FORESEEN_BOXES)]
             )
             errors = [counts.typical_error(mask) or 0 for mask in masks]
-            figures["error_of_a_typical_question_95%"] = float(np.median(errors))
+            figures["error_of_a_typical_question_{}"] = float(np.median(errors))
         return figures

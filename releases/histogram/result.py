@@ -11,6 +11,7 @@ import pandas as pd
 from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 from dprelease.release import Release
+from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.common.labels import printable
 from dprelease.releases.common.questions import (
     Questions,
@@ -24,10 +25,11 @@ from dprelease.releases.common.questions import (
 from dprelease.releases.common.sampling import values_in
 from dprelease.releases.common.workload import Query
 from dprelease.releases.histogram.counts import Counts
-from dprelease.releases.histogram.grouping import restore_axis
+from dprelease.releases.histogram.grouping import cells_apart, restore_axis
 from dprelease.releases.histogram.intervals import Errors
+from dprelease.releases.histogram.model_band import ModelBand
 from dprelease.releases.histogram.task import MOST_CELLS
-from dprelease.releases.inference.answers import Answer
+from dprelease.releases.inference.answers import Answer, stated_error
 from dprelease.releases.inference.tidying import Tidying, sample_cells
 from dprelease.schema import Column
 from dprelease.schema.axes import KeyAxis
@@ -45,13 +47,19 @@ class Histogram(Release, family="histogram"):
 
     weighted = True
 
+    @property
+    def has_model_band(self) -> bool:
+        """Whether `low` and `high` rest on a model, as those of `auto` on ranges once did."""
+        return isinstance(self._counts.errors, ModelBand)
+
     def count(self, /, **conditions: Any) -> Answer:
         """The rows that meet all conditions, as in `count(age=(18, 65), sex="F")`."""
         query = self._query(read_question(conditions, self._columns))
         if None in query:
             raise InputError("For a count of each value, use `marginal`.")
         counts, bounds, _ = self._counts.sums(query)
-        return Answer(*(printable(part).item() for part in (counts, *(bounds or ()))))
+        answer = Answer(*(printable(part).item() for part in (counts, *(bounds or ()))))
+        return answer.described(self._counts.confidence, self.has_model_band)
 
     def marginal(self, by: str | Sequence[str], /, **conditions: Any) -> pd.DataFrame:
         """The histogram by fewer columns, in this one's order, of the rows that meet conditions."""
@@ -76,18 +84,17 @@ class Histogram(Release, family="histogram"):
         """The same release with its counts tidied in this way only, and a record that says so."""
         tidying = Tidying(whole=whole, round_to=round_to, suppress_below=suppress_below)
         counts = self._counts
-        return dataclasses.replace(
-            self,
-            table=tidying.apply(counts.table(), counts.interval_names),
-            record=tidying.recorded(self.record),
-            state=self.state | {"cells": counts.cells},
-        )
+        table = counts.tidied(tidying)
+        error = stated_error(table, counts.confidence, counts.interval_names)
+        record = tidying.recorded(self.record) | {"error": error}
+        state = self.state | {"cells": counts.cells}
+        return dataclasses.replace(self, table=table, record=record, state=state)
 
     def sample(self, rows: int | None = None, *, seed: int | None = None) -> pd.DataFrame:
         """Made-up rows, spread evenly within each bin. By default, the estimated number of them."""
         random = np.random.default_rng(None if seed is None else whole_number(seed, "seed", 0))
         counts = self._counts
-        chosen = sample_cells(counts.cells, rows, random)
+        chosen = sample_cells(counts.without_negatives().ravel(), rows, random)
         places = chosen if counts.places is None else counts.places[chosen]
         cells = np.unravel_index(places, np.maximum(counts.shape, 1))
         columns = [values_in(*pair, random) for pair in zip(counts.axes, cells, strict=True)]
@@ -98,11 +105,14 @@ class Histogram(Release, family="histogram"):
         if self.order is not None:
             raise InputError("A dry run has no counts.")
         state = self.state
+        axes = [restore_axis(axis, self.schema) for axis in state["axes"]]
         return Counts(
-            [restore_axis(axis, self.schema) for axis in state["axes"]],
+            axes,
             state["cells"] if "cells" in state else self.table["count"].to_numpy(copy=True),
             state["errors"] and Errors.restore(state["errors"]),
             state["places"],
+            self.record["parameters"].get("confidence", CONFIDENCE),
+            state.get("apart") or [cells_apart(axis) for axis in axes],
         )
 
     @property

@@ -8,23 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dprelease.releases.histogram.task import Array
+from dprelease.releases.inference.groups import Axes, marginal
 from dprelease.releases.inference.tidying import non_negative
 
 _SWEEPS = 10
 _CHANCE = 4  # squared detail counts as real once it passes its noise by this many √cells
 _OUTLIER = 9  # the same for one cell, in variances
 
-Axes = tuple[int, ...]
-
 
 def fit_marginals(table: Array, wanted: Sequence[Axes], start: Array) -> Array:
     """`start`, scaled to nearly the marginals of `table`, by iterative proportional fitting."""
     # The floor lets rows return to cells that another marginal emptied.
-    targets = [non_negative(_marginal(table, axes)) + 1e-9 for axes in wanted]
+    targets = [non_negative(marginal(table, axes)) + 1e-9 for axes in wanted]
     fitted = start.copy()
     for _ in range(_SWEEPS if len(wanted) > 1 else 1):
         for axes, target in zip(wanted, targets, strict=True):
-            fitted *= target / np.maximum(_marginal(fitted, axes), 1e-200)
+            fitted *= target / np.maximum(marginal(fitted, axes), 1e-200)
     return fitted
 
 
@@ -36,8 +35,8 @@ def with_marginals(table: Array, variance: float, wanted: Mapping[Axes, float]) 
     """
 
     def settled(fitted: Array) -> bool:
-        misses = [(_marginal(fitted - table, axes) ** 2).ravel() for axes in wanted]
-        negative = [np.minimum(_marginal(table, axes), 0).ravel() ** 2 for axes in wanted]
+        misses = [(marginal(fitted - table, axes) ** 2).ravel() for axes in wanted]
+        negative = [np.minimum(marginal(table, axes), 0).ravel() ** 2 for axes in wanted]
         noise = sum(len(part) * each for part, each in zip(misses, wanted.values(), strict=True))
         return bool(sum(map(np.sum, misses)) <= 0.1 * noise + 6 * sum(map(np.sum, negative)) + 1e-4)
 
@@ -65,7 +64,3 @@ def evened(values: Array, variances: Array | float, blocks: Array) -> Array:
     noise = noise * (1 + _CHANCE / np.sqrt(sizes))
     dropped = noise / np.maximum(np.bincount(blocks, detail**2), noise + 1e-200)
     return np.asarray(values - dropped[blocks] * detail)
-
-
-def _marginal(table: Array, axes: Axes) -> Array:
-    return np.asarray(table.sum(tuple(set(range(table.ndim)) - set(axes)), keepdims=True))

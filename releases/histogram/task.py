@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dprelease.family import Method
 from dprelease.metering import Meter, Records, Sensitivity
+from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.common.workload import Workload
 from dprelease.releases.histogram.intervals import Errors, ScaledErrors
 from dprelease.releases.histogram.trusted import grand_total
@@ -31,6 +32,13 @@ class Task:
     shape: tuple[int, ...]
     ordered: tuple[bool, ...]  # for each axis, whether neighbouring cells hold neighbouring values
     workload: Workload
+    apart: tuple[int, ...] = ()  # see `inference.groups`; by default, unordered axes are named
+    confidence: float = CONFIDENCE
+
+    def __post_init__(self) -> None:
+        sides = zip(self.shape, self.ordered, strict=True)
+        apart = self.apart or tuple(0 if in_order else size for size, in_order in sides)
+        object.__setattr__(self, "apart", apart)
 
     @property
     def size(self) -> int:

@@ -13,10 +13,11 @@ from dprelease.family import METHOD, Flag, Whole, option, release_function
 from dprelease.metering import Allowance, Meter, Rows, Sensitivity
 from dprelease.release import Output, Procedure, choose
 from dprelease.releases.common.confidence import CONFIDENCE
-from dprelease.releases.common.options import TidiedRequest
+from dprelease.releases.common.options import CONFIDENCE_LEVEL, Confidence, TidiedRequest
+from dprelease.releases.inference.answers import stated_error
 from dprelease.releases.spatial.grid import Grid
 from dprelease.releases.spatial.methods import METHODS
-from dprelease.releases.spatial.result import COLUMNS, Spatial, tabulate, typical_error
+from dprelease.releases.spatial.result import COLUMNS, Spatial, tabulate
 from dprelease.releases.spatial.trusted import located
 from dprelease.runtime.derivations import derive
 from dprelease.schema.axes import Axis, make_axis
@@ -53,6 +54,7 @@ class SpatialRequest(TidiedRequest[Spatial]):
         f"from a noisy number of rows, and the other methods take {NAMED_RESOLUTION}.",
         default=None,
     )
+    confidence: Confidence = option(CONFIDENCE_LEVEL, default=CONFIDENCE, flag=Flag("P"))
 
     @classmethod
     def for_command(cls) -> type["SpatialCommand"]:
@@ -65,29 +67,29 @@ class SpatialRequest(TidiedRequest[Spatial]):
             raise InputError(
                 f"A map needs two different columns, and both are {columns[0].name!r}."
             )
-        resolution, tidying = self.resolution, self.tidying
+        resolution, tidying, confidence = self.resolution, self.tidying, self.confidence
 
         def run(meter: Meter, rows: Rows) -> Output:
             default = _choose_resolution if method == "auto" else lambda *_: NAMED_RESOLUTION
             axes = _axes(columns, resolution or default(meter, rows, columns))
             tree = chosen.run(meter, _grid(rows, axes))
             edges = [axis.starts(np.arange(axis.bins + 1)) for axis in axes]
-            notes = [_INTERVALS[method == "auto"]]
+            table = tidying.apply(tabulate(tree, edges, confidence))
+            notes = [_INTERVALS]
             if any(column.nullable for column in columns):
                 notes.append("Rows without both coordinates are not counted.")
             details = {
                 "grid": list(tree.shape),
-                "error": {"confidence": CONFIDENCE, "bound": typical_error(tree)},
+                "error": stated_error(table, confidence),
                 "tidying": tidying.to_json(),
                 "notes": tidying.notes() + notes,
             }
-            table = tidying.apply(tabulate(tree, edges))
             return Output(table, details, {"tree": tree.state(), "edges": edges})
 
         def expected_error(allowance: Allowance) -> dict[str, Any]:
             noise = allowance.noise(Sensitivity(l1=self.data.schema.max_rows))
             return {
-                "error_per_box_95%": noise.error_bound(CONFIDENCE),
+                f"error_per_box_{100 * confidence:g}%": noise.error_bound(confidence),
                 "basis": "all the budget on one fixed grid; this method's own depend on the data",
             }
 
@@ -118,12 +120,10 @@ class SpatialCommand(SpatialRequest):
         return release
 
 
-_INTERVALS = {
-    True: "Intervals come from a model of the noise and of how rows cluster. They hold about 95% "
-    "of true counts over a whole map, and less in boxes of very few rows.",
-    False: "Intervals cover the noise in whole boxes. Where rows lie within a box is unknown, so "
-    "a rectangle's interval runs from the boxes inside it to all those that it touches.",
-}
+_INTERVALS = (
+    "Intervals cover the noise in the boxes that were measured. Where rows lie within one is "
+    "unknown, so an interval allows for none or all of each that it cuts."
+)
 
 
 def _grid(rows: Rows, axes: list[Axis]) -> Grid:

@@ -11,7 +11,7 @@ import pandas as pd
 from dprelease.arguments import whole_number
 from dprelease.errors import InputError
 from dprelease.release import Release
-from dprelease.releases.common.confidence import LAPLACE_REACH
+from dprelease.releases.common.confidence import CONFIDENCE, LAPLACE_REACH
 from dprelease.releases.common.questions import (
     Questions,
     RangeQuery,
@@ -22,9 +22,10 @@ from dprelease.releases.common.questions import (
 )
 from dprelease.releases.common.sampling import values_in
 from dprelease.releases.common.spans import Values, locate
-from dprelease.releases.inference.answers import Answer
+from dprelease.releases.inference.answers import Answer, stated_error
+from dprelease.releases.inference.readings import Sum, interval
 from dprelease.releases.inference.tidying import Tidying, sample_cells
-from dprelease.releases.spatial.boxes import Array
+from dprelease.releases.spatial.boxes import Array, areas, owners
 from dprelease.releases.spatial.geojson import to_geojson
 from dprelease.releases.spatial.tree import BoxTree
 from dprelease.schema import Column
@@ -34,24 +35,24 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 COLUMNS = ("x_min", "x_max", "y_min", "y_max", "count", "low", "high")
-CLUMPING = 0.5  # in a box that a rectangle cuts: 0 if its rows lie evenly, 1 if on one spot
+CLUMPING = 0.5  # of the model band, in a box that is cut: 0 for even rows, 1 if all on one spot
 
 
-def tabulate(tree: BoxTree, edges: list[Array]) -> pd.DataFrame:
+def tabulate(tree: BoxTree, edges: list[Array], confidence: float) -> pd.DataFrame:
     sides = [edges[axis][tree.boxes[:, axis, end]] for axis, end in np.ndindex(2, 2)]
-    counts, margin = tree.counts, _margin(tree.leaf_variances)
-    low, high = np.minimum(np.maximum(counts - margin, 0), counts), np.maximum(counts + margin, 0)
-    return pd.DataFrame(
-        dict(zip(COLUMNS, [*sides, *np.round([counts, low, high], 4)], strict=True))
-    )
+    counts, (low, high) = tree.counts, interval(*_box_sums(tree), confidence)
+    ends = np.round([counts, np.minimum(low, counts), np.maximum(high, counts)], 4)
+    return pd.DataFrame(dict(zip(COLUMNS, [*sides, *ends], strict=True)))
 
 
-def typical_error(tree: BoxTree) -> float:
-    return round(float(np.median(_margin(tree.leaf_variances))), 3)
-
-
-def _margin(variance: Any) -> Any:
-    return LAPLACE_REACH * np.sqrt(variance)
+def _box_sums(tree: BoxTree) -> tuple[Sum, Sum]:
+    """A box that is only part of what was measured may hold all of that, or none."""
+    if (readings := tree.readings) is None:
+        return (Sum(tree.counts, tree.leaf_variances),) * 2
+    leaves = owners(readings.leaves, tree.shape)[*tree.boxes[..., 0].T]
+    whole = areas(readings.leaves)[leaves] == areas(tree.boxes)
+    values, variances = readings.values[leaves], readings.variances[leaves]
+    return Sum(values * whole, variances * whole), Sum(values, variances)
 
 
 def _covered(sides: Array, axis: EdgeAxis, values: Values | None) -> Array:
@@ -67,12 +68,17 @@ def _covered(sides: Array, axis: EdgeAxis, values: Values | None) -> Array:
 
 
 class Spatial(Release, family="spatial"):
-    """One row for each box, with a 95% interval for its count."""
+    """One row for each box, with an interval for its count."""
 
     formats: ClassVar[dict[str, Callable[[Any], bytes]]] = {
         **Release.formats,
         ".geojson": lambda release: to_geojson(release.table),
     }
+
+    @property
+    def has_model_band(self) -> bool:
+        """Whether `low` and `high` rest on a model, as those of `auto` once did."""
+        return self.record["method"] == "auto" and self._tree.readings is None
 
     def count(self, /, **conditions: Any) -> Answer:
         """The rows in a rectangle, as in `count(lon=(-93.3, -93.2), lat=(45, None))`.
@@ -93,8 +99,9 @@ class Spatial(Release, family="spatial"):
     ) -> Self:
         """The same release with its counts tidied, and a record that says so."""
         tidying = Tidying(whole=whole, round_to=round_to, suppress_below=suppress_below)
-        table = tidying.apply(tabulate(self._tree, self.state["edges"]))
-        return dataclasses.replace(self, table=table, record=tidying.recorded(self.record))
+        table = tidying.apply(tabulate(self._tree, self.state["edges"], self._confidence))
+        record = tidying.recorded(self.record) | {"error": stated_error(table, self._confidence)}
+        return dataclasses.replace(self, table=table, record=record)
 
     def sample(self, rows: int | None = None, *, seed: int | None = None) -> pd.DataFrame:
         """Made-up points, each at a random place in its box. By default, the estimated number."""
@@ -121,23 +128,38 @@ class Spatial(Release, family="spatial"):
     def _columns(self) -> list[Column]:
         return [self.schema.column(self.record["parameters"][side]) for side in "xy"]
 
-    def _count(self, question: RangeQuery) -> Answer:
-        tree = self._tree
-        inside = np.ones(len(tree.counts))
+    @property
+    def _confidence(self) -> float:
+        return float(self.record["parameters"].get("confidence", CONFIDENCE))
+
+    def _inside(self, boxes: Array, question: RangeQuery) -> Array:
+        """The part of each box that the rectangle covers."""
+        inside = np.ones(len(boxes))
         for side, axis in enumerate(self._axes):
             if axis.column.name in question:
-                inside *= _covered(tree.boxes[:, side], axis, question[axis.column.name])
+                inside *= _covered(boxes[:, side], axis, question[axis.column.name])
+        return inside
+
+    def _count(self, question: RangeQuery) -> Answer:
+        tree = self._tree
+        inside = self._inside(tree.boxes, question)
         estimate = float(inside @ tree.counts)
-        if self.record["method"] == "auto":
+        if tree.readings:
+            sums = tree.readings.sums(self._inside(tree.readings.pieces, question))
+            low, high = (end.item() for end in interval(*sums, self._confidence))
+        elif self.has_model_band:
             unseen = CLUMPING * (inside * (1 - inside)) @ (tree.counts**2 + tree.leaf_variances)
-            margin = _margin(tree.variance(inside) + unseen)
-            low, high = estimate - margin, estimate + margin
+            reach = LAPLACE_REACH * np.sqrt(tree.variance(inside) + unseen)
+            low, high = max(estimate - reach, 0), estimate + reach
         else:
-            within, touched = inside == 1, inside > 0
-            low = within @ tree.counts - _margin(tree.variance(within))
-            high = touched @ tree.counts + _margin(tree.variance(touched))
-        ends = estimate, min(max(low, 0), estimate), max(high, estimate, 0)
-        return Answer(*(round(float(end), 4) for end in ends))
+            least, most = (
+                Sum(boxes @ tree.counts, np.array(tree.variance(boxes)))
+                for boxes in (inside == 1, inside > 0)
+            )
+            low, high = interval(least, most, self._confidence)
+        ends = estimate, min(low, estimate), max(high, estimate)
+        answer = Answer(*(round(float(end), 4) for end in ends))
+        return answer.described(self._confidence, self.has_model_band)
 
     def _draw(self, figure: "Figure") -> None:
         from dprelease.releases.spatial.plot import draw_map

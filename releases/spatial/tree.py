@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dprelease.metering import Noisy
+from dprelease.releases.inference.readings import Readings
 from dprelease.releases.spatial.boxes import Array, Division, Shape, spread
 
 UNMEASURED = 1e30  # the variance of a box that was not counted
@@ -25,12 +26,17 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BoxTree:
-    """`boxes` and `counts` are the leaves, level by level. They cover the grid without overlap."""
+    """`boxes` and `counts` are the leaves, level by level. They cover the grid without overlap.
+
+    A method whose counts are not unbiased gives its `readings` for intervals, and no `layers`.
+    Each box must then lie within one of their leaves.
+    """
 
     shape: Shape
     boxes: Array
     counts: Array
     layers: list[Layer]
+    readings: Readings | None = None
 
     def cells(self) -> Array:
         """The estimate for every cell of the grid."""
@@ -64,11 +70,14 @@ class BoxTree:
 
     def state(self) -> dict[str, Any]:
         layers = [tuple(layer) for layer in self.layers]
-        return {"shape": self.shape, "boxes": self.boxes, "counts": self.counts, "layers": layers}
+        fields = {"shape": self.shape, "boxes": self.boxes, "counts": self.counts}
+        return fields | {"layers": layers, "readings": self.readings and self.readings.state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(**{**state, "layers": [Layer(*layer) for layer in state["layers"]]})
+        layers = [Layer(*layer) for layer in state["layers"]]
+        readings = Readings(**state["readings"]) if state.get("readings") else None
+        return cls(state["shape"], state["boxes"], state["counts"], layers, readings)
 
 
 def reconcile(shape: Shape, levels: Sequence[tuple[Division, Noisy | None]]) -> BoxTree:

@@ -2,41 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, cast
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from dprelease.family import method
-from dprelease.releases.common.confidence import LAPLACE_REACH
+from dprelease.metering import Noisy
 from dprelease.releases.histogram.intervals import (
-    Errors,
     FlatErrors,
-    Selection,
     SmoothedErrors,
+    SurveyErrors,
     UnbiasedErrors,
 )
 from dprelease.releases.histogram.methods.matrix import matrix
 from dprelease.releases.histogram.smoothing import evened, with_marginals
 from dprelease.releases.histogram.task import Array, Estimate, Task, Traits
-from dprelease.releases.inference.adaptive import Posterior, denoise, survey
+from dprelease.releases.inference.adaptive import denoise, survey
+from dprelease.releases.inference.groups import coarse_sets, group_numbers, keep_totals
 
 FEW_BLOCKS = 200  # that the edges of a user's queries cut the domain into
 MOST_FITTED = 2**26  # marginals times cells: each marginal takes some passes over the table
-
-
-@dataclass(frozen=True, eq=False)
-class PosteriorErrors(Errors, kind="posterior"):
-    posterior: dict[str, Any]
-
-    @cached_property
-    def _restored(self) -> Posterior:
-        return Posterior.from_state(self.posterior)
-
-    def bounds(self, estimate: Array, selection: Selection) -> tuple[Array, Array]:
-        reach = (LAPLACE_REACH * np.sqrt(self._restored.variances(selection))).round(6)
-        return np.maximum(estimate - reach, 0), estimate + reach
+SPARSE = 0.35  # of the noisy counts are not positive, once about 70% of cells are empty
 
 
 @method(Traits(most_cells=2**22))
@@ -45,20 +32,38 @@ def auto(task: Task) -> Estimate:
 
     For cells it measures as `flat` does, with sensitivity 1, and for marginals and short lists of
     queries as `matrix` does; only then does it remove noise. For ranges, `survey` gives the
-    sensitivity and the charge. Only public facts choose among these.
+    sensitivity and the charge. Only public facts choose among these. The totals of categories
+    and named bins stay unbiased, and intervals come from the measurements alone.
     """
     if _asks_for_cells(task):
         noisy = task.meter.noise(task.counts, task.meter.left)
-        errors = SmoothedErrors.of(noisy.values, FlatErrors.of(noisy.noise))
-        return Estimate(denoise(noisy, task.ordered), errors)
+        errors = SmoothedErrors.of(noisy.values, FlatErrors.of(noisy.noise, task.confidence))
+        return Estimate(_denoised(task, noisy), errors)
+    if task.meter.resumes_format_one:  # which measured without regard to groups
+        task = replace(task, apart=(0,) * len(task.shape))
     if _suits_a_fixed_strategy(task):
         raw = matrix.run(task)
         unbiased = cast(UnbiasedErrors, raw.errors)
         return Estimate(
             _smoothed(task, raw.cells, unbiased), SmoothedErrors.of(raw.cells, unbiased)
         )
-    posterior = survey(task.meter, task.counts, task.shape, task.ordered)
-    return Estimate(posterior.cells, PosteriorErrors(posterior.state()))
+    found = survey(task.meter, task.counts, task.shape, _smooth_axes(task), task.apart)
+    return Estimate(found.cells, SurveyErrors(task.shape, found.readings.state()))
+
+
+def _smooth_axes(task: Task) -> list[bool]:
+    """The axes along which neighbouring cells may inform each other."""
+    sides = zip(task.shape, task.ordered, task.apart, strict=True)
+    return [in_order and groups < size for size, in_order, groups in sides]
+
+
+def _denoised(task: Task, noisy: Noisy) -> Array:
+    """With only named axes, all that is worth learning is that most cells are empty."""
+    smooth = _smooth_axes(task)
+    if not any(smooth) and np.mean(noisy.values <= 0) < SPARSE:
+        return noisy.values.astype(float)
+    sets = coarse_sets(task.shape, task.apart)
+    return keep_totals(denoise(noisy, smooth), noisy.values, task.apart, sets)
 
 
 def _smoothed(task: Task, cells: Array, errors: UnbiasedErrors) -> Array:
@@ -70,13 +75,16 @@ def _smoothed(task: Task, cells: Array, errors: UnbiasedErrors) -> Array:
 
     of_cells = np.broadcast_to(variances(range(cells.ndim)), task.shape)
     if task.workload.kind == "queries":
-        blocks = task.workload.blocks(task.shape).ravel()
+        blocks = task.workload.blocks(task.shape)
+        within = blocks + (blocks.max() + 1) * group_numbers(task.shape, task.apart)
+        blocks = np.unique(within.ravel(), return_inverse=True)[1]
         return evened(cells.ravel(), of_cells.ravel(), blocks).reshape(task.shape)
     sets = task.workload.axis_sets(task.shape)
     if len(sets) * task.size > MOST_FITTED:
         return cells
     wanted = {axes: float(variances(axes).mean()) for axes in sets}
-    return with_marginals(cells, float(of_cells.mean()), wanted)
+    fitted = with_marginals(cells, float(of_cells.mean()), wanted)
+    return keep_totals(fitted, cells, task.apart, sets)
 
 
 def _asks_for_cells(task: Task) -> bool:
@@ -90,8 +98,10 @@ def _suits_a_fixed_strategy(task: Task) -> bool:
     """Whether the queries need so little of the domain's detail that adapting would not pay."""
     if task.size > matrix.traits.limit(task.workload.axis_sets(task.shape)):
         return False
+    if task.workload.kind == "marginals" or not any(_smooth_axes(task)):
+        return True
     if task.workload.kind != "queries":
-        return task.workload.kind == "marginals"
+        return False
     boxes = task.workload.boxes(task.shape, task.ordered)
     blocks = math.prod(len(np.unique(ends)) - 1 for ends in boxes.swapaxes(0, 1))
-    return blocks <= FEW_BLOCKS or not any(task.ordered)
+    return blocks <= FEW_BLOCKS

@@ -12,4 +12,4 @@ def flat(task: Task) -> Estimate:
     A record is in one cell, so the sensitivity is 1.
     """
     noisy = task.meter.noise(task.counts, task.meter.left)
-    return Estimate(noisy.values, FlatErrors.of(noisy.noise))
+    return Estimate(noisy.values, FlatErrors.of(noisy.noise, task.confidence))

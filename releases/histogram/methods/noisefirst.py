@@ -29,7 +29,7 @@ def noisefirst(task: Task) -> Estimate:
     edges = _cheapest_edges(costs)
     lengths = np.diff(edges)
     cells = line.table(np.repeat(np.add.reduceat(values, edges[:-1]) / lengths, lengths))
-    errors = SmoothedErrors.of(noisy.values, FlatErrors.of(noisy.noise))
+    errors = SmoothedErrors.of(noisy.values, FlatErrors.of(noisy.noise, task.confidence))
     return Estimate(cells, errors, {"buckets": len(lengths)})
 
 

@@ -2,7 +2,6 @@
 
 from dprelease.releases.inference.adaptive.cells import denoise
 from dprelease.releases.inference.adaptive.halving import Halving
-from dprelease.releases.inference.adaptive.posterior import Posterior
-from dprelease.releases.inference.adaptive.rounds import survey
+from dprelease.releases.inference.adaptive.rounds import Survey, survey
 
-__all__ = ["Halving", "Posterior", "denoise", "survey"]
+__all__ = ["Halving", "Survey", "denoise", "survey"]

@@ -2,7 +2,8 @@
 
 Cells are sorted into classes by what the cells around them suggest. Each class's distribution of
 true counts is fitted to its noisy counts, and each cell becomes its posterior mean. Counts far
-above the noise, and classes too small to learn from, stay close to what was measured.
+above the noise or above their neighbours, and classes too small to learn from, stay as measured or
+close to it. Only cells along an ordered axis count as being around a cell.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from scipy.optimize import brentq
 from dprelease.mechanisms import Gaussian, Laplace
 from dprelease.metering import Noisy
 from dprelease.releases.inference.adaptive.halving import Array
+from dprelease.releases.inference.adaptive.peaks import peak_height, standing_out
 
 REACH = 60  # in noise scales: larger counts are left alone
 MARGIN = 12  # the prior reaches this much further, so that its end pulls on nothing
@@ -30,9 +32,11 @@ def denoise(measured: Noisy, ordered: Sequence[bool]) -> Array:
     """Posterior means of counts that were each measured once."""
     noisy, noise = measured.values.astype(float), measured.noise
     estimate = _posterior_means(noisy, np.zeros(noisy.shape, int), noise)
-    if noisy.size < 2 * LEAST_CLASS:
-        return estimate
-    return _posterior_means(noisy, _classes(_predict(estimate, noise.scale, ordered)), noise)
+    if noisy.size >= 2 * LEAST_CLASS and any(ordered):
+        classes = _classes(_predict(estimate, noise.scale, ordered))
+        estimate = _posterior_means(noisy, classes, noise)
+    peaks = standing_out(noisy, noise.variance, estimate, ordered, peak_height(noise.variance))
+    return np.where(peaks, noisy, estimate)
 
 
 def _predict(estimate: Array, scale: float, ordered: Sequence[bool]) -> Array:
@@ -50,20 +54,20 @@ def _predict(estimate: Array, scale: float, ordered: Sequence[bool]) -> Array:
 
 def _surroundings(level: Array, ordered: Sequence[bool]) -> Iterator[Array]:
     """Means near each cell and along its lines, and the product of its margins; all without it."""
-    axes = [axis for axis, size in enumerate(level.shape) if size > 1]
-    near = [axis for axis in axes if ordered[axis]]
+    near = [axis for axis, size in enumerate(level.shape) if size > 1 and ordered[axis]]
     windows = [([axis], width) for axis in near for width in (3, 9)]
     windows += [(near, 3), (near, 7)] if len(near) > 1 else [(near, 65)] * len(near)
     for along, width in windows:
         size = [width if axis in along else 1 for axis in range(level.ndim)]
         yield uniform_filter(level, size, mode="constant") - level / width ** len(along)
-    if len(axes) < 2:
+    if len(near) < 2:
+        yield from (level.sum(axis, keepdims=True) - level for axis in near)
         return
-    total = level.sum() - level + 1e-9
+    total = level.sum(tuple(near), keepdims=True) - level + 1e-9
     independent = total.copy()
-    for axis in axes:
+    for axis in near:
         yield level.sum(axis, keepdims=True) - level
-        others = tuple(other for other in axes if other != axis)
+        others = tuple(other for other in near if other != axis)
         independent *= np.maximum(level.sum(others, keepdims=True) - level, 0) / total
     yield independent
     yield np.log1p(independent)

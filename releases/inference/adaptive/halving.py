@@ -99,3 +99,15 @@ class Halving:
         for step in reversed(self.steps):
             levels.append(step.total(levels[-1]))
         return levels[::-1]
+
+    def to_cells(self, level: int, values: Array) -> Array:
+        """Each cell gets the value of its node on `level`."""
+        for step in self.steps[level:]:
+            values = step.spread(values)
+        return values
+
+    def boxes(self, level: int, where: Array) -> Array:
+        """The nodes of `level` that `where` marks, as [start, stop) by node and axis."""
+        places = zip(self.edges[level], np.nonzero(where), strict=True)
+        sides = [edges[at[:, None] + [0, 1]].astype(np.int32) for edges, at in places]
+        return np.stack(sides, axis=1)

@@ -1,8 +1,8 @@
 """A prior on how a node's rows divide between its halves, learned from the noisy counts.
 
 It is a mixture of habits. A node may follow the slope of its neighbours, put everything on one
-side, split evenly, or split as the nodes beside it on other axes do. The mixture's weights are
-fitted afresh on each level, so smooth, spiky and striped data each get a prior of their own.
+side, split evenly, or split as the nodes beside it on other ordered axes do. The mixture's weights
+are fitted afresh on each level, so smooth, spiky and striped data each get a prior of their own.
 """
 
 from typing import NamedTuple
@@ -28,8 +28,8 @@ HABITS = (
     Habit(SLOPE, 0.13, 1.5),
     Habit(EVEN, 0.01, 0.3),
     Habit(EVEN, 0.3, 2),
-    Habit(0.0, 0, 1),
-    Habit(1.0, 0, 1),
+    Habit(0.0, 0, 5),
+    Habit(1.0, 0, 5),
     Habit(0.004, 0.005, 0.7),  # stragglers beside a crowd, which would else be taken for noise
     Habit(0.996, 0.005, 0.7),
     Habit(0.06, 0.07, 1),
@@ -121,7 +121,7 @@ def guesses(totals: Array, step: Step, seen: Contrast, ordered: tuple[bool, ...]
     roughness = ROUGHNESS * _softness(np.clip(fraction, 0, 1))
     precision[seen.where] = total**2 / (seen.variance + roughness * total**2 + total / 4)
     weighted[seen.where] = precision[seen.where] * fraction
-    others = tuple(axis for axis in range(totals.ndim) if axis != step.axis)
+    others = tuple(axis for axis in range(totals.ndim) if axis != step.axis and ordered[axis])
 
     def in_slab(values: Array) -> Array:
         return np.asarray(values.sum(others, keepdims=True) - values)
@@ -188,21 +188,20 @@ def fit(totals: Array, guessed: list[Array], seen: Contrast, above: Prior | None
     return prior._replace(weights=weights)
 
 
-def unseen_split(guessed: list[Array], prior: Prior) -> tuple[Array, float]:
-    """For nodes with nothing measured below: the fraction to expect, and its variance."""
+def unseen_split(guessed: list[Array], prior: Prior) -> Array:
+    """For nodes with nothing measured below: the fraction to expect."""
     shares = np.zeros(len(guessed))
-    variance = 0.0
-    for (centre, spread, _), weight in zip(prior.habits, prior.weights, strict=True):
-        variance += weight * spread**2
-        if isinstance(centre, float):
-            variance += weight * (centre - 0.5) ** 2
-        elif centre != EVEN:
+    for (centre, _, _), weight in zip(prior.habits, prior.weights, strict=True):
+        if isinstance(centre, int) and centre != EVEN:
             shares[centre] += weight * (SLAB_TRUST if centre == SLAB else 1)
     fraction = sum(share * guess for share, guess in zip(shares, guessed, strict=True) if share)
-    return np.asarray(fraction / shares.sum()), variance
+    return np.asarray(fraction / shares.sum())
 
 
 def _likelihoods(misses: Array, variances: Array) -> Array:
-    """Normal densities, each column up to a factor that keeps it from vanishing."""
-    exponents = -0.5 * misses**2 / variances
+    """Hyperbolic densities, each column up to a factor that keeps it from vanishing.
+
+    They have the tails of Laplace noise, whose outliers a normal density would take for rows.
+    """
+    exponents = -np.sqrt(1 + 2.5 * misses**2 / variances)
     return np.asarray(np.exp(exponents - exponents.max(0)) / np.sqrt(variances))

@@ -1,18 +1,17 @@
 """The default: the adaptive survey, with its even regions merged into boxes."""
 
-from typing import Any
-
 import numpy as np
 
 from dprelease.family import method
 from dprelease.metering import Meter, Sensitivity
-from dprelease.releases.inference.adaptive import Halving, Posterior, survey
-from dprelease.releases.spatial.boxes import Array
+from dprelease.releases.inference.adaptive import Halving, Survey, survey
+from dprelease.releases.inference.readings import Pass, Readings
+from dprelease.releases.spatial.boxes import Array, areas, owners
 from dprelease.releases.spatial.grid import Grid
-from dprelease.releases.spatial.tree import BoxTree, Layer
+from dprelease.releases.spatial.tree import BoxTree
 
 TOLERANCE = 0.5  # merging a box may move this many standard deviations of flat noise, in rows
-LEAST_LEAN = 1e-4
+HARDLY_ANY = 1e-3  # the variance of noise that leaves nearly every count as it is
 
 
 @method()
@@ -22,29 +21,40 @@ def auto(meter: Meter, grid: Grid) -> BoxTree:
     `survey` gives the sensitivity and the charge; merging uses only its result.
     """
     noise = meter.allowance.noise(Sensitivity(l1=grid.counts.max_contribution), meter.left)
-    posterior = survey(meter, grid.counts, grid.shape, (True, True))
-    return _merge(posterior, grid, TOLERANCE * noise.variance**0.5)
+    found = survey(meter, grid.counts, grid.shape, (True, True))
+    readings = found.readings
+    if noise.variance < HARDLY_ANY and len(readings.values) == found.cells.size:
+        return _without_empty_cells(found, grid, noise.variance)
+    totals = found.tree.totals(found.cells)
+    corners = np.zeros(grid.shape, np.int32)
+    corners[*readings.leaves[..., 0].T] = 1
+    # Measured boxes are never merged. Else the small boxes would be those with the most noise, and
+    # their intervals would miss too often.
+    pairs = zip(_unevenness(found.tree, totals), found.tree.totals(corners), strict=True)
+    tolerance = TOLERANCE * noise.variance**0.5
+    divided = [(uneven > tolerance) | (measured > 1) for uneven, measured in pairs]
+    return BoxTree(grid.shape, *_leaves(found.tree, totals, divided), [], readings)
 
 
-def _merge(posterior: Posterior, grid: Grid, tolerance: float) -> BoxTree:
-    """The largest nodes whose rows lie evenly, to within `tolerance`, become the leaves."""
-    tree = posterior.tree
-    totals = tree.totals(posterior.cells)
-    uneven = _unevenness(tree, totals)
-    places, parents = np.zeros((1, 2), np.int64), np.zeros(1, np.int32)
-    variances = np.array([posterior.total_variance])
-    boxes, counts, layers = [], [], []
-    for level, edges in enumerate(tree.edges):
-        leaves = np.asarray(uneven[level][*places.T] <= tolerance, dtype=bool)
-        layers.append(Layer(parents, variances, leaves))
-        counts.append(totals[level][*places[leaves].T])
-        corners: Any = places[leaves, :, None] + [0, 1]
-        ends = [edges[axis][corners[:, axis]] for axis in (0, 1)]
-        boxes.append(np.stack(ends, axis=1).astype(np.int32))
-        if leaves.all():
-            break
-        places, parents, variances = _children(posterior, level, places[~leaves])
-    return BoxTree(grid.shape, np.concatenate(boxes), np.concatenate(counts), layers)
+def _without_empty_cells(found: Survey, grid: Grid, variance: float) -> BoxTree:
+    """Every cell was measured almost exactly. Only those that read as empty are merged."""
+    cells = np.zeros(grid.shape)
+    cells[*found.readings.leaves[..., 0].T] = found.readings.values
+    boxes, counts = _leaves(found.tree, found.tree.totals(cells), found.tree.totals(cells != 0))
+    merged = Pass(boxes, owners(boxes, grid.shape), counts, variance * areas(boxes), final=True)
+    return BoxTree(grid.shape, boxes, np.maximum(counts, 0), [], Readings.of([merged]))
+
+
+def _leaves(tree: Halving, totals: list[Array], divided: list[Array]) -> tuple[Array, Array]:
+    """The largest nodes that are not `divided`, and their counts."""
+    reached, boxes, counts = np.ones((1, 1), bool), [], []
+    for level in range(tree.depth + 1):
+        leaves = reached & ~divided[level] if level < tree.depth else reached
+        boxes.append(tree.boxes(level, leaves))
+        counts.append(totals[level][leaves])
+        if level < tree.depth:
+            reached = tree.steps[level].spread(reached & ~leaves)
+    return np.concatenate(boxes), np.concatenate(counts)
 
 
 def _unevenness(tree: Halving, totals: list[Array]) -> list[Array]:
@@ -55,16 +65,3 @@ def _unevenness(tree: Halving, totals: list[Array]) -> list[Array]:
         moved = np.abs(first - step.even * totals[level]) * step.halved
         levels.append(moved + step.total(levels[-1]))
     return levels[::-1]
-
-
-def _children(posterior: Posterior, level: int, places: Array) -> tuple[Array, Array, Array]:
-    """The children's places and parents, and variances that restate the posterior's errors."""
-    step = posterior.tree.steps[level]
-    first, last = (ends[places[:, step.axis]] for ends in (step.first, step.last))
-    children = np.repeat(places, 2, axis=0)
-    children[0::2, step.axis], children[1::2, step.axis] = first, last
-    lean = np.clip(posterior.leans[level][*places.T], LEAST_LEAN, 1 - LEAST_LEAN)
-    doubt = np.maximum(posterior.doubts[level][*places.T], 1e-20)
-    variances = np.column_stack([doubt / (1 - lean), doubt / lean]).ravel()
-    kept = np.flatnonzero(np.column_stack([np.ones(len(places), bool), first != last]))
-    return children[kept], (kept // 2).astype(np.int32), variances[kept]

@@ -1,12 +1,14 @@
 """Uniform and adaptive grids (Qardaji, Yang and Li 2013), sized by a noisy number of rows."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from dprelease.family import method
 from dprelease.metering import Meter
-from dprelease.releases.spatial.boxes import subdivide, whole
+from dprelease.releases.inference.readings import Pass, Readings
+from dprelease.releases.spatial.boxes import owners, subdivide, whole
 from dprelease.releases.spatial.grid import ROWS_PER_BOX, Grid
 from dprelease.releases.spatial.tree import BoxTree, reconcile
 
@@ -35,4 +37,9 @@ def adaptive(meter: Meter, grid: Grid) -> BoxTree:
     wanted = 2 * first.values.astype(float) / (ROWS_PER_BOX * grid.scale(meter, meter.left))
     fine = subdivide(coarse.boxes, np.ceil(np.sqrt(np.maximum(wanted, 1))))
     second = grid.count(meter, fine.boxes, meter.left)
-    return reconcile(grid.shape, [(coarse, first), (fine, second)])
+    levels = [(coarse, first), (fine, second)]
+    passes = [
+        Pass(level.boxes, owners(level.boxes, grid.shape), got.values, got.variance, level is fine)
+        for level, got in levels
+    ]
+    return replace(reconcile(grid.shape, levels), layers=[], readings=Readings.of(passes))

@@ -62,7 +62,6 @@ def test_a_few_queries_get_the_answers_of_matrix_from_calmer_cells(people):
 def test_marginals_survive_rounding_and_sampling(people, frame, order):
     workload = f"marginals:{order}"
     release = releases.histogram(people, list(COLUMNS), workload=workload, epsilon=1, seed=0)
-    assert release.table["count"].min() >= 0
     truth = frame.town.value_counts().sort_index().to_numpy()
     towns = release.marginal("town").set_index("town")
     assert ((towns.low[:2] <= truth) & (truth <= towns.high[:2])).all()
@@ -79,8 +78,10 @@ def test_a_fit_that_does_not_settle_is_not_used():
 
 
 @pytest.mark.parametrize("workload", ["cells", "ranges", "marginals"])
-def test_no_count_or_interval_is_below_zero(people, workload):
-    table = releases.histogram(people, list(COLUMNS), workload=workload, epsilon=0.1).table
+def test_no_whole_count_or_its_interval_is_below_zero(people, workload):
+    release = releases.histogram(people, list(COLUMNS), workload=workload, epsilon=0.1)
+    assert release.table["count"].between(release.table.low, release.table.high).all()
+    table = release.table if workload == "ranges" else release.tidy(whole=True).table
     assert (table.low >= 0).all()
     assert table["count"].between(table.low, table.high).all()
 

@@ -116,7 +116,7 @@ def test_intervals_hold_95_percent_after_being_stored(name, shape, marginals):
         whole = np.ones(shape[2], dtype=bool)
         selections = [None] * 3, [first, None, None], [None, None, whole]
         for tally, selection in zip(held, selections, strict=True):
-            low, high = errors.bounds(totals(estimate.cells, selection), selection)
+            low, high = errors.bounds(totals(estimate.cells, selection), selection, 0.95)
             true = totals(truth, selection)
             tally.append(np.mean((low <= true) & (true <= high)))
     assert all(0.92 < np.mean(tally) < 0.99 for tally in held), np.mean(held, axis=1)

@@ -6,7 +6,8 @@ import pytest
 from dprelease.mechanisms import Randomness
 from dprelease.metering import Allowance, Meter, Records
 from dprelease.packing import pack, unpack
-from dprelease.releases.inference.adaptive import Halving, Posterior, denoise, posterior, survey
+from dprelease.releases.inference.adaptive import Halving, denoise, posterior, survey
+from dprelease.releases.inference.readings import Readings, interval
 
 SHAPES = [(1,), (2,), (5,), (300,), (1000, 3), (7, 1, 33), (3,) * 6, (70, 41)]
 
@@ -59,17 +60,17 @@ def test_counts_are_exact_at_a_huge_epsilon(shape):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("epsilon", "scale"), [("0.001", 1), ("1", 0), ("1", 10**12)])
 def test_estimates_are_finite_and_never_negative(shape, epsilon, scale):
-    found = surveyed(patchy(shape) * scale, epsilon, ordered=[a != 1 for a in range(len(shape))])
-    variances = found.variances([None] * len(shape))
-    assert np.isfinite([found.cells, variances]).all()
+    found = surveyed(patchy(shape) * scale, epsilon)
+    ends = interval(*found.readings.marginal([None] * len(shape), shape), 0.95)
+    assert np.isfinite([found.cells.ravel(), *ends]).all()
     assert found.cells.min() >= 0
-    assert variances.min() >= 0
 
 
-def test_every_cell_spends_its_whole_purse():
-    meter, opened = meter_for(1), []
-    partition = meter.partition
-    meter.partition = lambda *arguments: opened.append(partition(*arguments)) or opened[0]
+def test_every_cell_spends_its_whole_sub_budget(monkeypatch):
+    meter, opened, partition = meter_for(1), [], Meter.partition
+    monkeypatch.setattr(
+        Meter, "partition", lambda *given: opened.append(partition(*given)) or opened[0]
+    )
     counts = np.concatenate([patchy(500), np.zeros(4500, int)])
     survey(meter, Records(counts, (), True, 1), counts.shape, [True])
     assert meter.left == 0
@@ -96,25 +97,41 @@ def test_batches_change_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize("kept", [(0,), (1,), (0, 2), (0, 1, 2)])
-def test_a_marginal_has_the_variances_of_its_rows_asked_one_by_one(kept):
+def test_a_marginal_has_the_bounds_of_its_rows_asked_one_by_one(kept):
     shape = (5, 3, 6)
-    found = Posterior.from_state(unpack(pack(surveyed(patchy(shape), 1).state())))
+    state = surveyed(patchy(shape), 1, ordered=[False, True, True]).readings.state()
+    readings = Readings(**unpack(pack(state)))
     masks = [np.arange(size) > 0 for size in shape]
-    together = found.variances([None if axis in kept else masks[axis] for axis in range(3)])
-    for place in np.ndindex(together.shape):
+    together = readings.marginal(
+        [None if axis in kept else masks[axis] for axis in range(3)], shape
+    )
+    for row, place in enumerate(np.ndindex(*(shape[axis] for axis in kept))):
         for axis, cell in zip(kept, place, strict=True):
             masks[axis] = np.arange(shape[axis]) == cell
-        assert together[place] == pytest.approx(found.variances(masks), rel=1e-4)
+        alone = readings.marginal(masks, shape)
+        assert np.array(together)[..., row] == pytest.approx(np.array(alone)[..., 0])
 
 
-def test_intervals_hold_about_95_percent_of_ranges():
+@pytest.mark.parametrize("density", [0, 0.15, 0.3, 3])
+def test_the_total_is_unbiased_where_noise_decides_how_finely_to_look(density):
+    counts = np.random.default_rng(0).poisson(density, (64, 64))
+    sums = [
+        surveyed(counts, 1, seed).readings.marginal([np.ones(64)] * 2, counts.shape)
+        for seed in range(25)
+    ]
+    scores = [(least.values - counts.sum()) / np.sqrt(least.variances) for least, _ in sums]
+    assert abs(np.mean(scores)) < 0.6  # three standard errors
+    assert 0.55 < np.std(scores) < 1.5
+
+
+def test_intervals_hold_at_least_95_percent_of_ranges():
     counts, random, held = patchy(600), np.random.default_rng(1), []
     for seed in range(30):
-        found = surveyed(counts, "0.3", seed)
+        readings = surveyed(counts, "0.3", seed).readings
         for start, stop in np.sort(random.integers(601, size=(10, 2))):
             mask = (np.arange(600) >= start) & (np.arange(600) < stop)
-            error = (found.cells - counts)[mask].sum()
-            held.append(abs(error) <= 2.12 * np.sqrt(found.variances([mask])))
+            low, high = interval(*readings.marginal([mask], counts.shape), 0.95)
+            held.append(low <= counts[mask].sum() <= high)
     assert 0.93 <= np.mean(held) < 1
 
 

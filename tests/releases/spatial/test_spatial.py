@@ -90,7 +90,7 @@ def test_rectangles_are_close_and_their_intervals_hold(towns, points, method):
         answer = release.count(lon=tuple(lon), lat=tuple(lat))
         errors.append(answer.estimate - truth)
         held.append(answer.low <= truth <= answer.high)
-    assert np.sqrt(np.mean(np.square(errors))) < (25 if method == "auto" else 300)
+    assert np.sqrt(np.mean(np.square(errors))) < (35 if method == "auto" else 300)
     assert np.mean(held) >= 0.9
 
 

@@ -36,7 +36,7 @@ def test_least_squares_and_its_variances_agree_with_the_dense_solution():
     assert tree.variance(weights) == pytest.approx(weights @ covariance @ weights)
 
 
-def test_merging_keeps_the_counts_and_errors_of_the_survey():
+def test_boxes_keep_the_counts_of_the_survey_and_lie_within_what_it_measured():
     counts = np.zeros((45, 70), int)
     counts[5:20, 30:40] = np.random.default_rng(0).geometric(0.05, (15, 10))
     records = Records(counts, (), True, 1)
@@ -44,10 +44,11 @@ def test_merging_keeps_the_counts_and_errors_of_the_survey():
     def meter():
         return Meter(Allowance.pure(Fraction(1)), row_linear=True, randomness=Randomness(0))
 
-    posterior = survey(meter(), records, counts.shape, (True, True))
+    found = survey(meter(), records, counts.shape, (True, True))
     tree = auto.auto(meter(), Grid(records, counts.shape))
     assert len(tree.boxes) < counts.size / 5
-    for box, count, variance in zip(tree.boxes, tree.counts, tree.leaf_variances, strict=True):
-        masks = [np.isin(range(n), range(*side)) for n, side in zip(counts.shape, box, strict=True)]
-        assert count == pytest.approx(posterior.cells[np.ix_(*masks)].sum())
-        assert variance == pytest.approx(posterior.variances(masks), rel=0.02)
+    leaves = owners(found.readings.leaves, counts.shape)
+    for box, count in zip(tree.boxes, tree.counts, strict=True):
+        cells = tuple(slice(*side) for side in box)
+        assert count == pytest.approx(found.cells[cells].sum())
+        assert len(np.unique(leaves[cells])) == 1
