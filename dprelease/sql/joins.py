@@ -1,0 +1,165 @@
+"""A FROM clause and its WHERE, with the check that private rows meet only within a unit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlglot import exp
+
+from dprelease.errors import InputError
+from dprelease.schema import fold
+from dprelease.sql import steps, values
+from dprelease.sql.parsing import only, shown
+from dprelease.sql.scope import Growth, Scope, Source
+from dprelease.sql.steps import Names, inlined
+from dprelease.sql.terms import TRUE, Term, call
+
+TIE = "set the unit's column, or a key of one table, equal to the column that holds it in the other"
+
+
+def join_all(
+    scope: Scope,
+    items: Sequence[tuple[str, Source, Any]],
+    where: Any,
+    condition: Callable[[Any], Term],
+    names: Names,
+) -> tuple[Source, list[Term]]:
+    """The rows of `items`, each an alias, its rows and its join; and the tests that they passed."""
+    (alias, first, _), *rest = items
+    scope.add(alias, first)
+    step, tests, links = first.step, [], []
+    for alias, source, join in rest:
+        kind, earlier = _kind(join), list(scope.sources)
+        if step.unit and source.private:
+            refuse_weights(source, "be joined to other private rows")
+        scope.add(alias, source)
+        scope.own_unit = step.unit or source.step.unit
+        on = _join_tests(scope, earlier, alias, join, condition)
+        links += on
+        if kind == "INNER":
+            step, tests = steps.joined(step, source.step, kind, TRUE, names), tests + on
+            continue
+        if tests:
+            step, tests = steps.filtered(step, values.junction("AND", tests)), []
+        left, right = (source.step, step) if kind == "RIGHT" else (step, source.step)
+        if (right.unit and not left.unit) or (kind == "FULL" and left.unit and not right.unit):
+            raise InputError(
+                f"{shown(join)} keeps public rows that no private row matches, which tells of every "
+                "unit. Use JOIN: groups from a public table are all listed, with or without rows."
+            )
+        step = steps.joined(left, right, kind.replace("RIGHT", "LEFT"), values.junction("AND", on), names)
+        for name in [alias] * (kind != "RIGHT") + earlier * (kind != "LEFT"):
+            scope.sources[name] = _optional(scope.sources[name])
+    scope.own_unit = step.unit
+    tests += values.conjuncts(condition(where.this)) if where else []
+    if tests:
+        step = steps.filtered(step, values.junction("AND", tests))
+    sources = list(scope.sources.values())
+    check_tied(scope, links + tests)
+    facts = [inlined(test) for test in tests]
+    private = [source for source in sources if source.private]
+    padded = any(_kind(join) in ("RIGHT", "FULL") for *_, join in rest)
+    scan = private[0].scan if len(private) == 1 and not padded else None
+    if scan is not None:
+        scan.facts += facts
+    facts += [fact for source in sources for fact in source.facts]
+    unique = first.unique if not rest else None
+    return Source(step, [], [], tuple(facts), _growth(sources, links + tests), unique, scan), tests
+
+
+def check_tied(scope: Scope, tests: Sequence[Term]) -> None:
+    """Refuse a join whose tests would let the rows of two units meet."""
+    apart = {alias: {*s.step.columns} for alias, s in scope.sources.items() if s.private}
+    tied = apart.pop(next(iter(apart))) if apart else set()
+    while found := next((a for a, columns in apart.items() if ties(tests, tied, columns)), None):
+        tied |= apart.pop(found)
+    if apart:
+        raise InputError(
+            f"The join with {next(iter(apart))!r} could pair the rows of different units. In ON or "
+            f"WHERE, {TIE}. To compare with everyone else, join to an aggregate of that table."
+        )
+
+
+def ties(tests: Sequence[Term], one: set[Term], other: set[Term] | None = None) -> bool:
+    """Whether a test equates a key in `one` with the same key in `other`, or else anywhere outside."""
+    return any(
+        a.owner is not None and a.owner == b.owner and a in one and (b in other if other else b not in one)
+        for test in tests
+        if test.op == "="
+        for a, b in (test.args, test.args[::-1])
+    )
+
+
+def refuse_weights(source: Source, doing: str) -> None:
+    if source.step.weight is not None:
+        raise InputError(f"Rows with a `weight` cannot {doing}. Give each a row of its own.")
+
+
+def _kind(join: Any) -> str:
+    only(join, "this", "on", "using", "side", "kind")
+    if join.kind not in ("", "INNER", "OUTER", "CROSS") or (join.kind == "OUTER" and not join.side):
+        raise InputError(f"In place of {join.kind} JOIN, use JOIN, LEFT JOIN or EXISTS.")
+    return str(join.side or "INNER")
+
+
+def _join_tests(
+    scope: Scope, earlier: list[str], alias: str, join: Any, condition: Callable[[Any], Term]
+) -> list[Term]:
+    on = join.args.get("on")
+    if on and join.side and on.find(exp.Query):
+        raise InputError("The ON of an outer join cannot hold a subquery. Move it to the table.")
+    tests = values.conjuncts(condition(on)) if on else []
+    for name in join.args.get("using") or ():
+        *lefts, right = (scope.own(exp.column(name.name, table)) for table in (*earlier, alias))
+        left = scope.merged.get(fold(name.name)) or next((found[1] for found in lefts if found), None)
+        if left is None or right is None:
+            raise InputError(f"USING needs the column {name.name!r:.60} on both sides.")
+        tests.append(values.compare("=", left, right[1]))
+        if join.side == "FULL":
+            both = values.unified([left, right[1]])
+            left = Term("coalesce", tuple(both), both[0].kind, None, left.column if both[0].kind == "key" else None, left.owner)
+        scope.merged[fold(name.name)] = right[1] if join.side == "RIGHT" else left
+    return tests
+
+
+def _optional(source: Source) -> Source:
+    """The side of an outer join that may be missing."""
+    if source.scan is not None and all(t.origin is None or t.origin.op == "leaf" for t in source.terms):
+        source.scan.optional = True
+        return replace(source, facts=())
+
+    def maybe(term: Term) -> Term | None:
+        if term.op != "column":
+            return None
+        return replace(term, origin=call("maybe", term.kind, inlined(term)))
+
+    return replace(source, terms=[term.rewritten(maybe) for term in source.terms], facts=())
+
+
+def _growth(sources: Sequence[Source], tests: Sequence[Term]) -> Growth:
+    """The least of the bounds that come from starting at each private source."""
+    pairs = [
+        (a, {p for p in a.walk() if p.op == "column"}, {p for p in b.walk() if p.op == "column"})
+        for test in tests
+        if test.op == "="
+        for a, b in (test.args, test.args[::-1])
+    ]
+
+    def starting_at(root: Source) -> Growth:
+        growth, known = root.growth, {*root.step.columns}
+        rest = [source for source in sources if source is not root]
+        while rest:
+            fixed = [[a for a, own, other in pairs if own and own <= {*s.step.columns} and other <= known] for s in rest]
+            single = [s.unique is not None and {*s.unique} <= {*f} for s, f in zip(rest, fixed, strict=True)]
+            at = max(range(len(rest)), key=lambda i: (single[i], bool(fixed[i])))
+            source = rest.pop(at)
+            known |= {*source.step.columns}
+            more = source.growth
+            if not source.private:
+                more = Growth(lookups=(tuple(map(inlined, fixed[at])) if source.scan else (),))
+            if not single[at]:
+                growth = Growth(growth.degree + more.degree, growth.copies * more.copies, growth.lookups + more.lookups)
+        return growth
+
+    roots = [source for source in sources if source.private] or sources[:1]
+    return min(map(starting_at, roots), key=lambda growth: (growth.degree, growth.copies))
