@@ -24,6 +24,7 @@ _DOUBLINGS = 84
 _PRIOR_POWER = 5  # above 2, so that the bound's square has a finite mean
 _MOST_SUMS = 200  # more sums than this are mostly empty ones, which should not lower the bound
 _WINDOW = 8  # sizes within this factor are of one magnitude
+_GENEROUS = 64  # times the usual size: a declared bound above that is worth narrowing
 _UNIT_SCORE = 2**40  # scores are whole numbers, and a prior needs fractions of a unit
 
 
@@ -59,13 +60,13 @@ def find_magnitude(
     """
     tops = 2.0 ** np.arange(_DOUBLINGS)
     if math.isfinite(declared):
-        tops = np.append(tops[tops <= declared / 32], declared / 2.0 ** np.arange(5))
-        prior = np.where(tops > declared / 32, 0.0, math.log(len(tops) * 20))
+        tops = np.append(tops[tops <= declared / _GENEROUS], declared / 2.0 ** np.arange(6))
+        prior = np.where(tops > declared / _GENEROUS, 0.0, math.log(len(tops) * 20))
     else:  # where there is little to go by, everyday magnitudes
         prior = np.abs(np.log(tops / np.clip(tops, one, one * 1e5)))
     scores = many_near(sizes, tops, _penalties(prior, _rate(meter, sizes, share)))
     top = tops[meter.select(scores, share)]
-    return None if top > declared / 32 else max(1, int(top / _WINDOW))
+    return None if top > declared / _GENEROUS else max(1, int(top / _WINDOW))
 
 
 def _rate(meter: Meter, sizes: Records[Keyed], share: Fraction) -> float:

@@ -18,7 +18,7 @@ from dprelease.sql.scope import Growth, Scope, Source, expanded
 from dprelease.sql.selects import Select
 from dprelease.sql.steps import inlined
 from dprelease.sql.tables import Scan, Table, public_table
-from dprelease.sql.terms import call
+from dprelease.sql.terms import Term, call
 
 MOST_TABLES = 32  # uses of tables, with each CTE and view written out
 MOST_WORK = 2_000  # uses of aliases and CTEs
@@ -61,6 +61,7 @@ class Binder:
         self.scans: list[Scan] = []
         self.measurements: list[Measurement] = []  # each after those that it depends on
         self.notes: list[str] = []
+        self.tests: list[Term] = []  # every comparison that rows must pass, inlined
         self.degree = 1  # the most tables of a unit's rows that are multiplied together
 
     def bind(self, text: str, *, final: bool) -> Source | Result:

@@ -124,7 +124,8 @@ def _join_tests(
 
 def _optional(source: Source) -> Source:
     """The side of an outer join that may be missing."""
-    if source.scan is not None and all(t.origin is None or t.origin.op == "leaf" for t in source.terms):
+    origins = [inlined(term) for term in source.terms]
+    if source.scan is not None and all(t.op == "leaf" and t.value.scan is source.scan for t in origins):
         source.scan.optional = True
         return replace(source, facts=())
 

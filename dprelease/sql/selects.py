@@ -47,7 +47,7 @@ class Select:
         self._on_rows = Translator(self._in_row)
         self._on_groups = Translator(self._in_group)
         self.rows, self.tests = joins.join_all(
-            self.scope, items, node.args.get("where"), self._on_rows.condition, self._names
+            self.scope, items, node.args.get("where"), self._condition, self._names
         )
         self._items = self.scope.expanded(node.expressions)
         self.names = [self._name(item) for item in self._items]
@@ -58,6 +58,11 @@ class Select:
         if node.args.get("distinct") and not self.grouped and not any(i.find(exp.Window) for i in self._items):
             self._keys = list(dict.fromkeys(self._on_rows(item.unalias()) for item in self._items))
             self._sets, self.grouped = [tuple(range(len(self._keys)))], True
+
+    def _condition(self, node: Any) -> Term:
+        test = self._on_rows.condition(node)
+        self._binder.tests += map(inlined, values.conjuncts(test))
+        return test
 
     def is_local(self, *, final: bool) -> bool:
         """Whether each row of the result is within one unit."""
@@ -369,6 +374,7 @@ class Select:
         if term.owner is None or term.owner != rows.terms[0].owner:
             self._check_correlated(inner, rows, query)
         left, right = values.comparable(term, rows.terms[0])
+        self._binder.tests.append(inlined(call("=", "boolean", left, right)))
         return form("({0} IN ({1}))", left, steps.subquery(rows.step, right, self.scope.unit), kind="boolean")
 
     def _scalar(self, query: Any) -> Term:

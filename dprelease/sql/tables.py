@@ -79,8 +79,9 @@ class Scan:
         hidden = {}
         if relation is not None and relation.unit:
             hidden = {"unit": relation.unit, "lot": table.has_units and RANK, "weight": relation.weight, "survey_weight": table.survey_weight}
+        origins = {f.stored: leaf for f, leaf in zip(table.fields, leaves, strict=True)}
         carried = {
-            key: Term("column", (), "integer", next(names), origin=Term("unknown", value=key))
+            key: Term("column", (), "integer", next(names), origin=origins.get(name, Term("unknown")))
             for key, name in hidden.items()
             if name
         }
@@ -123,11 +124,10 @@ def public_table(name: str, rows: pa.Table, faults: Mapping[str, str] = {}, resu
     return Table(name, fields, None, None if result else lambda: held, result)
 
 
-def as_held(rows: pa.Table) -> pa.Table:
+def as_held(rows: pa.Table, kinds: Sequence[Kind] = ()) -> pa.Table:
     """Rows as engines hold them, with null for what no term may hold."""
     columns = []
-    for cells in rows.columns:
-        kind = _kind(cells.type)
+    for cells, kind in zip(rows.columns, kinds or map(_kind, rows.schema.types), strict=True):
         if kind in ("date", "time"):
             cells = cells.cast(pa.timestamp("us"), safe=False)
         cells = cells.cast(ARROW_TYPES.get(kind, pa.int64()), safe=False)

@@ -1,8 +1,8 @@
 """Private SQL, private bounds, and streams of counting queries."""
 
-from dprelease.releases.queries.api import METHODS, query
-from dprelease.releases.queries.extent import Bounds, bounds
-from dprelease.releases.queries.result import QueryResult
+from dprelease.releases.queries.methods import METHODS
+from dprelease.releases.queries.request import bounds, query
+from dprelease.releases.queries.result import Bounds, QueryResult
 from dprelease.releases.queries.streams import (
     Count,
     MedianStream,

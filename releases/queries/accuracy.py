@@ -9,33 +9,32 @@ from typing import Any
 from dprelease.errors import InputError
 from dprelease.mechanisms.cost import exact
 from dprelease.metering import Allowance
-from dprelease.releases.queries.design import Design
-from dprelease.releases.queries.statement import Aggregate
+from dprelease.releases.queries.estimates import TOTALS
+from dprelease.releases.queries.plan import QueryPlan
 from dprelease.schema import fold
+from dprelease.sql.aggregates import Aggregate
 
-_TOTALS = ("count", "units", "sum")
 _GRID = range(900 * 12 + 1)  # numbers of three digits, from 1e-6 to 1e6
 
 
-def describe(design: Design, allowance: Allowance, group_size: float | None) -> dict[str, Any]:
-    """The half-width of each aggregate's 95% interval, under a key that says how to read it."""
+def describe(plan: QueryPlan, allowance: Allowance, group_size: float | None) -> dict[str, Any]:
+    """The half-width of each aggregate's interval, under a key that says how to read it."""
     errors: dict[str, Any] = {}
-    aggregates = design.statement.aggregates
-    for aggregate, margin in zip(aggregates, design.margins(allowance), strict=True):
+    for aggregate, (margin, paid) in zip(plan.aggregates, plan.foresee(allowance), strict=True):
         if aggregate.kind == "quantile":
             key = "error_in_rank"
-        elif aggregate.kind in _TOTALS or group_size:
+        elif aggregate.kind in TOTALS or group_size:
             key, margin = "error", _for_group(aggregate, margin, group_size)
         else:
             key = "error_times_rows_in_group"
-        errors.setdefault(key, {})[aggregate.name] = margin
-    if design.keys:
-        errors["key_threshold"] = design.threshold(allowance)
+        errors.setdefault(key + "_for_bounds_of_1" * paid, {})[aggregate.name] = margin
+    if plan.keys:
+        errors["key_threshold"] = plan.key_threshold(allowance)
     return errors
 
 
 def least_epsilon(
-    margins: Callable[[Fraction], list[float]],
+    margins: Callable[[Fraction], list[tuple[float, bool]]],
     aggregates: list[Aggregate],
     error: float | Mapping[str, float],
     group_size: float | None,
@@ -47,11 +46,18 @@ def least_epsilon(
     if not wanted or wanted.keys() - names:
         raise InputError(f"Give an error for one or more of: {', '.join(names)}.")
 
+    for name, (_, paid) in zip(names, margins(Fraction(1)), strict=True):
+        if paid and name in wanted:
+            raise InputError(
+                f"The error of {name} depends on a bound that is yet to be paid for. Give "
+                "--max-rows N, and `min` and `max` in the schema; or give epsilon."
+            )
+
     def enough(index: int) -> bool:
         found = zip(names, aggregates, margins(_epsilon(index)), strict=True)
         return all(
             _for_group(aggregate, margin, group_size) <= wanted[name]
-            for name, aggregate, margin in found
+            for name, aggregate, (margin, _) in found
             if name in wanted
         )
 
@@ -61,9 +67,9 @@ def least_epsilon(
     return _epsilon(index)
 
 
-def overall(margins: list[float]) -> float:
+def overall(margins: list[tuple[float, bool]]) -> float:
     """One score for many errors, whatever their units: the mean of their logarithms."""
-    return sum(math.log(margin + 1e-9) for margin in margins) / max(1, len(margins))
+    return sum(math.log(margin + 1e-9) for margin, _ in margins) / max(1, len(margins))
 
 
 def positive(amount: Any, what: str) -> float:
@@ -78,7 +84,7 @@ def _epsilon(index: int) -> Fraction:
 
 
 def _for_group(aggregate: Aggregate, margin: float, group_size: float | None) -> float:
-    if aggregate.kind in (*_TOTALS, "quantile"):
+    if aggregate.kind in (*TOTALS, "quantile"):
         return margin
     if group_size is None:
         raise InputError(

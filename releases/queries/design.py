@@ -1,176 +1,160 @@
-"""How a query spends its epsilon. All of it is chosen from public facts, before the charge."""
+"""What one measurement measures, and how a unit is bounded in it. All of it is public."""
 
+import bisect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
-from typing import Any
+from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
-
-from dprelease.engines.base import Limits, RowCount, UnitCount
 from dprelease.errors import InputError
 from dprelease.mechanisms import ThresholdedKeys
-from dprelease.metering import Allowance, Keyed, Meter, Noisy, Rows
-from dprelease.metering.rows import sum_sensitivity
-from dprelease.releases.common.keys import key_limits
-from dprelease.releases.queries.blocks import Block, exact_sums
-from dprelease.releases.queries.estimates import CONFIDENCE, Estimate, Estimator
-from dprelease.releases.queries.groups import MOST_GROUPS, Groups
-from dprelease.releases.queries.quantiles import (
-    FEWEST_POINTS,
-    grid_for,
-    rank_margin,
-    select_quantile,
-)
-from dprelease.releases.queries.statement import Aggregate, Statement
-from dprelease.releases.queries.tabulation import MOST_CELLS
-from dprelease.releases.queries.values import Value
+from dprelease.metering import Allowance
+from dprelease.metering.unit_totals import UnitLimits, key_sensitivity
+from dprelease.metering.vectors import Vector
+from dprelease.releases.queries import blocks, quantiles
+from dprelease.releases.queries.blocks import Block, Range
+from dprelease.releases.queries.groups import MOST_GROUPS, Grouping
 from dprelease.schema import Schema
+from dprelease.sql.extents import Extent, Extents
+from dprelease.sql.listing import Lister
+from dprelease.sql.results import Measurement
+from dprelease.sql.steps import inlined
+from dprelease.sql.terms import Term
+
+_MOST_KEYS_OF_A_UNIT = 1_000
+_FEW_GROUPS = 3  # a unit may as well count in all of so few, as pay for a bound
+_WIDE = 1_000  # a smaller bound is not checked for being far too generous
 
 
-@dataclass(frozen=True)
-class Answers:
-    """`estimate(number, confidence)` gives one aggregate for every group."""
+class Setting:
+    """A measurement under the user's limits. `cut` is the schema's `max_rows`, where that holds."""
 
-    groups: Groups
-    estimate: Callable[[int, float], Estimate]
-    notes: list[str]
+    def __init__(
+        self, measurement: Measurement, facts: Sequence[Term], schema: Schema, limits: UnitLimits, cut: int | None
+    ) -> None:
+        self.measurement, self.schema, self.limits = measurement, schema, limits
+        self.grouping = Grouping(measurement.keys, facts)
+        extents, source = Extents(facts), measurement.rows
+        self.extent: Callable[[Term], Extent] = lambda term: extents(inlined(term))
+        growth = source.growth
+        rows = 1 if not growth.degree else cut if growth.degree == 1 else None
+        matches = [Lister().most_matches(terms) if terms else None for terms in growth.lookups] if rows else []
+        fan_out = None if None in matches else growth.copies * math.prod(filter(None, matches))
+        # The most rows of a unit, or of a row where the unit has no column.
+        self.rows = rows * fan_out if rows and fan_out else None
+        self.one_to_one = source.scan is not None and fan_out == 1 and cut is not None and not limits and not schema.tables
+        weight = source.step.survey_weight
+        self.heaviest = extents(inlined(weight)).high if weight else 1
+
+    def layouts(self) -> list[list[Block]]:
+        bounded = self.most_rows(MOST_GROUPS) is not None
+        return blocks.layouts(self.measurement.aggregates, self.extent, bounded=bounded)
+
+    def most_groups(self, groups: int) -> int:
+        return min(filter(None, (groups or 1, self.limits.groups, self.limits.rows, self.rows)))
+
+    def most_rows(self, groups: int) -> int | None:
+        """Of a unit, where that is public."""
+        each = self.limits.rows_per_group
+        known = self.limits.groups or self.rows or not self.measurement.keys
+        return min(filter(None, (self.rows, self.limits.rows, each and known and each * self.most_groups(groups))), default=None)
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Each block and each quantile gets an equal share. Finding keys takes half, or all."""
+    """With `narrows`, a mean's bounds are checked privately for being far too generous."""
 
-    schema: Schema
-    statement: Statement
-    limits: Limits | None
+    setting: Setting
     blocks: list[Block]
-    gaussian: bool
+    narrows: bool
 
     def __post_init__(self) -> None:
-        if self.statement.grouping.size > self._most_groups:
+        if self.setting.grouping.size > self.most_groups:
             raise InputError(
-                f"These aggregates allow at most {self._most_groups:,} groups, and the query has "
-                f"{self.statement.grouping.size:,}. Use fewer groups."
+                f"These aggregates allow at most {self.most_groups:,} groups, and the query has "
+                f"{self.setting.grouping.size:,}. Use fewer groups."
             )
 
     @property
-    def keys(self) -> Fraction:
-        """The share of epsilon that finds keys. Their noisy counts may be all that is asked."""
-        grouping, counted = self.statement.grouping, "units" if self.schema.unit.column else "rows"
-        if not grouping.unlisted:
-            return Fraction(0)
-        asked = {block.form for block in self.blocks}
-        enough = not asked or (asked == {counted} and not grouping.listed)
-        return Fraction(1) if enough and not self._quantiles else Fraction(1, 2)
+    def most_groups(self) -> int:
+        widths = [quantiles.FEWEST_POINTS for block in self.blocks if block.form == "quantile"]
+        cells = max([1, sum(block.cells for block in self.blocks), *widths])
+        return min(MOST_GROUPS, quantiles.MOST_CELLS // cells)
+
+    @cached_property
+    def ranges(self) -> dict[Term, Range]:
+        numeric = (b for b in self.blocks if b.degree or b.form in ("sum", "quantile"))
+        return {t: blocks.declared(self.setting.extent(t)) for b in numeric for t in b.terms}
+
+    @cached_property
+    def searched(self) -> list[Term]:
+        """The numbers whose range is paid for: a mean needs one that is not far too wide."""
+        averaged = {t for a in self.setting.measurement.aggregates if a.kind not in ("count", "sum", "distinct", "quantile") for t in a.args}
+
+        def needs_search(held: Range) -> bool:
+            near_zero = max(held.low, -held.high) <= held.magnitude / 64
+            return math.isinf(held.magnitude) or (self.narrows and near_zero and held.magnitude >= _WIDE)
+
+        return [term for term, held in self.ranges.items() if term in averaged and needs_search(held)]
+
+    @cached_property
+    def one_to_one(self) -> bool:
+        """Whether every row is bounded by itself, so that a unit with few rows loses less."""
+        plain = all(b.form != "distinct" and self.public_bound(b, 1) is not None for b in self.blocks)
+        return self.setting.one_to_one and plain
 
     @property
     def row_linear(self) -> bool:
-        return self.limits is None and all(block.form != "units" for block in self.blocks)
-
-    def margins(self, allowance: Allowance) -> list[float]:
-        """For each aggregate: `Estimator.margin`, or a quantile's margin in rows."""
-        grouping = self.statement.grouping
-        axes = [*grouping.listed, *grouping.unlisted]
-        if self.keys == 1:
-            noises: list[Any] = [self._thresholding(allowance).noise]
-        else:
-            bounds = (block.sensitivity(self.schema, axes, self.limits) for block in self.blocks)
-            noises = [allowance.noise(bound, self._share) for bound in bounds]
-        estimator = Estimator(self.blocks, noises)
-        reach = int(sum_sensitivity(self.schema, RowCount(), axes, self.limits).bound("l1"))
-
-        def in_rows(aggregate: Any) -> float:
-            points = len(grid_for(aggregate.value, grouping.size).points)
-            return rank_margin(allowance, self._share, reach, aggregate.level, points)
-
-        return [
-            in_rows(aggregate) if aggregate.kind == "quantile" else estimator.margin(aggregate)
-            for aggregate in self.statement.aggregates
-        ]
-
-    def threshold(self, allowance: Allowance) -> int:
-        """The noisy count that a key needs in order to be shown."""
-        return self._thresholding(allowance).threshold
-
-    def measure(self, meter: Meter, rows: Rows) -> Answers:
-        grouping, found = self.statement.grouping, None
-        notes = [note for table in self.statement.tabulations for note in table.notes]
-        if grouping.unlisted:
-            found = meter.keys(rows.keys(grouping.unlisted, self._key_limits(meter.allowance)), 1)
-            notes.append(
-                f"Keys were found privately: those with a noisy count below "
-                f"{self.threshold(meter.allowance)} are left out."
-            )
-        groups, which = grouping.groups(found, self._most_groups)
-        if found is not None and len(groups.cells) < len(found.counts) * grouping.size:
-            notes.append("There were too many keys, so the rarest are left out as well.")
-        noisy = self._noisy_blocks(meter, rows, groups, found, which)
-        estimator = Estimator(self.blocks, [part.noise for part in noisy])
-        cells = np.hstack([np.empty((len(which), 0)), *(p.values.astype(float) for p in noisy)])
-        quantiles = self._select_quantiles(meter, rows, groups)
-
-        @cache
-        def estimate(number: int, confidence: float = CONFIDENCE) -> Estimate:
-            aggregate = self.statement.aggregates[number]
-            return quantiles.get(aggregate) or estimator.estimate(aggregate, cells, confidence)
-
-        return Answers(groups, estimate, notes)
-
-    def _noisy_blocks(
-        self, meter: Meter, rows: Rows, groups: Groups, found: Keyed | None, which: NDArray[Any]
-    ) -> list[Noisy]:
-        if found is not None and self.keys == 1:
-            noise = self._thresholding(meter.allowance).noise
-            return [Noisy(found.counts[which].reshape(-1, 1), noise) for _ in self.blocks]
-        sums = exact_sums(self.blocks, rows, groups.axes, self.limits)
-        noisy = (meter.noise(statistic, self._share) for statistic in sums)
-        return [Noisy(part.values[groups.cells], part.noise) for part in noisy]
-
-    def _select_quantiles(
-        self, meter: Meter, rows: Rows, groups: Groups
-    ) -> dict[Aggregate, Estimate]:
-        estimates: dict[Aggregate, Estimate] = {}
-        for value, asked in self._quantiles.items():
-            grid = grid_for(value, math.prod(axis.size for axis in groups.axes))
-            counts = grid.counts(rows, groups.axes, self.limits)
-            chosen = [select_quantile(meter, counts, grid, a.level, self._share) for a in asked]
-            # Sorted, so that a higher level never has a lower value.
-            ordered = np.sort(np.array(chosen), axis=0)[:, :, groups.cells]
-            estimates |= {a: Estimate(*parts) for a, parts in zip(asked, ordered, strict=True)}
-        return estimates
+        return self.one_to_one or self.setting.schema.unit.column is None
 
     @property
-    def _quantiles(self) -> dict[Value, list[Aggregate]]:
-        asked: dict[Any, list[Aggregate]] = {}
-        for aggregate in sorted(self.statement.aggregates, key=lambda a: a.level):
-            if aggregate.kind == "quantile":
-                asked.setdefault(aggregate.value, []).append(aggregate)
-        return asked
+    def only_keys(self) -> bool:
+        """Whether the noisy counts that find the keys are all that is asked."""
+        setting = self.setting
+        if not setting.grouping.unlisted or not self.blocks:
+            return bool(setting.grouping.unlisted)
+        units = (
+            (b.counts_units and not setting.extent(b.terms[0]).nullable and setting.rows) or (b.form == "moments" and not b.terms and setting.rows == 1)
+            for b in self.blocks
+        )
+        return all(units) and not setting.grouping.has_listed and setting.measurement.rows.step.survey_weight is None
 
-    @property
-    def _share(self) -> Fraction:
-        return Fraction(1, len(self.blocks) + sum(map(len, self._quantiles.values())))
+    def public_bound(self, block: Block, groups: int) -> int | None:
+        """On a unit's total in a block, in rows; or None where it must be paid for."""
+        setting = self.setting
+        if block.counts_units:
+            most = setting.most_groups(groups)
+            known = most <= _FEW_GROUPS or setting.rows or setting.limits.groups or setting.limits.rows
+            return most if known else None
+        if block.form == "sum" and math.isinf(self.ranges[block.terms[0]].magnitude):
+            return None
+        return setting.most_rows(groups)
 
-    @property
-    def _most_groups(self) -> int:
-        tables = self.statement.tabulations
-        points = [len(table.lookup) if self.limits else len(table.levels) + 1 for table in tables]
-        points += [FEWEST_POINTS] * bool(self._quantiles)
-        cells = sum(block.cells for block in self.blocks)
-        return min(MOST_GROUPS, MOST_CELLS // max(1, cells, *points))
+    def vector(self, block: Block, ranges: dict[Term, Range], groups: int) -> Vector:
+        limits = self.setting.limits
+        scaled = limits.rows or (limits.rows_per_group and block.form != "distinct")
+        weighted = self.setting.measurement.rows.step.survey_weight is not None
+        fine = bool(scaled) or weighted or self.public_bound(block, groups) is None
+        return blocks.vector_of(block, ranges, fine=fine)
 
-    def _key_limits(self, allowance: Allowance) -> Limits | None:
-        """Counts that are the answer keep the query's limits. Others may be cut further."""
-        if self.keys == 1 and self.blocks:
-            return self.limits
-        most = self.limits.groups if self.limits else None
-        return key_limits(self.schema, self.statement.grouping.unlisted, allowance, most=most)
+    def keys_per_unit(self, allowance: Allowance, share: Fraction) -> int:
+        """As many as at most double the threshold of one key a unit.
 
-    def _thresholding(self, allowance: Allowance) -> ThresholdedKeys:
-        counted = UnitCount() if self.schema.unit.column else RowCount()
-        columns, limits = self.statement.grouping.unlisted, self._key_limits(allowance)
-        return allowance.threshold(sum_sensitivity(self.schema, counted, columns, limits))
+        The threshold grows in proportion to this number, and a key's count of units never faster.
+        So one key a unit finds most, until epsilon is so large that the threshold is near its floor.
+        """
+        most = self.setting.most_groups(_MOST_KEYS_OF_A_UNIT if self.setting.rows is None else MOST_GROUPS)
+        if self.only_keys and self.blocks and share == 1 and not allowance.main.rho:
+            return most
+
+        def threshold(keys: int) -> int:
+            return self._thresholding(allowance, share, keys).threshold
+
+        return bisect.bisect_right(range(1, most + 1), 2 * threshold(1), key=threshold)
+
+    def thresholding(self, allowance: Allowance, share: Fraction) -> ThresholdedKeys:
+        return self._thresholding(allowance, share, self.keys_per_unit(allowance, share))
+
+    def _thresholding(self, allowance: Allowance, share: Fraction, keys: int) -> ThresholdedKeys:
+        return allowance.threshold(key_sensitivity(self.setting.schema, keys), share)

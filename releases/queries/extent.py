@@ -4,28 +4,24 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dprelease.dataset import Dataset
 from dprelease.engines.base import Limits, RowCount, UnitCount
 from dprelease.errors import InputError
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.metering.rows import is_row_linear, sum_sensitivity
-from dprelease.release import Output, Procedure, Release, Terms
+from dprelease.release import Output, Procedure
+from dprelease.releases.queries.result import Bounds
 from dprelease.schema import FloatColumn, IntegerColumn, Schema
 from dprelease.schema.axes import OUTSIDE, Axis, Codes
 
 FALSE_ALARM = 1e-3  # the chance that any empty bin of a column passes the threshold
 _SIZES = np.array([float(f"{m}e{e}") for e in range(-9, 15) for m in (1, 2, 5)] + [1e15])
 _FAR = np.concatenate([-_SIZES[::-1], [0], _SIZES])  # each bin's end that is further from 0
-
-
-class Bounds(Release, family="query-bounds"):
-    """A row for each column: `column`, `min` and `max`, which are empty if too few were seen."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +47,20 @@ class MagnitudeAxis(Axis):
         return np.asarray(len(_SIZES) + away * ((values > 0) * 1 - (values < 0)), dtype=np.int64)
 
 
-def bounds(data: Dataset, columns: str | Sequence[str], **terms: Unpack[Terms]) -> Bounds:
+def bounds_procedure(schema: Schema, names: Sequence[str]) -> Procedure[Bounds]:
     """Round bounds that hold all but the rarest values, to be written into the schema.
 
     Each unit is counted in one of its bins, so it moves one count of each column by 1. The columns
     share epsilon equally.
     """
-    names = [columns] if isinstance(columns, str) else list(columns)
-    chosen = list({c.name: c for c in map(data.schema.column, names)}.values())
+    chosen = list({c.name: c for c in map(schema.column, names)}.values())
     if not chosen or not all(isinstance(c, IntegerColumn | FloatColumn) for c in chosen):
         raise InputError("Bounds are found for one or more columns of type integer or float.")
     axes, share = [MagnitudeAxis(column) for column in chosen], Fraction(1, len(chosen))
-    counted, limits = _counting(data.schema)
+    counted, limits = _counting(schema)
 
     def threshold(allowance: Allowance) -> int:
-        noise = allowance.noise(sum_sensitivity(data.schema, counted, axes[:1], limits), share)
+        noise = allowance.noise(sum_sensitivity(schema, counted, axes[:1], limits), share)
         return noise.error_bound(1 - 2 * FALSE_ALARM / len(_FAR)) + 1
 
     def run(meter: Meter, rows: Rows) -> Output:
@@ -77,16 +72,15 @@ def bounds(data: Dataset, columns: str | Sequence[str], **terms: Unpack[Terms]) 
         notes = [f"Values in bins with a noisy count below {least} may lie outside these bounds."]
         return Output(table, {"notes": notes, "error": {"threshold": least}})
 
-    plan = Procedure(
+    return Procedure(
         result=Bounds,
         method="magnitudes",
         parameters={"columns": [column.name for column in chosen]},
         columns=["column", "min", "max"],
         run=run,
-        row_linear=is_row_linear(data.schema, [counted], limits),
+        row_linear=is_row_linear(schema, [counted], limits),
         expected_error=lambda allowance: {"threshold": threshold(allowance)},
     )
-    return data.release(plan, **terms)
 
 
 def _counting(schema: Schema) -> tuple[RowCount | UnitCount, Limits | None]:

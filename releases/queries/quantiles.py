@@ -1,11 +1,11 @@
 """Quantiles for every group at once, by private selection on a public grid.
 
-The ends of an interval are selections too, aimed a margin of ranks below and above the quantile
-(Drechsler et al. 2022). The margin bounds the selection's error, whatever the data.
+The grid is of round numbers with a few significant digits, so each decade has as many points, and
+a generous bound adds few. The ends of an interval are selections too, aimed a margin of ranks below
+and above the quantile (Drechsler et al. 2022). That margin holds whatever the data.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -13,123 +13,111 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dprelease.engines.base import Limits
-from dprelease.mechanisms.arithmetic import magnitude, widened
 from dprelease.mechanisms.quantiles import quantile_sensitivity
-from dprelease.metering import Allowance, Meter, Records, Rows, Sensitivity, statistic
-from dprelease.releases.queries.blocks import counts_along, counts_by_level
-from dprelease.releases.queries.estimates import CONFIDENCE, Estimate
-from dprelease.releases.queries.steps import round_spacing
-from dprelease.releases.queries.tabulation import MOST_CELLS, Tabulation
-from dprelease.releases.queries.values import Value
-from dprelease.schema.axes import Axis, Codes
+from dprelease.metering import Allowance, Meter, Records
+from dprelease.releases.queries.blocks import LARGEST_BOUND, Range
+from dprelease.releases.queries.estimates import Estimate
+from dprelease.releases.queries.trusted import rank_scores
+from dprelease.sql.terms import Term, call, real
+from dprelease.sql.values import convert
 
-Integers = NDArray[Any]
-MOST_POINTS = 2**16
+Floats = NDArray[np.float64]
+MOST_CELLS = 2**22  # groups × points
 FEWEST_POINTS = 32
+_MOST_POINTS = 2**19
 _FOR_EACH_END = Fraction(1, 8)  # the rest chooses the quantile itself
 
 
 @dataclass(frozen=True, eq=False)
-class GridAxis(Axis):
-    """Each value goes to the nearest of `count` points, (first + i) × spacing. Null comes last."""
+class Grid:
+    """Points have `digits` significant digits, but lie from `finest` to `widest` apart."""
 
-    first: int
-    count: int
-    spacing: float
+    range: Range
+    digits: int
+    finest: float
+    widest: float
 
-    @property
-    def bins(self) -> int:
-        return self.count
+    def spacing(self, values: Floats) -> Floats:
+        decade = np.floor(np.log10(np.maximum(abs(values), self.finest)))
+        return np.asarray(np.clip(10.0 ** (decade + 1 - self.digits), self.finest, self.widest))
+
+    def runs(self) -> list[tuple[int, int, float]]:
+        """The first and last multiple of each spacing that is a point."""
+        low, high = self.range[:2]
+        runs, start, spacing = [], 0.0, self.finest
+        while start <= self.range.magnitude:
+            end = math.inf if spacing >= self.widest else spacing * 10**self.digits
+            for first, last in ((max(low, start), min(high, end)), (max(low, -end), min(high, -start))):
+                if first <= last:
+                    runs.append((math.floor(first / spacing + 1e-9), math.ceil(last / spacing - 1e-9), spacing))
+            start, spacing = end, float(f"{spacing * 10:.0e}")
+        return runs
 
     @property
     def size(self) -> int:
-        return self.count + 1
+        return sum(last - first + 1 for first, last, _ in self.runs())
 
-    def starts(self, cells: Codes) -> NDArray[Any]:
-        digits = -math.floor(math.log10(self.spacing))
-        return np.round((self.first + cells) * self.spacing, max(0, digits))
+    def points(self) -> Floats:
+        parts = [np.arange(a, b + 1) / round(1 / s) if s < 1 else np.arange(a, b + 1) * s for a, b, s in self.runs()]
+        return np.unique(np.concatenate(parts)) + 0.0
 
-    def _codes(self, values: NDArray[Any]) -> Codes:
-        ends = self.first * self.spacing, (self.first + self.count - 1) * self.spacing
-        steps = np.rint(np.clip(np.nan_to_num(values), *ends) / self.spacing) - self.first
-        return np.asarray(np.clip(steps, 0, self.count - 1), dtype=np.int64)
-
-
-@dataclass(frozen=True, eq=False)
-class Grid:
-    """The candidates for a value's quantiles. A row lies within `slack` of its point."""
-
-    value: Value
-    cells: GridAxis | Tabulation
-    points: NDArray[Any]
-    slack: float
-
-    def counts(self, rows: Rows, axes: Sequence[Axis], limits: Limits | None) -> Records[Integers]:
-        """The rows of each group at each point, and then its nulls."""
-        if isinstance(self.cells, Tabulation):
-            return counts_by_level(rows, axes, self.cells, limits)
-        return counts_along(rows, axes, [self.cells], limits)
+    def nearest(self, term: Term) -> Term:
+        """Rounding in the engine, so that it returns one count for each point."""
+        held = call("clamp", "float", convert(term, "float"), *map(real, self.range[:2]))
+        size = call("greatest", "float", call("abs", "float", held), real(self.finest))
+        decade = call("+", "float", call("floor", "float", call("log10", "float", size)), real(1 - self.digits))
+        spacing = call("least", "float", call("greatest", "float", call("power", "float", real(10), decade), real(self.finest)), real(self.widest))
+        return call("*", "float", call("round", "float", call("/", "float", held, spacing)), spacing)
 
 
-def grid_for(value: Value, groups: int) -> Grid:
+def grid_for(given: Range, groups: int) -> Grid:
     """As fine as memory allows, and on round numbers, which is where ties lie."""
-    if value.table is not None:
-        return Grid(value, value.table, value.table.levels, 0)
-    most = max(FEWEST_POINTS, min(MOST_POINTS, MOST_CELLS // max(1, groups)))
-    least = max(
-        (value.high - value.low) / (most - 3), max(-value.low, value.high) / 1e14, value.step
-    )
-    spacing = round_spacing(least)
-    first = math.floor(value.low / spacing)
-    axis = GridAxis(value.column, first, math.ceil(value.high / spacing) - first + 1, spacing)
-    exact = value.whole and spacing == 1
-    return Grid(value, axis, axis.starts(np.arange(axis.count)), 0 if exact else spacing / 2)
+    held = given._replace(low=max(given.low, -LARGEST_BOUND), high=min(given.high, LARGEST_BOUND))
+    room = max(FEWEST_POINTS, min(_MOST_POINTS, MOST_CELLS // max(1, groups)))
+    finest = 1 if held.whole else _decade(max(min((held.high - held.low) / 1e6, 1e-4), held.magnitude / 1e19, 1e-15))
+    options = [(digits, 10 ** (digits - 1)) for digits in (4, 3, 2, 1)]
+    for digits, across in options:
+        widest = max(finest, _decade((held.high - held.low) / across))
+        if (grid := Grid(held, digits, finest, widest)).size <= room:
+            break
+    while grid.size > room and grid.finest < held.magnitude:
+        grid = Grid(held, 1, grid.finest * 10, max(grid.widest, grid.finest * 10))
+    return grid
 
 
-def rank_margin(
-    allowance: Allowance, share: Fraction, reach: int, level: Fraction, points: int
-) -> int:
-    """By how many rows each end of the interval is aimed away from the quantile."""
-    sensitivity = Fraction(reach * quantile_sensitivity(level))
-    selector = allowance.selector(sensitivity, False, share * _FOR_EACH_END)
-    shortfall = selector.error_bound((1 + CONFIDENCE) / 2, candidates=points)
-    # One row more, since a quantile may be read between two neighbouring rows.
-    return -(-shortfall // level.denominator) + 1
+def rank_margin(allowance: Allowance, share: Fraction, most: int, level: Fraction, points: int, confidence: float) -> int:
+    """By how many records each end of the interval is aimed away from the quantile."""
+    return _shortfall(allowance, share * _FOR_EACH_END, most, level, points, (1 + confidence) / 2)
+
+
+def rank_error(allowance: Allowance, share: Fraction, most: int, level: Fraction, points: int, confidence: float) -> int:
+    """By how many records the quantile itself may be off."""
+    return _shortfall(allowance, share * (1 - 2 * _FOR_EACH_END), most, level, points, confidence)
 
 
 def select_quantile(
-    meter: Meter, counts: Records[Integers], grid: Grid, level: Fraction, share: Fraction
+    meter: Meter, counts: Records[Any], grid: Grid, level: Fraction, share: Fraction, per_row: int, confidence: float
 ) -> Estimate:
-    """The quantile of each group. `counts` has the grid as its last axis."""
-    size, value = len(grid.points), grid.value
-    margin = rank_margin(meter.allowance, share, counts.reach, level, size)
+    """The quantile of each group. `counts` has a column for each point, and `per_row` for a row."""
+    points, held = grid.points(), grid.range
+    margin = rank_margin(meter.allowance, share, counts.max_contribution, level, len(points), confidence)
+    margin += per_row  # since a quantile may be read between two neighbouring rows
     end = share * _FOR_EACH_END
     point, low, high = (
-        grid.points[meter.select_each(rank_scores(counts, level, shift), part)]
+        points[meter.select_each(rank_scores(counts, level, shift), part)]
         for shift, part in ((0, share - 2 * end), (-margin, end), (margin, end))
     )
-    parts = point, np.minimum(low, point) - grid.slack, np.maximum(high, point) + grid.slack
-    kind = np.int64 if value.whole else np.float64
-    return Estimate(*(np.clip(part, value.low, value.high).astype(kind) for part in parts))
+    low, high = np.minimum(low, point), np.maximum(high, point)
+    low, high = low - grid.spacing(low) / 2, high + grid.spacing(high) / 2
+    parts = (point, np.ceil(low), np.floor(high)) if held.whole else (point, low, high)
+    kind = np.int64 if held.whole else np.float64
+    return Estimate(*(np.clip(part, held.low, held.high).astype(kind) for part in parts))
 
 
-def _one_group(level: Fraction, shift: int) -> Sensitivity:
-    return Sensitivity(linf=quantile_sensitivity(level), spread=quantile_sensitivity(level))
+def _shortfall(allowance: Allowance, share: Fraction, most: int, level: Fraction, points: int, confidence: float) -> int:
+    selector = allowance.selector(Fraction(most * quantile_sensitivity(level)), False, share)
+    return -(-selector.error_bound(confidence, candidates=points) // level.denominator)
 
 
-@statistic(_one_group)
-def rank_scores(counts: Integers, level: Fraction, shift: int) -> Integers:
-    """Minus the distance from each point's ranks to the rank level × n + shift, times b.
-
-    With level = a/b, a record moves each distance in its own group by a or b − a, and no other.
-    Ranks below the first row belong to the first point, and those past the last row to the last.
-    """
-    at = counts.reshape(-1, counts.shape[-1])[:, :-1]
-    at = widened(at, 2 * (magnitude(at) * at.shape[1] + abs(shift)) * level.denominator)
-    through = np.cumsum(at, axis=1)
-    target = through[:, -1:] * level.numerator + shift * level.denominator
-    above = (through - at) * level.denominator - target
-    below = target - through * level.denominator
-    above[:, 0] = below[:, -1] = 0
-    return np.asarray(-np.maximum(np.maximum(above, below), 0))
+def _decade(size: float) -> float:
+    return float(f"1e{math.floor(math.log10(size))}")
