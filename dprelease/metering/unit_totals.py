@@ -83,11 +83,15 @@ def key_sensitivity(schema: Schema, most_keys: int) -> Sensitivity:
 
 
 @contextmanager
-def opened(rows: Rows, degree: int, noisy_rows: Callable[[Table], pa.Table]) -> Iterator["QueryRows"]:
+def opened(
+    rows: Rows, degree: int, noisy_rows: Callable[[Table], pa.Table]
+) -> Iterator["QueryRows"]:
     """`noisy_rows` gives each table that follows from earlier measurements."""
     with rows._engine.session() as session:
         where = rows._where
-        condition = Query(Layout(rows.schema), session.dialect).condition(where) if where.text else None
+        condition = (
+            Query(Layout(rows.schema), session.dialect).condition(where) if where.text else None
+        )
         cut = not isinstance(rows, WholeUnitRows)
         write = Writer(session, cut=cut, degree=degree, condition=condition, noisy_rows=noisy_rows)
         yield QueryRows(rows, session, write)
@@ -107,10 +111,16 @@ class QueryRows(Sealed):
         by = ", ".join(names)
         own = f"SELECT unit, {by}, MIN(lot) AS lot, MIN(copies) AS copies FROM {self._selected(step, keys)} GROUP BY unit, {by}"
         kept = self._some_groups(own, by, most)
-        found = self._session.fetch(f"SELECT {by}, {self._sum('copies')} AS n FROM ({kept}) GROUP BY {by}")
-        counts = Keyed([np.array(found[k].to_pylist(), dtype=object) for k in names], _exact(found["n"]))
+        found = self._session.fetch(
+            f"SELECT {by}, {self._sum('copies')} AS n FROM ({kept}) GROUP BY {by}"
+        )
+        counts = Keyed(
+            [np.array(found[k].to_pylist(), dtype=object) for k in names], _exact(found["n"])
+        )
         bound = key_sensitivity(self._rows.schema, most)
-        return Statistic(counts, _origin("query keys", step.sql, *keys), False, bound, meter=self._rows._meter)
+        return Statistic(
+            counts, _origin("query keys", step.sql, *keys), False, bound, meter=self._rows._meter
+        )
 
     def magnitudes(self, of: Grouped, terms: Sequence[Term]) -> list[Records[Keyed]]:
         """How many units have each greatest size of each term. If `one_to_one`, how many rows."""
@@ -119,22 +129,48 @@ class QueryRows(Sealed):
         names = [f"k{at}" for at in range(len(terms))]
         if not of.one_to_one:
             largest = ", ".join(f"MAX({name}) AS {name}" for name in names)
-            source = self._session.keep(f"SELECT {largest}, MIN(copies) AS copies, 1 AS weight FROM {source} GROUP BY unit")
+            source = self._session.keep(
+                f"SELECT {largest}, MIN(copies) AS copies, 1 AS weight FROM {source} GROUP BY unit"
+            )
         return [
-            self._records(self._sizes(name, "copies * weight", source), of.one_to_one, 1, _origin("query magnitudes", of.step.sql, term))
+            self._records(
+                self._sizes(name, "copies * weight", source),
+                of.one_to_one,
+                1,
+                _origin("query magnitudes", of.step.sql, term),
+            )
             for name, term in zip(names, terms, strict=True)
         ]
 
     def totals(self, of: Grouped, wanted: Sequence[Vector], point: Term | None = None) -> "Totals":
         """Each vector by group. With a `point`, by its value within each group too."""
-        if of.one_to_one and (of.limits or isinstance(self._rows, WholeUnitRows) or any(isinstance(v, Distinct) for v in wanted)):
+        if of.one_to_one and (
+            of.limits
+            or isinstance(self._rows, WholeUnitRows)
+            or any(isinstance(v, Distinct) for v in wanted)
+        ):
             raise MeterError("These totals need a bound on each unit.")
         step, keys = of.step, [*of.keys, *([point] if point else [])]
-        share = step.survey_weight and call("/", "float", call("clamp", "float", call("to float", "float", step.survey_weight), real(0), real(of.heaviest)), real(of.heaviest))
+        share = step.survey_weight and call(
+            "/",
+            "float",
+            call(
+                "clamp",
+                "float",
+                call("to float", "float", step.survey_weight),
+                real(0),
+                real(of.heaviest),
+            ),
+            real(of.heaviest),
+        )
         weight = step.weight if self._rows.schema.unit.column or of.one_to_one else None
         cells = [vectors.totals(vector, share, weight) for vector in wanted]
         names = [[f"c{at}_{n}" for n in range(len(own))] for at, own in enumerate(cells)]
-        items = [f"COALESCE({self._write(c)}, 0) AS {n}" for own, ns in zip(cells, names, strict=True) for c, n in zip(own, ns, strict=True)]
+        items = [
+            f"COALESCE({self._write(c)}, 0) AS {n}"
+            for own, ns in zip(cells, names, strict=True)
+            for c, n in zip(own, ns, strict=True)
+        ]
         by = [f"k{at}" for at in range(len(keys))]
         if not of.one_to_one:
             items += [f"{self._sum('weight')} AS n", "MIN(lot) AS lot", "MIN(copies) AS copies"]
@@ -143,7 +179,9 @@ class QueryRows(Sealed):
         sql += f" GROUP BY {', '.join(by)}" if by else ""
         if of.keys:
             groups = of.groups.append_column("g", pa.array(np.arange(len(of.groups))))
-            on = " AND ".join(f"own.{k} IS NOT DISTINCT FROM listed.{k}" for k in of.groups.column_names)
+            on = " AND ".join(
+                f"own.{k} IS NOT DISTINCT FROM listed.{k}" for k in of.groups.column_names
+            )
             sql = f"SELECT own.*, g FROM ({sql}) AS own JOIN {self._session.give(groups)} AS listed ON {on}"
         else:
             sql = f"SELECT *, 0 AS g FROM ({sql})"
@@ -159,10 +197,18 @@ class QueryRows(Sealed):
         weight = self._write(step.weight) if step.weight else "1"
         weight, copies = (weight, "1") if self._rows.schema.unit.column else ("1", weight)
         # Adding 0 turns -0 into 0. They are one key, which either could otherwise stand for.
-        items = [f"{self._write(key)}{' + 0' * (key.kind == 'float')} AS k{at}" for at, key in enumerate(keys)]
+        items = [
+            f"{self._write(key)}{' + 0' * (key.kind == 'float')} AS k{at}"
+            for at, key in enumerate(keys)
+        ]
         lot = self._write(step.lot) if step.lot else "0"
         unit: Any = step.unit
-        items += [f"{self._write(unit)} AS unit", f"{lot} AS lot", f"{weight} AS weight", f"{copies} AS copies"]
+        items += [
+            f"{self._write(unit)} AS unit",
+            f"{lot} AS lot",
+            f"{weight} AS weight",
+            f"{copies} AS copies",
+        ]
         return f"(SELECT {rest}{', '.join(items)} FROM {self._write(step.sql)})"
 
     def _some_groups(self, sql: str, by: str, most: int) -> str:
@@ -172,15 +218,25 @@ class QueryRows(Sealed):
         ranked = f"SELECT *, DENSE_RANK() OVER (PARTITION BY unit ORDER BY {order}) AS nth FROM ({drawn})"
         return f"SELECT * FROM ({ranked}) WHERE nth <= {int(most)}"
 
-    def _limited(self, sql: str, limits: UnitLimits, names: dict[Vector, list[str]], spot: str | None) -> str:
+    def _limited(
+        self, sql: str, limits: UnitLimits, names: dict[Vector, list[str]], spot: str | None
+    ) -> str:
         """A group's cells come to at most `per_row` for each row, so to that for each weighted one."""
         sql = self._some_groups(sql, "g", limits.groups) if limits.groups else sql
         in_group = "CAST(SUM(n) OVER (PARTITION BY unit, g) AS DOUBLE)"
         sql = f"SELECT *, LEAST(1, {limits.rows_per_group or _LARGEST} / {in_group}) AS part FROM ({sql})"
         # Whole millionths, since a sum of floats would depend on their order.
-        in_unit = f"SUM(CAST(n * part * 1e6 AS {self._session.dialect.wide})) OVER (PARTITION BY unit)"
+        in_unit = (
+            f"SUM(CAST(n * part * 1e6 AS {self._session.dialect.wide})) OVER (PARTITION BY unit)"
+        )
         sql = f"SELECT *, part * LEAST(1, {float(limits.rows or _LARGEST) * 1e6:e} / GREATEST(1, CAST({in_unit} AS DOUBLE))) AS factor FROM ({sql})"
-        items = ["unit", "g", "copies", f"CAST(CEIL(n * factor) AS {self._session.dialect.wide}) AS n", *filter(None, [spot])]
+        items = [
+            "unit",
+            "g",
+            "copies",
+            f"CAST(CEIL(n * factor) AS {self._session.dialect.wide}) AS n",
+            *filter(None, [spot]),
+        ]
         for vector, own in names.items():
             for name in own:
                 held = self._scaled(name, "factor < 1", "factor")
@@ -202,7 +258,9 @@ class QueryRows(Sealed):
         """Large sizes are rounded up by at most 1%, so that few come back."""
         rounded = "CASE WHEN size < 4096 THEN CEIL(size) ELSE POWER(2, CEIL(LOG2(GREATEST(size, 1)) * 64) / 64) END"
         each = f"SELECT LEAST(CAST({size} AS DOUBLE), 1e30) AS size, {count} AS times FROM {source} WHERE {size} > 0"
-        found = self._session.fetch(f"SELECT CAST({rounded} AS DOUBLE) AS rounded, {self._sum('times')} AS n FROM ({each}) GROUP BY 1")
+        found = self._session.fetch(
+            f"SELECT CAST({rounded} AS DOUBLE) AS rounded, {self._sum('times')} AS n FROM ({each}) GROUP BY 1"
+        )
         return Keyed([found["rounded"].to_numpy()], _exact(found["n"]))
 
     def _records(self, value: Any, by_row: bool, bound: int, origin: Any) -> Records[Any]:
@@ -210,7 +268,9 @@ class QueryRows(Sealed):
         if by_row and isinstance(self._rows, WholeUnitRows):
             raise MeterError("These rows need a bound on each unit.")
         most = bound * (schema.max_rows if by_row else records_per_unit(schema))
-        return Records(value, origin, by_row or not schema.unit.column, most, meter=self._rows._meter)
+        return Records(
+            value, origin, by_row or not schema.unit.column, most, meter=self._rows._meter
+        )
 
 
 class Totals(Sealed):
@@ -219,14 +279,24 @@ class Totals(Sealed):
     __slots__ = ("_cells", "_names", "_norms", "_of", "_origin", "_source", "_spot", "_wanted")
 
     def __init__(
-        self, source: QueryRows, of: Grouped, wanted: Sequence[Vector], names: list[list[str]], spot: str | None, sql: str, origin: Any
+        self,
+        source: QueryRows,
+        of: Grouped,
+        wanted: Sequence[Vector],
+        names: list[list[str]],
+        spot: str | None,
+        sql: str,
+        origin: Any,
     ) -> None:
         self._source, self._of, self._wanted, self._names = source, of, wanted, names
         self._spot, self._origin = spot, origin
         self._cells, self._norms = f"({sql})", ""
         if not of.one_to_one:
             self._cells = source._session.keep(sql)
-            norms = [f"SUM({' + '.join(f'ABS({n})' for n in own)}) AS norm{at}" for at, own in enumerate(names)]
+            norms = [
+                f"SUM({' + '.join(f'ABS({n})' for n in own)}) AS norm{at}"
+                for at, own in enumerate(names)
+            ]
             items = ", ".join(["unit", "SUM(n) AS size", "MIN(copies) AS times", *norms])
             self._norms = source._session.keep(f"SELECT {items} FROM {self._cells} GROUP BY unit")
 
@@ -243,7 +313,9 @@ class Totals(Sealed):
         statistics = []
         for at, (vector, bound) in enumerate(zip(self._wanted, bounds, strict=True)):
             cells = np.column_stack([_exact(found[name]) for name in self._names[at]])
-            sums = np.zeros((len(self._of.groups) if self._of.keys else 1, cells.shape[1]), dtype=cells.dtype)
+            sums = np.zeros(
+                (len(self._of.groups) if self._of.keys else 1, cells.shape[1]), dtype=cells.dtype
+            )
             sums[groups] = cells
             moved = sensitivity(schema, vector, self._of.limits, bound)
             if self._of.one_to_one:
@@ -261,7 +333,9 @@ class Totals(Sealed):
         keys = [found["g"].to_numpy(), found[self._spot].fill_null(0).to_numpy()]
         most = vector.per_row if self._of.one_to_one else bound
         origin = (*self._origin, ("by point", bound))
-        return self._source._records(Keyed(keys, _exact(found[self._names[0][0]])), self._of.one_to_one, most, origin)
+        return self._source._records(
+            Keyed(keys, _exact(found[self._names[0][0]])), self._of.one_to_one, most, origin
+        )
 
     def _clipped(self, bounds: Sequence[int]) -> pa.Table:
         source, by = self._source, ", ".join(filter(None, ("g", self._spot)))

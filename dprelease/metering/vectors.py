@@ -52,7 +52,9 @@ class Powers:
             return call("to integer", "integer", call("floor", "float", product))
 
         choices = itertools.product(*map(_bernstein, self.factors))
-        cells = [case([(known, cell([p for parts in chosen for p in parts]))]) for chosen in choices]
+        cells = [
+            case([(known, cell([p for parts in chosen for p in parts]))]) for chosen in choices
+        ]
         return cells + [case([(known, whole(0))], cell([]))] * self.nulls
 
 
@@ -69,7 +71,9 @@ class Amount:
         if share or self.step != 1 or steps.kind == "float":
             held = _clamped(steps, -self.per_row * self.step, self.per_row * self.step)
             scale = call("*", "float", share, real(1 / self.step)) if share else real(1 / self.step)
-            steps = call("to integer", "integer", call("round", "float", call("*", "float", held, scale)))
+            steps = call(
+                "to integer", "integer", call("round", "float", call("*", "float", held, scale))
+            )
         return [call("clamp", "integer", steps, whole(-self.per_row), whole(self.per_row))]
 
 
@@ -89,7 +93,9 @@ def totals(vector: Vector, share: Term | None, weight: Term | None) -> list[Term
     """The aggregates that give a vector's cells for the rows of one unit in one group."""
     if isinstance(vector, Distinct):
         if vector.once:
-            return [call("max", "integer", *Powers((Factor(vector.term),), vector.per_row).cells(share))]
+            return [
+                call("max", "integer", *Powers((Factor(vector.term),), vector.per_row).cells(share))
+            ]
         each = call("max", "integer", *Powers((), vector.per_row).cells(share))
         return [form("CAST(COUNT(DISTINCT {0}) AS {wide}) * {1}", vector.term, each)]
     cells = vector.cells(share)

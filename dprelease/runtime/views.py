@@ -1,13 +1,18 @@
 """A schema's views: unit-local queries that stand in for a table."""
 
+from dprelease.engines import selection
 from dprelease.engines.base import Engine
-from dprelease.errors import InputError
 from dprelease.schema import Schema
 
 
 def view_schema(schema: Schema, name: str) -> Schema:
-    raise InputError(f"The view {name!r} cannot be read yet.")
+    from dprelease.sql.views import View  # sqlglot is slow to load
+
+    return View(schema, name).schema
 
 
 def view_engine(engine: Engine, name: str) -> Engine:
-    raise InputError(f"The view {name!r} cannot be read yet.")
+    from dprelease.sql.views import View
+
+    view = View(engine.schema, name)
+    return selection.of_view(engine, view.sql, view.schema)

@@ -36,7 +36,9 @@ def is_aggregate(node: Any) -> bool:
     inner = node
     while isinstance(inner, exp.Filter | exp.WithinGroup):
         inner = inner.this
-    wrapped = node.arg_key == "this" and isinstance(node.parent, exp.Window | exp.Filter | exp.WithinGroup)
+    wrapped = node.arg_key == "this" and isinstance(
+        node.parent, exp.Window | exp.Filter | exp.WithinGroup
+    )
     return not wrapped and called(inner) in (*AGGREGATES, *OTHER_AGGREGATES)
 
 
@@ -56,7 +58,11 @@ def within_unit(of: Aggregate) -> Term:
     term = of.args[0] if of.args else whole(1)
     count = call("count", "integer", term)
     if of.kind in ("count", "distinct"):
-        return count if of.kind == "count" else call("count", "integer", call("distinct", term.kind, term))
+        return (
+            count
+            if of.kind == "count"
+            else call("count", "integer", call("distinct", term.kind, term))
+        )
     if of.kind in ("min", "max"):
         return call(of.kind, term.kind, term)
     if of.kind == "quantile":
@@ -70,7 +76,11 @@ def within_unit(of: Aggregate) -> Term:
     term = convert(term, "float")
     squared = arithmetic("/", arithmetic("*", _total(term), _total(term)), count)
     spread = arithmetic("-", _total(arithmetic("*", term, term)), squared)
-    spread = arithmetic("/", call("abs", "float", spread), count if of.kind.endswith("_pop") else arithmetic("-", count, whole(1)))
+    spread = arithmetic(
+        "/",
+        call("abs", "float", spread),
+        count if of.kind.endswith("_pop") else arithmetic("-", count, whole(1)),
+    )
     return spread if of.kind.startswith("var") else call("sqrt", "float", spread)
 
 
@@ -96,19 +106,31 @@ def window(node: Any, translate: Translator) -> Term:
     if not order and name in RANKS[1:-1]:
         raise InputError(f"{shown(node)} needs ORDER BY.")
     function = _positional(name, [translate(part) for part in node.this.expressions])
-    return over(function, frame if name.endswith("_value") else "", ties_matter=name not in RANKS[1:-1])
+    return over(
+        function, frame if name.endswith("_value") else "", ties_matter=name not in RANKS[1:-1]
+    )
 
 
 def _read(node: Any, translate: Translator) -> Aggregate:
     if isinstance(node, exp.Filter):
         inner, test = _read(node.this, translate), translate.condition(node.expression.this)
-        return replace(inner, args=tuple(values.case([(test, a)]) for a in inner.args or [whole(1)]))
+        return replace(
+            inner, args=tuple(values.case([(test, a)]) for a in inner.args or [whole(1)])
+        )
     if isinstance(node, exp.WithinGroup):
         order = node.expression.expressions if node.expression else []
-        if len(order) != 1 or len(node.this.expressions) != 1 or AGGREGATES.get(called(node.this)) != "quantile":
+        if (
+            len(order) != 1
+            or len(node.this.expressions) != 1
+            or AGGREGATES.get(called(node.this)) != "quantile"
+        ):
             raise InputError("Write PERCENTILE_CONT(0.9) WITHIN GROUP (ORDER BY column).")
         level = _level(translate(node.this.expressions[0]))
-        return Aggregate("quantile", (translate(order[0].this),), 1 - level if order[0].args.get("desc") else level)
+        return Aggregate(
+            "quantile",
+            (translate(order[0].this),),
+            1 - level if order[0].args.get("desc") else level,
+        )
     name, given = called(node), [bare(part) for part in node.expressions]
     if name not in AGGREGATES:
         raise InputError(f"{shown(node)} can be used on a noisy result, but not on rows.")
@@ -172,7 +194,12 @@ def _frame(spec: Any, ordered: bool) -> str:
     """Written out in full, since the order that settles ties would change the default."""
     if spec is None:
         return "" if ordered else "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
-    found = re.fullmatch(f"(ROWS|RANGE) BETWEEN (?:{_FRAME_END}) AND (?:{_FRAME_END})", spec.sql("duckdb", comments=False).upper())
+    found = re.fullmatch(
+        f"(ROWS|RANGE) BETWEEN (?:{_FRAME_END}) AND (?:{_FRAME_END})",
+        spec.sql("duckdb", comments=False).upper(),
+    )
     if not found or (found[1] == "RANGE" and re.search(r"\d", found[0])):
-        raise InputError("On rows, a window's frame is like ROWS BETWEEN 2 PRECEDING AND CURRENT ROW.")
+        raise InputError(
+            "On rows, a window's frame is like ROWS BETWEEN 2 PRECEDING AND CURRENT ROW."
+        )
     return found[0]

@@ -42,7 +42,10 @@ Definitions = Mapping[str, Definition]
 
 
 class Binder:
-    """`made_up` gives a noisy table of the right types, for parts that later ones depend on."""
+    """`made_up` gives a noisy table of the right types, for parts that later ones depend on.
+
+    Without it, as for a view, no public row is known in advance, and the engine does all the work.
+    """
 
     SINGLE_UNITS = (
         "The result would show single rows or units. Aggregate across units: count them, or GROUP BY "
@@ -57,6 +60,7 @@ class Binder:
     ) -> None:
         self._tables, self._views, self._made_up = tables, views, made_up
         self._work = 0
+        self.tree: Any = None
         self.names = (f"v{number}" for number in itertools.count())
         self.scans: list[Scan] = []
         self.measurements: list[Measurement] = []  # each after those that it depends on
@@ -64,14 +68,17 @@ class Binder:
         self.tests: list[Term] = []  # every comparison that rows must pass, inlined
         self.degree = 1  # the most tables of a unit's rows that are multiplied together
 
-    def bind(self, text: str, *, final: bool) -> Source | Result:
-        """A `final` query is to be published, so must be a `Result`."""
+    def bind(self, text: str, *, final: bool, every_row: bool = False) -> Source | Result:
+        """A `final` query is to be published. With `every_row`, no row of its result is left out."""
         fields = (field.name for table in self._tables.values() for field in table.fields)
         words = {*self._tables, *map(fold, self._views), *map(fold, fields)}
         views: dict[str, Definition] = {}
         for name, sql in self._views.items():
-            views[fold(name)] = Definition(parse(sql, words), (), dict(views))
-        found = self.query(parse(text, words), views, final=final)
+            views[fold(name)] = Definition(self._view(parse(sql, words), views), (), dict(views))
+        self.tree = parse(text, words)
+        for clause in ("having", "qualify", "order", "limit", "offset") * every_row:
+            self.tree.set(clause, None)
+        found = self.query(self.tree, views, final=final)
         if final and not isinstance(found, Result):
             raise InputError(self.SINGLE_UNITS)
         return found
@@ -100,11 +107,16 @@ class Binder:
         first, joins = node.args.get("from_") or node.args.get("from"), node.args.get("joins") or []
         items = [(*self._item(p.this, definitions), p) for p in ([first] if first else []) + joins]
         public = [(alias, part) for alias, part, _ in items if isinstance(part, Result)]
-        if len(public) == len(items) and not (items and _asks_outside(node, public, outer)):
+        in_engine = items and (self._made_up is None or _asks_outside(node, public, outer))
+        if len(public) == len(items) and not in_engine:
             return self._public(node, public, definitions)
-        select = Select(self, node, [(a, self.as_rows(part), j) for a, part, j in items], definitions, outer)
+        select = Select(
+            self, node, [(a, self.as_rows(part), j) for a, part, j in items], definitions, outer
+        )
         self.degree = max(self.degree, select.rows.growth.degree)
-        if select.is_local(final=final) or (outer and _asks_outside(node, [(a, p) for a, p, _ in items], outer)):
+        if select.is_local(final=final) or (
+            outer and _asks_outside(node, [(a, p) for a, p, _ in items], outer)
+        ):
             return select
         return select.measured()
 
@@ -121,7 +133,11 @@ class Binder:
         return self._scanned(public_table("", rows.rename_columns(list(part.names)), result=noisy))
 
     def finish(
-        self, select: Any, names: Sequence[str], sources: Mapping[str, Result], definitions: Definitions
+        self,
+        select: Any,
+        names: Sequence[str],
+        sources: Mapping[str, Result],
+        definitions: Definitions,
     ) -> Result:
         def bind(query: Any) -> Result:
             found = self.query(query, definitions, final=True)
@@ -136,6 +152,18 @@ class Binder:
         self._work += 1
         if self._work > MOST_WORK:
             raise InputError("The query is too large, once its aliases and CTEs are written out.")
+
+    def _view(self, tree: Any, earlier: Definitions) -> Any:
+        """A schema does not know its data set's name, so in a view any name means its only table."""
+        own = next((n for n, t in self._tables.items() if t.relation and not t.relation.name), None)
+        known = {*earlier, *(fold(cte.alias) for cte in tree.find_all(exp.CTE))}
+        for table in tree.find_all(exp.Table) if own is not None else ():
+            if isinstance(table.this, exp.Identifier) and fold(table.name) not in known:
+                table.set(
+                    "alias", table.args.get("alias") or exp.TableAlias(this=table.this.copy())
+                )
+                table.set("this", exp.to_identifier(own))
+        return tree
 
     def _with(self, node: Any, definitions: Definitions) -> Definitions:
         clause = node.args.get("with_") or node.args.get("with")
@@ -157,10 +185,16 @@ class Binder:
         name = fold(node.name)
         if definition := definitions.get(name):
             self.count_work()
-            found = definition.result or _renamed(self.query(definition.query, definition.earlier), definition.columns)
+            found = definition.result or _renamed(
+                self.query(definition.query, definition.earlier), definition.columns
+            )
             definition.result = found if isinstance(found, Result) else None
         elif table := self._tables.get(name):
-            found = self._scanned(table) if table.private else _whole(table, list(self._tables).index(name))
+            found = (
+                self._scanned(table)
+                if table.private
+                else _whole(table, list(self._tables).index(name))
+            )
         else:
             own = " or ".join(f"FROM {t.name}" for t in self._tables.values() if t.private)
             raise InputError(
@@ -183,7 +217,9 @@ class Binder:
         terms = [scan.value(column) for column in step.columns]
         return Source(step, names, terms, (), Growth(0 if one_each else 1), unique, scan, faults)
 
-    def _public(self, node: Any, items: list[tuple[str, Result]], definitions: Definitions) -> Result:
+    def _public(
+        self, node: Any, items: list[tuple[str, Result]], definitions: Definitions
+    ) -> Result:
         select, sources = node.copy(), dict(items)
         select.set("with_", None)
         select.set("with", None)
@@ -194,12 +230,18 @@ class Binder:
         merged = {fold(name.name) for join in joins for name in join.args.get("using") or ()}
         columns = expanded(select.expressions, {a: r.names for a, r in items}, merged)
         select.set("expressions", columns)
-        return self.finish(select, [results.output_name(item) for item in columns], sources, definitions)
+        return self.finish(
+            select, [results.output_name(item) for item in columns], sources, definitions
+        )
 
     def _set_operation(self, node: Any, definitions: Definitions, final: bool) -> Source | Result:
         only(node, "this", "expression", "distinct", "order", "limit", "offset", "with", "with_")
-        left, right = (self.query(side, definitions, final=final) for side in (node.this, node.expression))
-        rest = {key: node.args[key].copy() for key in ("order", "limit", "offset") if node.args.get(key)}
+        left, right = (
+            self.query(side, definitions, final=final) for side in (node.this, node.expression)
+        )
+        rest = {
+            key: node.args[key].copy() for key in ("order", "limit", "offset") if node.args.get(key)
+        }
         if isinstance(left, Result) and isinstance(right, Result):
             both = results.combined(node, left, right)
             select = exp.Select(expressions=[exp.Star()], **rest).from_("t")
@@ -213,20 +255,33 @@ class Binder:
         return self._stacked(left, right)
 
     def _stacked(self, left: Source, right: Source) -> Source:
-        if len(left.terms) != len(right.terms) or left.step.carried.keys() != right.step.carried.keys():
+        if (
+            len(left.terms) != len(right.terms)
+            or left.step.carried.keys() != right.step.carried.keys()
+        ):
             raise InputError("The two sides of UNION ALL differ in their columns or their weights.")
         try:
             pairs = [values.unified(pair) for pair in zip(left.terms, right.terms, strict=True)]
         except values.Mistyped:
             raise InputError("The two sides of UNION ALL differ in their types.") from None
-        sides = [steps.projected(s.step, [p[at] for p in pairs], self.names) for at, s in enumerate((left, right))]
+        sides = [
+            steps.projected(s.step, [p[at] for p in pairs], self.names)
+            for at, s in enumerate((left, right))
+        ]
         step = steps.stacked(sides, self.names)
         columns = tuple(
-            replace(c, column=c.column if c.kind == "key" else None, owner=a.owner if a.owner == b.owner else None, origin=call("either", c.kind, inlined(a), inlined(b)))
+            replace(
+                c,
+                column=c.column if c.kind == "key" else None,
+                owner=a.owner if a.owner == b.owner else None,
+                origin=call("either", c.kind, inlined(a), inlined(b)),
+            )
             for c, (a, b) in zip(step.columns, pairs, strict=True)
         )
         one, other = left.growth, right.growth
-        growth = Growth(max(one.degree, other.degree), one.copies + other.copies, one.lookups + other.lookups)
+        growth = Growth(
+            max(one.degree, other.degree), one.copies + other.copies, one.lookups + other.lookups
+        )
         return Source(replace(step, columns=columns), left.names, columns, (), growth)
 
 
@@ -250,8 +305,12 @@ def _renamed(found: Any, columns: Sequence[str]) -> Any:
 
 def _asks_outside(node: Any, items: Sequence[tuple[str, Any]], outer: Scope | None) -> bool:
     """Whether a subquery names a column of the row that asks."""
-    own = {(table, fold(name)) for alias, part in items for name in part.names for table in ("", alias)}
-    clauses = [part for part in node.iter_expressions() if not isinstance(part, exp.From | exp.With)]
+    own = {
+        (table, fold(name)) for alias, part in items for name in part.names for table in ("", alias)
+    }
+    clauses = [
+        part for part in node.iter_expressions() if not isinstance(part, exp.From | exp.With)
+    ]
     columns = [c for part in clauses for c in part.find_all(exp.Column) if not c.is_star]
     return outer is not None and any(
         (fold(c.table), fold(c.name)) not in own and outer.find(c) for c in columns

@@ -16,7 +16,13 @@ from dprelease.sql.terms import DAY, EPOCH, LAST_TIME, Kind, Term, call, constan
 from dprelease.sql.values import Mistyped, arithmetic, is_constant, text
 
 SECOND = 10**6
-LENGTHS = {"second": SECOND, "minute": 60 * SECOND, "hour": 3600 * SECOND, "day": DAY, "week": 7 * DAY}
+LENGTHS = {
+    "second": SECOND,
+    "minute": 60 * SECOND,
+    "hour": 3600 * SECOND,
+    "day": DAY,
+    "week": 7 * DAY,
+}
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
 DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTH_NAMES = (
@@ -41,12 +47,20 @@ def on_wall_clock(column: Term) -> Term:
     described = column.column
     if not described.timezone:
         return column
-    ends = (min(max(t // SECOND, _ZONE_RULES[0]), _ZONE_RULES[1]) for t in (described.low, described.high))
+    ends = (
+        min(max(t // SECOND, _ZONE_RULES[0]), _ZONE_RULES[1])
+        for t in (described.low, described.high)
+    )
 
     def joined(early: tuple[int, Term], late: tuple[int, Term]) -> tuple[int, Term]:
-        return early[0], values.case([(call("<", "boolean", column, whole(late[0])), early[1])], late[1])
+        return early[0], values.case(
+            [(call("<", "boolean", column, whole(late[0])), early[1])], late[1]
+        )
 
-    spans = [(start * SECOND, whole(shift * SECOND)) for start, shift in _offsets(described.timezone, *ends)]
+    spans = [
+        (start * SECOND, whole(shift * SECOND))
+        for start, shift in _offsets(described.timezone, *ends)
+    ]
     return Term("add", (column, balanced(joined, spans)[1]), column.kind, column=described)
 
 
@@ -135,15 +149,21 @@ def formatted(time: Term, pattern: str) -> Term:
         if code in _CODES:
             name, width = _CODES[code]
             digits = call("to text", "text", part(name, time))
-            pieces.append(call("pad", "text", digits, whole(width)) if width and len(piece) == 2 else digits)
+            pieces.append(
+                call("pad", "text", digits, whole(width)) if width and len(piece) == 2 else digits
+            )
         elif code and code in "aAbB":
-            pieces.append(name_of("day" if code in "aA" else "month", time, 3 if code.islower() else None))
+            pieces.append(
+                name_of("day" if code in "aA" else "month", time, 3 if code.islower() else None)
+            )
         elif code == "y":
             pieces.append(call("right", "text", formatted(time, "%Y"), whole(2)))
         elif code in ("", "%"):
             pieces.append(text(code or piece))
         else:
-            raise InputError(f"STRFTIME cannot use {piece}. It takes %Y, %m, %d, %H, %a and the like.")
+            raise InputError(
+                f"STRFTIME cannot use {piece}. It takes %Y, %m, %d, %H, %a and the like."
+            )
     return balanced(lambda left, right: call("concat", "text", left, right), pieces or [text("")])
 
 
@@ -192,6 +212,8 @@ def _offsets(zone: str, first: int, last: int) -> list[tuple[int, int]]:
     found, week = [(first, offset(first))], 7 * 86_400
     for start in range(first, last + 86_400, week):
         if offset(start + week) != (before := found[-1][1]):
-            change = start + bisect.bisect_left(range(start, start + week), True, key=lambda s: offset(s) != before)
+            change = start + bisect.bisect_left(
+                range(start, start + week), True, key=lambda s: offset(s) != before
+            )
             found.append((change, offset(change)))
     return found

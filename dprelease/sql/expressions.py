@@ -49,7 +49,11 @@ class Translator:
         term = self(node)
         if term.kind == "category":
             return compare("=", term, TRUE)
-        flag = term.column is not None and (term.column.low, term.column.high) == (0, 1) if term.kind == "integer" else False
+        flag = (
+            term.column is not None and (term.column.low, term.column.high) == (0, 1)
+            if term.kind == "integer"
+            else False
+        )
         if flag:
             return compare("=", term, TRUE)
         if term.kind not in ("boolean", "null"):
@@ -107,12 +111,20 @@ class Translator:
         if kind is exp.Is and isinstance(node.expression, exp.Boolean):
             return call("same", "boolean", self.condition(node.this), self(node.expression))
         if kind in (exp.NullSafeEQ, exp.NullSafeNEQ):
-            same = call("same", "boolean", *values.comparable(self(node.this), self(node.expression)))
+            same = call(
+                "same", "boolean", *values.comparable(self(node.this), self(node.expression))
+            )
             return same if kind is exp.NullSafeEQ else values.negation(same)
         if kind in (exp.Like, exp.ILike):
             pattern, term = self(node.expression), as_text(self(node.this))
-            if not is_constant(pattern) or pattern.kind != "text" or pattern.value.count("%") > MOST_WILDCARDS:
-                raise InputError(f"LIKE takes a pattern in quotes, with at most {MOST_WILDCARDS} of %.")
+            if (
+                not is_constant(pattern)
+                or pattern.kind != "text"
+                or pattern.value.count("%") > MOST_WILDCARDS
+            ):
+                raise InputError(
+                    f"LIKE takes a pattern in quotes, with at most {MOST_WILDCARDS} of %."
+                )
             if kind is exp.ILike:
                 term, pattern = call("lower", "text", term), text(pattern.value.lower())
             return call("like", "boolean", term, pattern)
@@ -184,7 +196,11 @@ def _cast(term: Term, to: Any) -> Term:
     if to.is_type(*exp.DataType.TEXT_TYPES):
         return as_text(term)
     if to.is_type("date", "datetime", "timestamp", "timestampntz", "timestamptz"):
-        time = clock.read_date(term) if term.kind == "text" and not is_constant(term) else clock.timed(term)
+        time = (
+            clock.read_date(term)
+            if term.kind == "text" and not is_constant(term)
+            else clock.timed(term)
+        )
         if not to.is_type("date"):
             return convert(time, "time")
         if is_constant(time) and time.kind != "date":
@@ -234,7 +250,9 @@ def _abs(term: Term) -> Term:
 
 def _sign(term: Term) -> Term:
     tests = ((">", 1), ("<", -1), ("=", 0))
-    return values.case([(compare(sign, values.numeric(term), whole(0)), whole(n)) for sign, n in tests])
+    return values.case(
+        [(compare(sign, values.numeric(term), whole(0)), whole(n)) for sign, n in tests]
+    )
 
 
 def _power(base: Term, exponent: Term) -> Term:

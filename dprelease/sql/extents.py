@@ -19,7 +19,19 @@ from dprelease.sql.terms import DAY, EPOCH, LAST_TIME, Term
 Span = tuple[float, float]
 _ANY = (-math.inf, math.inf)
 _PARTS = {"quarter": 4, "month": 12, "weekofyear": 53, "dayofmonth": 31, "dayofyear": 366}
-_SAME = {"to float", "to integer", "finite", "in calendar", "else", "maybe", "min", "max", "calendar", "quantile", "nullif"}
+_SAME = {
+    "to float",
+    "to integer",
+    "finite",
+    "in calendar",
+    "else",
+    "maybe",
+    "min",
+    "max",
+    "calendar",
+    "quantile",
+    "nullif",
+}
 _NULL_MAKING = {"maybe", "nullif", "unknown", "read date", "sum", "power"}
 _CORNERS: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add, "+": operator.add, "subtract": operator.sub, "-": operator.sub,
@@ -75,12 +87,21 @@ class Extents:
         if term.kind in ("text", "boolean", "key"):
             return (0, math.inf) if op == "length" else _ANY
         if op == "constant":
-            return _ANY if term.value is None else (float(term.value) if term.kind == "float" else term.value,) * 2
+            return (
+                _ANY
+                if term.value is None
+                else (float(term.value) if term.kind == "float" else term.value,) * 2
+            )
         if op == "leaf":
             return _declared(term)
         if op == "add" and term.column is not None:
             zone = term.column.timezone
-            low, high = (times.to_microseconds(times.wall_clock(int(t), zone).replace(tzinfo=UTC)) if math.isfinite(t) else t for t in parts[0][:2])
+            low, high = (
+                times.to_microseconds(times.wall_clock(int(t), zone).replace(tzinfo=UTC))
+                if math.isfinite(t)
+                else t
+                for t in parts[0][:2]
+            )
             return low, high
         if op in _SAME or op == "typical":
             return (self(term.value) if op == "typical" else parts[0])[:2]
@@ -92,7 +113,10 @@ class Extents:
         if op in ("least", "greatest"):
             return _picked(parts, least=op == "least")
         if op == "clamp":
-            return (max(min(parts[0].low, parts[2].high), parts[1].low), max(min(parts[0].high, parts[2].high), parts[1].low))
+            return (
+                max(min(parts[0].low, parts[2].high), parts[1].low),
+                max(min(parts[0].high, parts[2].high), parts[1].low),
+            )
         if op in _CORNERS:
             return _corners(op, *parts)
         if op in _RISING:
@@ -138,7 +162,21 @@ def _is_whole(term: Term, parts: Sequence[Extent]) -> bool:
         return term.value is None or term.value % 1 == 0
     if term.op in ("floor", "round"):
         return True
-    keeps = {"+", "-", "*", "%", "abs", "case", "when", "coalesce", "least", "greatest", "clamp", "either", *_SAME} - {"quantile"}
+    keeps = {
+        "+",
+        "-",
+        "*",
+        "%",
+        "abs",
+        "case",
+        "when",
+        "coalesce",
+        "least",
+        "greatest",
+        "clamp",
+        "either",
+        *_SAME,
+    } - {"quantile"}
     return term.op in keeps and all(part.whole for part in parts) and term.args[0].kind != "text"
 
 
@@ -166,7 +204,9 @@ def _picked(parts: Sequence[Extent], *, least: bool) -> Span:
     """LEAST and GREATEST pass over nulls."""
     sure = [part for part in parts if not part.nullable]
     if least:
-        return min(p.low for p in parts), min((p.high for p in sure), default=max(p.high for p in parts))
+        return min(p.low for p in parts), min(
+            (p.high for p in sure), default=max(p.high for p in parts)
+        )
     return max((p.low for p in sure), default=min(p.low for p in parts)), max(p.high for p in parts)
 
 
@@ -185,7 +225,11 @@ def _corners(op: str, left: Extent, right: Extent) -> Span:
     except (OverflowError, ValueError):
         return _ANY
     ends = [0 if op in ("*", "multiply") and end != end else end for end in ends]
-    ends = [end if abs(end) < 1e300 else math.copysign(math.inf, 1 if end > 0 else -1) for end in ends if end == end]
+    ends = [
+        end if abs(end) < 1e300 else math.copysign(math.inf, 1 if end > 0 else -1)
+        for end in ends
+        if end == end
+    ]
     return (min(ends), max(ends)) if ends else _ANY
 
 
@@ -205,7 +249,10 @@ def _of_time(op: str, parts: Sequence[Extent]) -> Span:
     if op == "days":
         return low - EPOCH // DAY, high - EPOCH // DAY
     if op == "year":
-        first, last = (times.wall_clock(int(min(max(day * DAY - EPOCH, DAY - EPOCH), LAST_TIME))).year for day in (low, high))
+        first, last = (
+            times.wall_clock(int(min(max(day * DAY - EPOCH, DAY - EPOCH), LAST_TIME))).year
+            for day in (low, high)
+        )
         return first, last
     if op == "add months":
         shifts = [parts[1].low * days for days in (28, 31)]
@@ -221,7 +268,9 @@ def _implied(test: Term, truth: bool) -> dict[Term, Span]:
         one, other = (_implied(part, truth) for part in test.args)
         if (test.op == "AND") == truth:
             return _narrowest([one, other])
-        return {t: (min(one[t][0], other[t][0]), max(one[t][1], other[t][1])) for t in one if t in other}
+        return {
+            t: (min(one[t][0], other[t][0]), max(one[t][1], other[t][1])) for t in one if t in other
+        }
     if test.op == "within":
         spans = test.value.spans if truth and isinstance(test.value, Ranges) else ()
         return {test.args[1]: (spans[0][0], spans[-1][1]) if spans else _ANY}
@@ -230,7 +279,13 @@ def _implied(test: Term, truth: bool) -> dict[Term, Span]:
     if test.op not in ("=", "<>", "<", "<=", ">", ">="):
         return {}
     term, other = test.args
-    if not truth or test.op == "<>" or other.op != "constant" or other.kind in ("text", "boolean") or other.value is None:
+    if (
+        not truth
+        or test.op == "<>"
+        or other.op != "constant"
+        or other.kind in ("text", "boolean")
+        or other.value is None
+    ):
         return {term: _ANY}
     end = float(other.value) if other.kind == "float" else other.value
     return {term: (-math.inf if "<" in test.op else end, math.inf if ">" in test.op else end)}

@@ -27,10 +27,36 @@ _BINARY[exp.IntDiv] = f"list_transform({_BINARY[exp.Div]}, lambda x: trunc(x))"
 _RISING = {
     **{name: f"{name}(x)" for name in ("floor", "ceil", "ceiling", "trunc", "exp", "sign")},
     "sqrt": "sqrt(greatest(x, 0))",
-    **{name: f"CASE WHEN x > 0 THEN {name}(greatest(x, 1e-300)) ELSE '-inf'::DOUBLE END" for name in ("ln", "log", "log10", "log2")},
+    **{
+        name: f"CASE WHEN x > 0 THEN {name}(greatest(x, 1e-300)) ELSE '-inf'::DOUBLE END"
+        for name in ("ln", "log", "log10", "log2")
+    },
 }
-_ORDERLY = ("sum", "avg", "mean", "min", "max", "median", "quantile", "quantile_cont", "quantile_disc", "any_value", "first", "last", "nth_value", *NEIGHBOURS)
-_NUMERIC = ("pow", "power", "mod", "log", "product", *AGGREGATES, *(n for n in OTHER_AGGREGATES if n.startswith("regr")))
+_ORDERLY = (
+    "sum",
+    "avg",
+    "mean",
+    "min",
+    "max",
+    "median",
+    "quantile",
+    "quantile_cont",
+    "quantile_disc",
+    "any_value",
+    "first",
+    "last",
+    "nth_value",
+    *NEIGHBOURS,
+)
+_NUMERIC = (
+    "pow",
+    "power",
+    "mod",
+    "log",
+    "product",
+    *AGGREGATES,
+    *(n for n in OTHER_AGGREGATES if n.startswith("regr")),
+)
 
 
 def sql_of(node: Any) -> str:
@@ -67,19 +93,32 @@ class Intervals:
             return self._over_rows(node)
         inner = node.expressions[0] if name and node.expressions else node.this
         if not isinstance(inner, exp.Expression) or (interval := self(inner)) is None:
-            return _ANYTHING if isinstance(node, exp.Pow | exp.Mod) or name in ("pow", "power", "mod") else None
+            return (
+                _ANYTHING
+                if isinstance(node, exp.Pow | exp.Mod) or name in ("pow", "power", "mod")
+                else None
+            )
         return _of_one(node, interval)
 
     def _chosen(self, node: Any) -> str | None:
         given = node.expressions
         if isinstance(node, exp.Case):
-            tests = [sql_of(node.this.eq(exp.paren(p.this)) if node.this else p.this) for p in node.args["ifs"]]
-            outcomes = [*(p.args["true"] for p in node.args["ifs"]), node.args.get("default") or exp.null()]
+            tests = [
+                sql_of(node.this.eq(exp.paren(p.this)) if node.this else p.this)
+                for p in node.args["ifs"]
+            ]
+            outcomes = [
+                *(p.args["true"] for p in node.args["ifs"]),
+                node.args.get("default") or exp.null(),
+            ]
         elif called(node) == "if":
             tests, outcomes = [sql_of(given[0])], given[1:]
         else:
             tests, outcomes = [f"({sql_of(part)}) IS NOT NULL" for part in given[:-1]], given
-        if any(bare(part).is_string or isinstance(part, exp.Boolean | exp.Predicate) for part in outcomes):
+        if any(
+            bare(part).is_string or isinstance(part, exp.Boolean | exp.Predicate)
+            for part in outcomes
+        ):
             return None
         found = [self(part) for part in outcomes]
         if not any(found) and any(part.find(exp.Column) for part in outcomes):
@@ -118,13 +157,22 @@ def _of_one(node: Any, interval: str) -> str | None:
         return _each(interval, f"round({', '.join(['x', *map(sql_of, node.expressions[1:])])})")
     if isinstance(node, exp.Cast):
         numeric = node.to.is_type(*exp.DataType.NUMERIC_TYPES)
-        return _each(interval, f"coalesce(TRY_CAST(x AS {sql_of(node.to)})::DOUBLE, x)") if numeric else None
+        return (
+            _each(interval, f"coalesce(TRY_CAST(x AS {sql_of(node.to)})::DOUBLE, x)")
+            if numeric
+            else None
+        )
     if isinstance(node, exp.Pow) or name in ("pow", "power"):
         power = node.expressions[-1] if name else node.expression
         if isinstance(power, exp.Literal) and power.is_number:
             ends = f"pow(p[1], {power.name}), pow(p[2], {power.name})"
             return f"list_transform([{interval}], lambda p: [least({ends}, CASE WHEN p[1] < 0 AND p[2] > 0 THEN 0 END), greatest({ends})])[1]"
-    return _ANYTHING if isinstance(node, exp.Pow | exp.Mod) or (name in _NUMERIC and AGGREGATES.get(name) != "count") else None
+    return (
+        _ANYTHING
+        if isinstance(node, exp.Pow | exp.Mod)
+        or (name in _NUMERIC and AGGREGATES.get(name) != "count")
+        else None
+    )
 
 
 def _each(interval: str, rule: str) -> str:

@@ -47,7 +47,9 @@ def join_all(
                 f"{shown(join)} keeps public rows that no private row matches, which tells of every "
                 "unit. Use JOIN: groups from a public table are all listed, with or without rows."
             )
-        step = steps.joined(left, right, kind.replace("RIGHT", "LEFT"), values.junction("AND", on), names)
+        step = steps.joined(
+            left, right, kind.replace("RIGHT", "LEFT"), values.junction("AND", on), names
+        )
         for name in [alias] * (kind != "RIGHT") + earlier * (kind != "LEFT"):
             scope.sources[name] = _optional(scope.sources[name])
     scope.own_unit = step.unit
@@ -83,7 +85,10 @@ def check_tied(scope: Scope, tests: Sequence[Term]) -> None:
 def ties(tests: Sequence[Term], one: set[Term], other: set[Term] | None = None) -> bool:
     """Whether a test equates a key in `one` with the same key in `other`, or else anywhere outside."""
     return any(
-        a.owner is not None and a.owner == b.owner and a in one and (b in other if other else b not in one)
+        a.owner is not None
+        and a.owner == b.owner
+        and a in one
+        and (b in other if other else b not in one)
         for test in tests
         if test.op == "="
         for a, b in (test.args, test.args[::-1])
@@ -111,13 +116,22 @@ def _join_tests(
     tests = values.conjuncts(condition(on)) if on else []
     for name in join.args.get("using") or ():
         *lefts, right = (scope.own(exp.column(name.name, table)) for table in (*earlier, alias))
-        left = scope.merged.get(fold(name.name)) or next((found[1] for found in lefts if found), None)
+        left = scope.merged.get(fold(name.name)) or next(
+            (found[1] for found in lefts if found), None
+        )
         if left is None or right is None:
             raise InputError(f"USING needs the column {name.name!r:.60} on both sides.")
         tests.append(values.compare("=", left, right[1]))
         if join.side == "FULL":
             both = values.unified([left, right[1]])
-            left = Term("coalesce", tuple(both), both[0].kind, None, left.column if both[0].kind == "key" else None, left.owner)
+            left = Term(
+                "coalesce",
+                tuple(both),
+                both[0].kind,
+                None,
+                left.column if both[0].kind == "key" else None,
+                left.owner,
+            )
         scope.merged[fold(name.name)] = right[1] if join.side == "RIGHT" else left
     return tests
 
@@ -125,7 +139,9 @@ def _join_tests(
 def _optional(source: Source) -> Source:
     """The side of an outer join that may be missing."""
     origins = [inlined(term) for term in source.terms]
-    if source.scan is not None and all(t.op == "leaf" and t.value.scan is source.scan for t in origins):
+    if source.scan is not None and all(
+        t.op == "leaf" and t.value.scan is source.scan for t in origins
+    ):
         source.scan.optional = True
         return replace(source, facts=())
 
@@ -150,8 +166,18 @@ def _growth(sources: Sequence[Source], tests: Sequence[Term]) -> Growth:
         growth, known = root.growth, {*root.step.columns}
         rest = [source for source in sources if source is not root]
         while rest:
-            fixed = [[a for a, own, other in pairs if own and own <= {*s.step.columns} and other <= known] for s in rest]
-            single = [s.unique is not None and {*s.unique} <= {*f} for s, f in zip(rest, fixed, strict=True)]
+            fixed = [
+                [
+                    a
+                    for a, own, other in pairs
+                    if own and own <= {*s.step.columns} and other <= known
+                ]
+                for s in rest
+            ]
+            single = [
+                s.unique is not None and {*s.unique} <= {*f}
+                for s, f in zip(rest, fixed, strict=True)
+            ]
             at = max(range(len(rest)), key=lambda i: (single[i], bool(fixed[i])))
             source = rest.pop(at)
             known |= {*source.step.columns}
@@ -159,7 +185,11 @@ def _growth(sources: Sequence[Source], tests: Sequence[Term]) -> Growth:
             if not source.private:
                 more = Growth(lookups=(tuple(map(inlined, fixed[at])) if source.scan else (),))
             if not single[at]:
-                growth = Growth(growth.degree + more.degree, growth.copies * more.copies, growth.lookups + more.lookups)
+                growth = Growth(
+                    growth.degree + more.degree,
+                    growth.copies * more.copies,
+                    growth.lookups + more.lookups,
+                )
         return growth
 
     roots = [source for source in sources if source.private] or sources[:1]

@@ -62,14 +62,21 @@ class Lister:
         known = {at: found for at, term in enumerate(terms) if (found := self._abstract(term))}
         parts = []
         for variables, facts in self._components([self._uses(term) for term in known.values()]):
-            own = {at: t for at, t in known.items() if self._uses(t) and self._uses(t)[0] in variables}
+            own = {
+                at: t for at, t in known.items() if self._uses(t) and self._uses(t)[0] in variables
+            }
             parts.append(self._run(own, variables, facts))
         constants = {at: term for at, term in known.items() if not self._uses(term)}
         return parts + ([self._run(constants, [], [])] if constants else [])
 
     def most_matches(self, terms: Sequence[Term]) -> int | None:
         """The most rows of one public table that agree on `terms`. Row-linear prices rest on it."""
-        scans = {p.value.scan if p.op == "leaf" else None for t in terms for p in t.walk() if p.op != "constant" and (not p.args or p.op in (*_CHOICES, *_SUMMARIES))}
+        scans = {
+            p.value.scan if p.op == "leaf" else None
+            for t in terms
+            for p in t.walk()
+            if p.op != "constant" and (not p.args or p.op in (*_CHOICES, *_SUMMARIES))
+        }
         if len(scans) != 1 or (scan := scans.pop()) is None or scan.table.rows is None:
             return None
         keys = [render(t.rewritten(_stored), "duckdb") for t in terms]
@@ -89,7 +96,9 @@ class Lister:
 
         for variables in filter(None, uses):
             merge(variables, [])
-        pending = [found for fact in self._facts if (found := self._abstract(fact))] if parts else []
+        pending = (
+            [found for fact in self._facts if (found := self._abstract(fact))] if parts else []
+        )
         while usable := next((fact for fact in pending if self._narrows(fact, parts)), None):
             pending.remove(usable)
             merge(self._uses(usable), [usable])
@@ -163,7 +172,13 @@ class Lister:
         if term.kind == "boolean":
             return self._variable(term, pa.array([False, True]))
         zoned = term.op == "leaf" and term.kind == "date" and term.column and term.column.timezone
-        if not extent.whole or not extent.bounded or zoned or term.kind == "time" or max(-extent.low, extent.high) >= 2**62:
+        if (
+            not extent.whole
+            or not extent.bounded
+            or zoned
+            or term.kind == "time"
+            or max(-extent.low, extent.high) >= 2**62
+        ):
             return None
         first, last = -(-int(extent.low) // step), int(extent.high) // step
         if last - first >= MOST_VALUES:

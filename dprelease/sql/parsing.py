@@ -73,7 +73,9 @@ def normal_form(text: str) -> list[tuple[bool, str]]:
     return [
         (True, token.text) if token.token_type == TokenType.STRING else (False, word)
         for token in _tokens(text)
-        for word in ([""] if token.token_type == TokenType.STRING else [" ".join(fold(token.text).split())])
+        for word in (
+            [""] if token.token_type == TokenType.STRING else [" ".join(fold(token.text).split())]
+        )
     ]
 
 
@@ -190,7 +192,9 @@ def _is_name(tokens: list[Any], words: list[str], at: int) -> bool:
     """Whether a keyword such as `date` names a column here, and not a type or a clause."""
     word, before = words[at], words[at - 1] if at else ""
     ahead = tokens[at + 1].token_type if at + 1 < len(tokens) else None
-    if tokens[at].token_type == TokenType.VAR or (word in _GRAMMAR and (word != "group" or before == "within")):
+    if tokens[at].token_type == TokenType.VAR or (
+        word in _GRAMMAR and (word != "group" or before == "within")
+    ):
         return False
     cast = before == "::" or (before == "as" and ahead in (TokenType.L_PAREN, TokenType.R_PAREN))
     return word not in _TYPES or not (cast or ahead == TokenType.STRING)
@@ -206,7 +210,9 @@ def _check_tree(tree: Any) -> None:
             node.set("this", "")
         if isinstance(node, exp.Func) and not isinstance(node, _SYNTAX):
             raise InputError(f"SQL cannot hold {shown(node)}.")
-        if isinstance(node, exp.Anonymous) and (node.name not in CALLS or isinstance(node.parent, exp.Dot)):
+        if isinstance(node, exp.Anonymous) and (
+            node.name not in CALLS or isinstance(node.parent, exp.Dot)
+        ):
             raise InputError("SQL can call only the listed functions, by their plain names.")
         if depth > MOST_CHAINED:
             raise InputError(f"An expression can chain at most {MOST_CHAINED} operations.")

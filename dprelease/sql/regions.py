@@ -35,7 +35,11 @@ def facts_of(where: Predicate, scan: Scan) -> list[Term]:
             allowed: Any = Ranges.of(s for box in boxes for s in getattr(box[field.name], "spans"))  # noqa: B009
             test = values.within(scan.leaf(field), allowed)
             nulls = any(box[field.name].null for box in boxes)
-            facts.append(call("OR", "boolean", test, call("is null", "boolean", scan.leaf(field))) if nulls else test)
+            facts.append(
+                call("OR", "boolean", test, call("is null", "boolean", scan.leaf(field)))
+                if nulls
+                else test
+            )
     return facts
 
 
@@ -86,8 +90,14 @@ def _listed(leaf: Term, facts: Sequence[Term]) -> Node:
         return TRUE
     cells = found[0].rows[0]
     known, null = cells.drop_null().to_pylist(), bool(cells.null_count)
-    passing: Values = Texts(frozenset(known), null=null) if leaf.kind == "text" else Ranges.of(((v, v) for v in known), null=null)
-    if len(passing) > MOST_RANGES or (leaf.kind == "text" and not all(v and v == v.strip() and v.isprintable() for v in known)):
+    passing: Values = (
+        Texts(frozenset(known), null=null)
+        if leaf.kind == "text"
+        else Ranges.of(((v, v) for v in known), null=null)
+    )
+    if len(passing) > MOST_RANGES or (
+        leaf.kind == "text" and not all(v and v == v.strip() and v.isprintable() for v in known)
+    ):
         return TRUE
     if timed and isinstance(passing, Ranges):
 

@@ -130,10 +130,23 @@ def finished(
         earlier[fold(name)] = found[-1]
     group = select.args.get("group")
     if group and not group.args.get("all"):  # a figure that is grouped by brings its interval
-        keys = [select.expressions[int(k.name) - 1].unalias() if k.is_int and 0 < int(k.name) <= len(names) else k for k in group.expressions]
+        keys = [
+            select.expressions[int(k.name) - 1].unalias()
+            if k.is_int and 0 < int(k.name) <= len(names)
+            else k
+            for k in group.expressions
+        ]
         columns = [c for key in keys for c in key.find_all(exp.Column)]
-        group.set("expressions", [*group.expressions, *(exp.var(i) for c in columns if (i := of_name(c)))])
-    select.set("expressions", [exp.alias_(i.unalias(), n, quoted=True) for i, n in zip(select.expressions, names, strict=True)])
+        group.set(
+            "expressions", [*group.expressions, *(exp.var(i) for c in columns if (i := of_name(c)))]
+        )
+    select.set(
+        "expressions",
+        [
+            exp.alias_(i.unalias(), n, quoted=True)
+            for i, n in zip(select.expressions, names, strict=True)
+        ],
+    )
     for node in reversed(list(select.find_all(exp.Cast, exp.Anonymous))):
         _make_total(node)
     for interval in filter(None, found):
@@ -150,14 +163,25 @@ def combined(node: Any, left: Result, right: Result) -> Result:
     def side(part: Result) -> str:
         names = [quoted(name) for name in part.names]
         intervals = [
-            quoted(interval_name(name)) if own else f"[TRY_CAST({text} AS DOUBLE), TRY_CAST({text} AS DOUBLE)]"
-            for name, text, own, figure in zip(part.names, names, part.figures, figures, strict=True)
+            quoted(interval_name(name))
+            if own
+            else f"[TRY_CAST({text} AS DOUBLE), TRY_CAST({text} AS DOUBLE)]"
+            for name, text, own, figure in zip(
+                part.names, names, part.figures, figures, strict=True
+            )
             if figure
         ]
         return f"SELECT {', '.join(names + intervals)} FROM {part.aliased('t')}"
 
     word = node.key.upper() + ("" if node.args.get("distinct") else " ALL")
-    return checked(Result(f"{side(left)} {word} {side(right)}", left.names, figures, {**left.inputs, **right.inputs}))
+    return checked(
+        Result(
+            f"{side(left)} {word} {side(right)}",
+            left.names,
+            figures,
+            {**left.inputs, **right.inputs},
+        )
+    )
 
 
 def checked(result: Result) -> Result:

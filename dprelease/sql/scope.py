@@ -89,7 +89,9 @@ class Scope:
 
     def expanded(self, items: Sequence[Any]) -> list[Any]:
         """A SELECT list with each star written out."""
-        return expanded(items, {alias: s.names for alias, s in self.sources.items()}, {*self.merged})
+        return expanded(
+            items, {alias: s.names for alias, s in self.sources.items()}, {*self.merged}
+        )
 
 
 def expanded(items: Sequence[Any], tables: dict[str, Sequence[str]], merged: set[str]) -> list[Any]:

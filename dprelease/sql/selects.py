@@ -55,7 +55,11 @@ class Select:
         self._aggregated = any(is_aggregate(n) for part in clauses for n in own_nodes(part))
         self._keys, self._sets = self._grouping(node.args.get("group"))
         self.grouped = self._aggregated or any(map(node.args.get, ("group", "having")))
-        if node.args.get("distinct") and not self.grouped and not any(i.find(exp.Window) for i in self._items):
+        if (
+            node.args.get("distinct")
+            and not self.grouped
+            and not any(i.find(exp.Window) for i in self._items)
+        ):
             self._keys = list(dict.fromkeys(self._on_rows(item.unalias()) for item in self._items))
             self._sets, self.grouped = [tuple(range(len(self._keys)))], True
 
@@ -92,7 +96,11 @@ class Select:
         windows = _outermost([*terms, *filter(None, [qualify])], ("window",))
         if windows:
             joins.refuse_weights(rows, "be in a window")
-            if rows.private and not per_unit and not all(any(map(self._is_owned, w.args[1].args)) for w in windows):
+            if (
+                rows.private
+                and not per_unit
+                and not all(any(map(self._is_owned, w.args[1].args)) for w in windows)
+            ):
                 raise InputError(
                     "A window over rows lets one unit change the others. Add PARTITION BY the "
                     "unit's column, or use the window over aggregates, as in SUM(COUNT(*)) OVER ()."
@@ -111,7 +119,9 @@ class Select:
         rows = replace(rows, step=step, names=self.names, terms=step.columns, unique=unique)
         if node.args.get("distinct") and (self._aggregated or windows):
             if rows.private and not per_unit and not any(map(self._is_owned, step.columns)):
-                raise InputError("DISTINCT here would merge the rows of different units. Select the unit's column too, or move DISTINCT to an outer query.")
+                raise InputError(
+                    "DISTINCT here would merge the rows of different units. Select the unit's column too, or move DISTINCT to an outer query."
+                )
             rows = self._group(rows, step.columns, [])[0]
             rows = replace(rows, names=self.names, terms=rows.step.columns)
         return rows
@@ -120,7 +130,9 @@ class Select:
         """An aggregate with no GROUP BY, over the rows of the unit that asks."""
         extra = any(map(self._node.args.get, ("group", "having", "qualify", "limit", "offset")))
         if len(self._items) != 1 or not self._aggregated or extra:
-            raise InputError("A subquery that gives one value for each row selects one aggregate, such as MIN(x), with no GROUP BY or LIMIT.")
+            raise InputError(
+                "A subquery that gives one value for each row selects one aggregate, such as MIN(x), with no GROUP BY or LIMIT."
+            )
         term = self._on_groups(self._items[0].unalias())
         summaries = _outermost([term], SUMMARIES)
         stand_ins = {part: steps.named(part, self._names) for part in summaries}
@@ -142,7 +154,9 @@ class Select:
         for clause in ("joins", "where", "group", "with_", "with", "having", "from", "from_"):
             select.set(clause, None)
         pairs = zip(self._items, self.names, strict=True)
-        select.set("expressions", [self._over_result(i.unalias(), measurement, n) for i, n in pairs])
+        select.set(
+            "expressions", [self._over_result(i.unalias(), measurement, n) for i, n in pairs]
+        )
         if having := self._node.args.get("having"):
             select.set("where", exp.Where(this=self._over_result(having.this, measurement)))
         if qualify := self._node.args.get("qualify"):
@@ -174,7 +188,9 @@ class Select:
             if isinstance(node, exp.Query):
                 return node.copy()  # a new node, so that names inside it are left alone
             if is_aggregate(node):
-                found = self._measurable(node, name if name and node.parent is None else shown(node))
+                found = self._measurable(
+                    node, name if name and node.parent is None else shown(node)
+                )
                 if found not in measurement.aggregates:
                     if len(measurement.aggregates) == MOST_AGGREGATES:
                         raise InputError(f"A SELECT can have at most {MOST_AGGREGATES} aggregates.")
@@ -184,15 +200,21 @@ class Select:
                 places = [self._key_place(self._meant(part)) for part in node.expressions]
                 if None in places or not places:
                     raise InputError("GROUPING takes keys of GROUP BY.")
-                return exp.var(f"({' + '.join(f'noisy.g{at} * {2**i}' for i, at in enumerate(places[::-1]))})")
+                return exp.var(
+                    f"({' + '.join(f'noisy.g{at} * {2**i}' for i, at in enumerate(places[::-1]))})"
+                )
             if (place := self._key_place(node)) is not None:
                 return exp.column(f"k{place}", "noisy")
             if not isinstance(node, exp.Column):
                 return node
             if not node.table and fold(node.name) in self._aliases.keys() - self._opened:
-                return self._through_alias(node, lambda meant: exp.paren(self._over_result(meant, measurement)))
+                return self._through_alias(
+                    node, lambda meant: exp.paren(self._over_result(meant, measurement))
+                )
             self._on_rows(node)
-            raise InputError(f"{shown(node)} would show single rows. Put it in GROUP BY or in an aggregate.")
+            raise InputError(
+                f"{shown(node)} would show single rows. Put it in GROUP BY or in an aggregate."
+            )
 
         return tree.transform(replaced)
 
@@ -223,13 +245,17 @@ class Select:
                 "with COUNT(*), and count the groups that pass a HAVING."
             )
         if found.kind in ("distinct", "quantile") and len(self._sets) > 1:
-            raise InputError(f"{shown(node)} does not add up over groups, so cannot be rolled up. Use UNION ALL.")
+            raise InputError(
+                f"{shown(node)} does not add up over groups, so cannot be rolled up. Use UNION ALL."
+            )
         return replace(found, name=name)
 
     def _whole_days(self, key: Term) -> Term:
         if key.kind != "time" or values.stored(key) is None:
             return key
-        self._binder.notes.append("A time in GROUP BY stands for its day. For less, use DATE_TRUNC.")
+        self._binder.notes.append(
+            "A time in GROUP BY stands for its day. For less, use DATE_TRUNC."
+        )
         return clock.truncated("day", key)
 
     def _grouping(self, group: Any) -> tuple[list[Term], list[tuple[int, ...]]]:
@@ -249,13 +275,22 @@ class Select:
             parts = [sets_of(part)[0] for part in node.expressions]
             choices = [parts[:n] for n in range(len(parts), -1, -1)]
             if isinstance(node, exp.Cube):
-                masks = itertools.islice(itertools.product((1, 0), repeat=len(parts)), MOST_GROUPING_SETS + 1)
+                masks = itertools.islice(
+                    itertools.product((1, 0), repeat=len(parts)), MOST_GROUPING_SETS + 1
+                )
                 choices = [list(itertools.compress(parts, mask)) for mask in masks]
-            return [sum(chosen, ()) for chosen in choices[: 1 if isinstance(node, exp.Tuple) else None]]
+            return [
+                sum(chosen, ()) for chosen in choices[: 1 if isinstance(node, exp.Tuple) else None]
+            ]
 
         given = [] if group is None else list(group.iter_expressions())
         if group is not None and group.args.get("all"):
-            given = [item.unalias() for item in self._items if not any(is_aggregate(n) or isinstance(n, exp.Window) for n in own_nodes(item)) and item.find(exp.Column)]
+            given = [
+                item.unalias()
+                for item in self._items
+                if not any(is_aggregate(n) or isinstance(n, exp.Window) for n in own_nodes(item))
+                and item.find(exp.Column)
+            ]
         sets: list[tuple[int, ...]] = [()]
         for node in given:
             sets = [tuple(sorted({*a, *b})) for a, b in itertools.product(sets, sets_of(node))]
@@ -270,12 +305,18 @@ class Select:
             if not node.is_int or not 0 < int(node.name) <= len(self._items):
                 raise InputError(f"There is no column {shown(node)} in the SELECT list.")
             return self._items[int(node.name) - 1].unalias()
-        meant = self._aliases.get(fold(node.name)) if isinstance(node, exp.Column) and not node.table else None
+        meant = (
+            self._aliases.get(fold(node.name))
+            if isinstance(node, exp.Column) and not node.table
+            else None
+        )
         if meant is None or (not ordering and any(map(is_aggregate, own_nodes(meant)))):
             return node
         return meant
 
-    def _group(self, rows: Source, keys: Sequence[Term], terms: Sequence[Term]) -> tuple[Source, Any]:
+    def _group(
+        self, rows: Source, keys: Sequence[Term], terms: Sequence[Term]
+    ) -> tuple[Source, Any]:
         """`rows` in groups, and what rewrites a term to work on those."""
         joins.refuse_weights(rows, "be grouped within a unit")
         inside = [part for t in terms for part in _beneath_windows(t)]
@@ -297,7 +338,9 @@ class Select:
 
         one_each = all(key.owner == UNIT_DOMAIN for key in keys)
         unique = tuple(step.columns[: len(keys)])
-        return Source(step, [], [], rows.facts, Growth() if one_each else rows.growth, unique), change
+        return Source(
+            step, [], [], rows.facts, Growth() if one_each else rows.growth, unique
+        ), change
 
     def _check_grouped(self, term: Term) -> None:
         used = {part for part in term.walk() if part.op == "column"}
@@ -339,7 +382,9 @@ class Select:
                 "condition on it belongs in HAVING."
             )
         if isinstance(node, exp.Exists):
-            return self._asked(node.this, lambda rows: form("EXISTS ({0})", rows(whole(1)), kind="boolean"))
+            return self._asked(
+                node.this, lambda rows: form("EXISTS ({0})", rows(whole(1)), kind="boolean")
+            )
         if isinstance(node, exp.In) and node.args.get("query"):
             return self._among((translate or self._on_rows)(node.this), node.args["query"])
         return self._scalar(node) if isinstance(node, exp.Subquery) else None
@@ -349,10 +394,16 @@ class Select:
             return aggregates.window(node, self._on_groups)
         if is_aggregate(node):
             return aggregates.within_unit(aggregates.read(node, self._on_rows))
-        if self.grouped and isinstance(node, exp.Query | exp.Exists | exp.In) and node.find(exp.Query):
+        if (
+            self.grouped
+            and isinstance(node, exp.Query | exp.Exists | exp.In)
+            and node.find(exp.Query)
+        ):
             inner = self._binder.select(node.find(exp.Query), self._definitions, self.scope)
             if not isinstance(inner, Result) or not isinstance(node, exp.Subquery):
-                raise InputError("Move this subquery out of the SELECT that groups, to an outer WHERE.")
+                raise InputError(
+                    "Move this subquery out of the SELECT that groups, to an outer WHERE."
+                )
             return self._value_of(inner)
         return self._in_row(node, self._on_groups)
 
@@ -375,7 +426,12 @@ class Select:
             self._check_correlated(inner, rows, query)
         left, right = values.comparable(term, rows.terms[0])
         self._binder.tests.append(inlined(call("=", "boolean", left, right)))
-        return form("({0} IN ({1}))", left, steps.subquery(rows.step, right, self.scope.unit), kind="boolean")
+        return form(
+            "({0} IN ({1}))",
+            left,
+            steps.subquery(rows.step, right, self.scope.unit),
+            kind="boolean",
+        )
 
     def _scalar(self, query: Any) -> Term:
         inner = self._binder.select(query, self._definitions, self.scope)
@@ -396,7 +452,9 @@ class Select:
     def _rows_of(self, inner: "Select | Source | Result") -> Source:
         if isinstance(inner, Select):
             if inner.grouped and not inner._node.args.get("group") and inner._aggregated:
-                raise InputError("After EXISTS or IN, an aggregate needs GROUP BY. Or compare with it by =.")
+                raise InputError(
+                    "After EXISTS or IN, an aggregate needs GROUP BY. Or compare with it by =."
+                )
             return inner.local(per_unit=inner.is_correlated)
         return self._binder.as_rows(inner)
 
@@ -419,7 +477,11 @@ class Select:
 def _filtered(rows: Source, test: Term | None) -> Source:
     if test is None:
         return rows
-    return replace(rows, step=steps.filtered(rows.step, test), facts=(*rows.facts, *map(inlined, values.conjuncts(test))))
+    return replace(
+        rows,
+        step=steps.filtered(rows.step, test),
+        facts=(*rows.facts, *map(inlined, values.conjuncts(test))),
+    )
 
 
 def _outermost(terms: Sequence[Term], ops: Sequence[str]) -> list[Term]:

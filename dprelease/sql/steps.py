@@ -45,7 +45,9 @@ def inlined(term: Term) -> Term:
     if term.op == "sql":
         return Term("unknown", (), term.kind, object())
     return term.rewritten(
-        lambda part: inlined(part) if part.op == "sql" else part.origin if part.op == "column" else None
+        lambda part: (
+            inlined(part) if part.op == "sql" else part.origin if part.op == "column" else None
+        )
     )
 
 
@@ -72,7 +74,9 @@ def joined(left: Step, right: Step, kind: str, condition: Term, names: Names) ->
     sql = form(f"{{0}} {kind} JOIN {{1}} ON {{2}}", left.sql, right.sql, on)
     carried = right.carried | left.carried
     if kind == "FULL" and carried:
-        either = {key: call("coalesce", t.kind, t, right.carried[key]) for key, t in carried.items()}
+        either = {
+            key: call("coalesce", t.kind, t, right.carried[key]) for key, t in carried.items()
+        }
         carried = {key: named(term, names) for key, term in either.items()}
         sql = form("(SELECT *, {0} FROM {1})", _aliased(either.values(), carried.values()), sql)
     return Step(sql, left.columns + right.columns, **carried)
@@ -109,7 +113,11 @@ def windowed(step: Step, windows: Sequence[Term], names: Names) -> Step:
     cannot tell apart are alike in all that a query can compute with.
     """
     unit, count = [step.unit] if step.unit else [], len(step.columns)
-    values = [call("to text", "text", c) if c.kind == "key" else c for c in step.columns if c.kind != "key" or c.column]
+    values = [
+        call("to text", "text", c) if c.kind == "key" else c
+        for c in step.columns
+        if c.kind != "key" or c.column
+    ]
     own = [*values, *(term for key, term in step.carried.items() if key != "unit")]
     step = extended(step, [_over(form("ROW_NUMBER()"), unit, own, "")], names)
     terms = []
@@ -147,7 +155,12 @@ def _over(function: Term, partition: Sequence[Term], order: Sequence[Term], fram
 
 
 def _selected(
-    step: Step, terms: Sequence[Term], carried: Mapping[str, Term], names: Names, text: str, *more: Term
+    step: Step,
+    terms: Sequence[Term],
+    carried: Mapping[str, Term],
+    names: Names,
+    text: str,
+    *more: Term,
 ) -> Step:
     columns = tuple(named(term, names) for term in terms)
     kept = {key: named(term, names) for key, term in carried.items()}

@@ -78,15 +78,24 @@ class Scan:
         columns = [Term("column", (), t.kind, next(names), t.column, t.owner, t) for t in leaves]
         hidden = {}
         if relation is not None and relation.unit:
-            hidden = {"unit": relation.unit, "lot": table.has_units and RANK, "weight": relation.weight, "survey_weight": table.survey_weight}
+            hidden = {
+                "unit": relation.unit,
+                "lot": table.has_units and RANK,
+                "weight": relation.weight,
+                "survey_weight": table.survey_weight,
+            }
         origins = {f.stored: leaf for f, leaf in zip(table.fields, leaves, strict=True)}
         carried = {
-            key: Term("column", (), "integer", next(names), origin=origins.get(name, Term("unknown")))
+            key: Term(
+                "column", (), "integer", next(names), origin=origins.get(name, Term("unknown"))
+            )
             for key, name in hidden.items()
             if name
         }
         stored = [*(f.stored for f in table.fields), *(hidden[key] for key in carried)]
-        items = [f"{a} AS {b.value}" for a, b in zip(stored, [*columns, *carried.values()], strict=True)]
+        items = [
+            f"{a} AS {b.value}" for a, b in zip(stored, [*columns, *carried.values()], strict=True)
+        ]
         sql = form(f"(SELECT {', '.join(items)} FROM {{0}})", Term("table", value=table))
         return Step(sql, tuple(columns), **carried)
 
@@ -104,7 +113,9 @@ def tables_of(
     tables = {}
     for relation in relations(schema).values():
         fields = [_field(one, linked=bool(schema.tables)) for one in relation.fields.values()]
-        rows = cache(partial(public_rows, relation.name)) if relation.public and public_rows else None
+        rows = (
+            cache(partial(public_rows, relation.name)) if relation.public and public_rows else None
+        )
         described: Any = schema.tables[relation.name] if schema.tables else schema
         weight = relation.field(getattr(described, "survey_weight", None) or "")
         tables[fold(relation.name or name)] = Table(
@@ -114,12 +125,16 @@ def tables_of(
     return tables
 
 
-def public_table(name: str, rows: pa.Table, faults: Mapping[str, str] = {}, result: Any = None) -> Table:
+def public_table(
+    name: str, rows: pa.Table, faults: Mapping[str, str] = {}, result: Any = None
+) -> Table:
     """A table from rows as users see them. With a `result`, they only show the types."""
     held = as_held(rows)
     fields = [
         Field(label, stored, _kind(cells.type), fault=faults.get(label))
-        for label, stored, cells in zip(rows.column_names, held.column_names, rows.columns, strict=True)
+        for label, stored, cells in zip(
+            rows.column_names, held.column_names, rows.columns, strict=True
+        )
     ]
     return Table(name, fields, None, None if result else lambda: held, result)
 

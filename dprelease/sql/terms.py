@@ -163,7 +163,9 @@ class Term:
         """This with each outermost part for which `change` gives a term replaced by that."""
         if (changed := change(self)) is not None:
             return changed
-        return replace(self, args=tuple(a.rewritten(change) for a in self.args)) if self.args else self
+        return (
+            replace(self, args=tuple(a.rewritten(change) for a in self.args)) if self.args else self
+        )
 
 
 def call(op: str, kind: Kind, *args: Term) -> Term:
@@ -211,7 +213,9 @@ def _literal(term: Term, dialect: str) -> str:
         return f"CAST(NULL AS {_TYPES.get(term.kind, 'BIGINT')})"
     if term.kind == "text":
         code = term.value.encode().hex()
-        return f"decode(from_hex('{code}'))" if dialect == "duckdb" else f"CAST(X'{code}' AS STRING)"
+        return (
+            f"decode(from_hex('{code}'))" if dialect == "duckdb" else f"CAST(X'{code}' AS STRING)"
+        )
     if term.kind == "float":  # a bare 0.1 would be a DECIMAL
         return f"CAST('{float(term.value)!r}' AS DOUBLE)"
     if term.kind == "boolean":

@@ -151,7 +151,9 @@ def case(branches: Sequence[tuple[Term, Term]], otherwise: Term | None = None) -
     owners = {term.owner for term in [*given, *outcomes[len(branches) :]]}
     first = outcomes[0]
     column = first.column if first.kind == "key" else None
-    return Term("case", tuple(parts), first.kind, None, column, owners.pop() if len(owners) == 1 else None)
+    return Term(
+        "case", tuple(parts), first.kind, None, column, owners.pop() if len(owners) == 1 else None
+    )
 
 
 def compare(sign: str, left: Term, right: Term) -> Term:
@@ -184,7 +186,10 @@ def comparable(left: Term, right: Term) -> list[Term]:
     if kinds == {"text"} and "category" in (left.kind, right.kind):
         return [call("lower", "text", side) for side in sides]
     if "text" in kinds and kinds & {*NUMBERS}:
-        return [finite(call("to float", "float", s)) if s.kind == "text" else convert(s, "float") for s in sides]
+        return [
+            finite(call("to float", "float", s)) if s.kind == "text" else convert(s, "float")
+            for s in sides
+        ]
     return unified(sides)
 
 
@@ -227,13 +232,17 @@ def _with_constants(term: Term, sign: str, options: Sequence[Term]) -> Term | No
     if column is None or not all(map(is_constant, options)):
         return None
     described, constants = column.column, [_written(option) for option in options]
-    if described.type == "text" and (sign in ORDERINGS or any(c.kind != "string" or not c.text.strip() for c in constants)):
+    if described.type == "text" and (
+        sign in ORDERINGS or any(c.kind != "string" or not c.text.strip() for c in constants)
+    ):
         return None
     if sign in ORDERINGS:
         if column.kind == "category" and not described.numbered:
             return None
         return within(column, ordered(described, sign, constants[0]))
-    if column.kind == "category":  # a list may name values that the schema lacks, but not only those
+    if (
+        column.kind == "category"
+    ):  # a list may name values that the schema lacks, but not only those
         constants = [c for c in constants if _is_label(described, c)] or constants
     test = within(column, equal_to(described, constants))
     return test if sign == "=" else negation(test)

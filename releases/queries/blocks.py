@@ -33,7 +33,9 @@ class Block:
 
     @property
     def cells(self) -> int:
-        return int((self.degree + 1) ** len(self.terms) + self.nulls) if self.form == "moments" else 1
+        return (
+            int((self.degree + 1) ** len(self.terms) + self.nulls) if self.form == "moments" else 1
+        )
 
     @property
     def counts_units(self) -> bool:
@@ -55,13 +57,19 @@ class Range(NamedTuple):
 
 def declared(extent: Extent) -> Range:
     """Bounds so wide that a sum could overflow are as good as none."""
-    low, high = (math.copysign(math.inf, end) if abs(end) > LARGEST_BOUND else end for end in extent[:2])
+    low, high = (
+        math.copysign(math.inf, end) if abs(end) > LARGEST_BOUND else end for end in extent[:2]
+    )
     if low == math.inf or high == -math.inf:
-        raise InputError(f"A number lies past ±{LARGEST_BOUND:.0e}, so a sum could overflow. Hold it in larger units.")
+        raise InputError(
+            f"A number lies past ±{LARGEST_BOUND:.0e}, so a sum could overflow. Hold it in larger units."
+        )
     return Range(low, high if high > low else low + max(1, abs(low) / 2**20), extent.whole)
 
 
-def layouts(aggregates: Sequence[Aggregate], extent: Callable[[Term], Extent], *, bounded: bool) -> list[list[Block]]:
+def layouts(
+    aggregates: Sequence[Aggregate], extent: Callable[[Term], Extent], *, bounded: bool
+) -> list[list[Block]]:
     """Sets of blocks from which the aggregates all follow.
 
     Where a unit's rows are `bounded`, a sum may share the draw of a count. Where they are not, it
@@ -74,7 +82,9 @@ def layouts(aggregates: Sequence[Aggregate], extent: Callable[[Term], Extent], *
     counted = any(counts_all(aggregate, extent) for aggregate in aggregates)
     levels = [a.args for a in aggregates if a.kind == "quantile"]
     rest = [Block("distinct", a.args) for a in aggregates if a.kind == "distinct"]
-    rest += [Block("quantile", terms, shares=levels.count(terms)) for terms in dict.fromkeys(levels)]
+    rest += [
+        Block("quantile", terms, shares=levels.count(terms)) for terms in dict.fromkeys(levels)
+    ]
 
     def layout(*, plain: bool) -> list[Block]:
         blocks = []
@@ -87,7 +97,9 @@ def layouts(aggregates: Sequence[Aggregate], extent: Callable[[Term], Extent], *
             if own:
                 nullable = any(extent(term).nullable for term in terms)
                 degree = max(DEGREES[a.kind] for a in own)
-                blocks.append(Block("moments", terms, degree, counted and nullable, counted or not nullable))
+                blocks.append(
+                    Block("moments", terms, degree, counted and nullable, counted or not nullable)
+                )
         if counted and not any(block.counts_rows for block in blocks):
             blocks.append(Block("moments", counts_rows=True))
         return blocks + rest
@@ -115,4 +127,6 @@ def vector_of(block: Block, ranges: Mapping[Term, Range], *, fine: bool) -> vect
         per_row = (2**16 if block.form == "quantile" else 2**32) if fine else 1
         return vectors.Powers(tuple(map(vectors.Factor, block.terms)), per_row, block.nulls)
     factors = (vectors.Factor(term, *ranges[term][:2], block.degree) for term in block.terms)
-    return vectors.Powers(tuple(factors), 2**32 if block.cells < 3 + block.nulls else 2**44, block.nulls)
+    return vectors.Powers(
+        tuple(factors), 2**32 if block.cells < 3 + block.nulls else 2**44, block.nulls
+    )

@@ -31,7 +31,12 @@ class Setting:
     """A measurement under the user's limits. `cut` is the schema's `max_rows`, where that holds."""
 
     def __init__(
-        self, measurement: Measurement, facts: Sequence[Term], schema: Schema, limits: UnitLimits, cut: int | None
+        self,
+        measurement: Measurement,
+        facts: Sequence[Term],
+        schema: Schema,
+        limits: UnitLimits,
+        cut: int | None,
     ) -> None:
         self.measurement, self.schema, self.limits = measurement, schema, limits
         self.grouping = Grouping(measurement.keys, facts)
@@ -39,11 +44,21 @@ class Setting:
         self.extent: Callable[[Term], Extent] = lambda term: extents(inlined(term))
         growth = source.growth
         rows = 1 if not growth.degree else cut if growth.degree == 1 else None
-        matches = [Lister().most_matches(terms) if terms else None for terms in growth.lookups] if rows else []
+        matches = (
+            [Lister().most_matches(terms) if terms else None for terms in growth.lookups]
+            if rows
+            else []
+        )
         fan_out = None if None in matches else growth.copies * math.prod(filter(None, matches))
         # The most rows of a unit, or of a row where the unit has no column.
         self.rows = rows * fan_out if rows and fan_out else None
-        self.one_to_one = source.scan is not None and fan_out == 1 and cut is not None and not limits and not schema.tables
+        self.one_to_one = (
+            source.scan is not None
+            and fan_out == 1
+            and cut is not None
+            and not limits
+            and not schema.tables
+        )
         weight = source.step.survey_weight
         self.heaviest = extents(inlined(weight)).high if weight else 1
 
@@ -58,7 +73,13 @@ class Setting:
         """Of a unit, where that is public."""
         each = self.limits.rows_per_group
         known = self.limits.groups or self.rows or not self.measurement.keys
-        return min(filter(None, (self.rows, self.limits.rows, each and known and each * self.most_groups(groups))), default=None)
+        return min(
+            filter(
+                None,
+                (self.rows, self.limits.rows, each and known and each * self.most_groups(groups)),
+            ),
+            default=None,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,18 +111,29 @@ class Design:
     @cached_property
     def searched(self) -> list[Term]:
         """The numbers whose range is paid for: a mean needs one that is not far too wide."""
-        averaged = {t for a in self.setting.measurement.aggregates if a.kind not in ("count", "sum", "distinct", "quantile") for t in a.args}
+        averaged = {
+            t
+            for a in self.setting.measurement.aggregates
+            if a.kind not in ("count", "sum", "distinct", "quantile")
+            for t in a.args
+        }
 
         def needs_search(held: Range) -> bool:
             near_zero = max(held.low, -held.high) <= held.magnitude / 64
-            return math.isinf(held.magnitude) or (self.narrows and near_zero and held.magnitude >= _WIDE)
+            return math.isinf(held.magnitude) or (
+                self.narrows and near_zero and held.magnitude >= _WIDE
+            )
 
-        return [term for term, held in self.ranges.items() if term in averaged and needs_search(held)]
+        return [
+            term for term, held in self.ranges.items() if term in averaged and needs_search(held)
+        ]
 
     @cached_property
     def one_to_one(self) -> bool:
         """Whether every row is bounded by itself, so that a unit with few rows loses less."""
-        plain = all(b.form != "distinct" and self.public_bound(b, 1) is not None for b in self.blocks)
+        plain = all(
+            b.form != "distinct" and self.public_bound(b, 1) is not None for b in self.blocks
+        )
         return self.setting.one_to_one and plain
 
     @property
@@ -115,17 +147,24 @@ class Design:
         if not setting.grouping.unlisted or not self.blocks:
             return bool(setting.grouping.unlisted)
         units = (
-            (b.counts_units and not setting.extent(b.terms[0]).nullable and setting.rows) or (b.form == "moments" and not b.terms and setting.rows == 1)
+            (b.counts_units and not setting.extent(b.terms[0]).nullable and setting.rows)
+            or (b.form == "moments" and not b.terms and setting.rows == 1)
             for b in self.blocks
         )
-        return all(units) and not setting.grouping.has_listed and setting.measurement.rows.step.survey_weight is None
+        return (
+            all(units)
+            and not setting.grouping.has_listed
+            and setting.measurement.rows.step.survey_weight is None
+        )
 
     def public_bound(self, block: Block, groups: int) -> int | None:
         """On a unit's total in a block, in rows; or None where it must be paid for."""
         setting = self.setting
         if block.counts_units:
             most = setting.most_groups(groups)
-            known = most <= _FEW_GROUPS or setting.rows or setting.limits.groups or setting.limits.rows
+            known = (
+                most <= _FEW_GROUPS or setting.rows or setting.limits.groups or setting.limits.rows
+            )
             return most if known else None
         if block.form == "sum" and math.isinf(self.ranges[block.terms[0]].magnitude):
             return None
@@ -144,7 +183,9 @@ class Design:
         The threshold grows in proportion to this number, and a key's count of units never faster.
         So one key a unit finds most, until epsilon is so large that the threshold is near its floor.
         """
-        most = self.setting.most_groups(_MOST_KEYS_OF_A_UNIT if self.setting.rows is None else MOST_GROUPS)
+        most = self.setting.most_groups(
+            _MOST_KEYS_OF_A_UNIT if self.setting.rows is None else MOST_GROUPS
+        )
         if self.only_keys and self.blocks and share == 1 and not allowance.main.rho:
             return most
 

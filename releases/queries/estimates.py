@@ -45,9 +45,19 @@ class Estimator:
     """Weights that turn the noisy cells of all blocks, side by side, into each aggregate."""
 
     def __init__(
-        self, draws: Sequence[Draw], ranges: Mapping[Term, Range], confidence: float, *, weighted: bool = False
+        self,
+        draws: Sequence[Draw],
+        ranges: Mapping[Term, Range],
+        confidence: float,
+        *,
+        weighted: bool = False,
     ) -> None:
-        self._draws, self._ranges, self._confidence, self._weighted = draws, ranges, confidence, weighted
+        self._draws, self._ranges, self._confidence, self._weighted = (
+            draws,
+            ranges,
+            confidence,
+            weighted,
+        )
         self._owner = np.repeat(np.arange(len(draws)), [draw.block.cells for draw in draws])
         self._cells = np.diag([draws[at].unit for at in self._owner.tolist()])
         self._rows = np.zeros(len(self._owner))
@@ -58,7 +68,9 @@ class Estimator:
     def _share_count(self) -> None:
         """Least squares, given that these blocks all add up to the same number of rows."""
         totals = np.array([self._cells[self._owner == at].sum(axis=0) for at in self._counting])
-        variances = np.array([max(self._draws[at].noise.variance, 1e-12) for at in self._owner.tolist()])
+        variances = np.array(
+            [max(self._draws[at].noise.variance, 1e-12) for at in self._owner.tolist()]
+        )
         precisions = 1 / (totals**2 @ variances)
         self._rows = precisions @ totals / precisions.sum()
         for at, total in zip(self._counting, totals, strict=True):
@@ -71,14 +83,21 @@ class Estimator:
         """
         if aggregate.kind in TOTALS:
             return self._margin(self._total(aggregate)[0])
-        moments, halves = self._moments(aggregate.args), [self._middle(t)[1] for t in aggregate.args]
+        moments, halves = (
+            self._moments(aggregate.args),
+            [self._middle(t)[1] for t in aggregate.args],
+        )
         if aggregate.kind in PAIRED:
             product = self._margin(moments[math.isqrt(len(moments)) + 1])
             return 3 * product if aggregate.kind == "corr" else product * math.prod(halves)
         if aggregate.kind == "avg":
             return halves[0] * self._margin(moments[1] - moments[0])
         spread = self._margin(moments[2] - moments[0] / 3)
-        return spread * halves[0] ** 2 if aggregate.kind.startswith("var") else spread * halves[0] * 0.75**0.5
+        return (
+            spread * halves[0] ** 2
+            if aggregate.kind.startswith("var")
+            else spread * halves[0] * 0.75**0.5
+        )
 
     def estimate(self, aggregate: Aggregate, noisy: Floats, summed: int = 1) -> Estimate:
         """`noisy` has a row for each group, which is the sum of at most `summed` measured ones."""
@@ -96,9 +115,15 @@ class Estimator:
             scale = 1 if aggregate.kind == "corr" else half * self._middle(aggregate.args[1])[1]
             return Estimate(*(part * scale for part in found))
         if aggregate.kind == "avg":
-            mean, low, high = (np.clip(middle + half * p, held.low, held.high) for p in _mean(moments, products))
+            mean, low, high = (
+                np.clip(middle + half * p, held.low, held.high) for p in _mean(moments, products)
+            )
             low, high = low - drift * half, high + drift * half
-            return Estimate(mean, low, high) if held.excess else Estimate(mean, np.maximum(low, held.low), np.minimum(high, held.high))
+            return (
+                Estimate(mean, low, high)
+                if held.excess
+                else Estimate(mean, np.maximum(low, held.low), np.minimum(high, held.high))
+            )
         value, low, high = _variance(moments, products, sample=not aggregate.kind.endswith("_pop"))
         power = 1 if aggregate.kind.startswith("var") else 0.5
         parts = value, np.maximum(low - drift, 0), high + 4 * drift
@@ -109,22 +134,33 @@ class Estimator:
         total, margin = noisy @ weights, self._margin(weights, summed)
         lost = cut * total / max(float(abs(total).sum()), 1e-300)
         low, high = total - margin + np.minimum(lost, 0), total + margin + np.maximum(lost, 0)
-        if self._weighted or (aggregate.kind == "sum" and not self._ranges[aggregate.args[0]].whole):
+        if self._weighted or (
+            aggregate.kind == "sum" and not self._ranges[aggregate.args[0]].whole
+        ):
             return Estimate(total, low, high)
         value, slack = np.rint(total), 1e-6 + abs(total) * 2.0**-30  # each row was rounded down
         ends = np.minimum(np.ceil(low - slack), value), np.maximum(np.floor(high + slack), value)
         return Estimate(*(_whole(part) for part in (value, *ends)))
 
     def _find(self, terms: tuple[Term, ...], *forms: str) -> tuple[Draw, Floats]:
-        at = next(at for form in forms for at, d in enumerate(self._draws) if (d.block.terms, d.block.form) == (terms, form))
+        at = next(
+            at
+            for form in forms
+            for at, d in enumerate(self._draws)
+            if (d.block.terms, d.block.form) == (terms, form)
+        )
         return self._draws[at], self._cells[self._owner == at]
 
     def _total(self, aggregate: Aggregate) -> tuple[Floats, float]:
         """The weights, and what was likely cut from the total of all groups."""
         kind, terms = aggregate.kind, aggregate.args
-        if kind == "count" and not any(d.block.terms == terms and d.block.form == "moments" for d in self._draws if terms):
+        if kind == "count" and not any(
+            d.block.terms == terms and d.block.form == "moments" for d in self._draws if terms
+        ):
             return self._rows, self._draws[self._counting[0]].cut
-        draw, cells = self._find(terms, *{"count": ["moments"], "sum": ["sum", "moments"]}.get(kind, [kind]))
+        draw, cells = self._find(
+            terms, *{"count": ["moments"], "sum": ["sum", "moments"]}.get(kind, [kind])
+        )
         if draw.block.form != "moments":
             return cells[0], draw.cut
         moments = self._moments(terms)
@@ -145,7 +181,9 @@ class Estimator:
 
     def _margin(self, weights: Floats, summed: int = 1) -> float:
         several = summed > 1 or np.count_nonzero(abs(weights) > 1e-9 * abs(weights).max()) > 1
-        return float(np.linalg.norm(weights * self._reaches(several=bool(several)))) * math.sqrt(summed)
+        return float(np.linalg.norm(weights * self._reaches(several=bool(several)))) * math.sqrt(
+            summed
+        )
 
     def _reaches(self, *, several: bool) -> Floats:
         """Each cell's margin. A mix of noises is nearer a Gaussian, and whole ones add in jumps."""
@@ -153,7 +191,9 @@ class Estimator:
         for noise in (draw.noise for draw in self._draws):
             reach = float(noise.error_bound(self._confidence))
             if several and noise.error_bound(1 - miss / 50):
-                reach = max(1, reach + 0.5, NormalDist().inv_cdf(1 - miss / 2) * math.sqrt(noise.variance))
+                reach = max(
+                    1, reach + 0.5, NormalDist().inv_cdf(1 - miss / 2) * math.sqrt(noise.variance)
+                )
             reaches.append(reach)
         return np.array(reaches)[self._owner]
 
@@ -171,9 +211,13 @@ def _paired(moments: Floats, products: Floats, kind: str, drift: float) -> Estim
 
     x, y = of(_mean, [0, side]), of(_mean, [0, 1])
     rows, places = moments[0], [0, side, 1, side + 1]
-    value = np.clip(_ratio(moments[side + 1], rows, products[side + 1, side + 1]) - x.value * y.value, -1, 1)
+    value = np.clip(
+        _ratio(moments[side + 1], rows, products[side + 1, side + 1]) - x.value * y.value, -1, 1
+    )
     slope = np.array([x.value * y.value - value, -y.value, -x.value, np.ones_like(rows)])
-    spread = np.sqrt(np.maximum(((products[np.ix_(places, places)] @ slope) * slope).sum(axis=0), 0))
+    spread = np.sqrt(
+        np.maximum(((products[np.ix_(places, places)] @ slope) * slope).sum(axis=0), 0)
+    )
     fewest = rows - np.sqrt(products[0, 0])
     margin = np.where(fewest > 1e-6, spread / np.maximum(fewest, 1e-6), 2) + 2 * drift
     margin += np.minimum(x.high - x.low, 2) * np.minimum(y.high - y.low, 2) / 4
@@ -181,10 +225,16 @@ def _paired(moments: Floats, products: Floats, kind: str, drift: float) -> Estim
     if kind != "corr":
         sample = 1 + (kind == "covar") / np.maximum(rows - 1, 1)
         return Estimate(value * sample, low * sample, high * sample)
-    spreads = zip(of(_variance, [0, side, 2 * side], sample=False), of(_variance, [0, 1, 2], sample=False), strict=True)
+    spreads = zip(
+        of(_variance, [0, side, 2 * side], sample=False),
+        of(_variance, [0, 1, 2], sample=False),
+        strict=True,
+    )
     scale, least, most = (np.sqrt(np.maximum(a * b, 1e-300)) for a, b in spreads)
     ends = np.minimum(low / least, low / most), np.maximum(high / least, high / most)
-    return Estimate(*(np.clip(part, -1, 1) for part in (np.where(scale > 1e-150, value / scale, 0), *ends)))
+    return Estimate(
+        *(np.clip(part, -1, 1) for part in (np.where(scale > 1e-150, value / scale, 0), *ends))
+    )
 
 
 def _ratio(top: Floats, rows: Floats, noise: float) -> Floats:

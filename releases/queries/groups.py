@@ -28,11 +28,15 @@ class Grouping:
         self.has_listed = bool(listed)
         self.size = math.prod(len(part.rows) for part in self._parts)
         if self.size > MOST_GROUPS:
-            raise InputError(f"That is {self.size:,} groups or more, and a query can have {MOST_GROUPS:,}. Use bins.")
+            raise InputError(
+                f"That is {self.size:,} groups or more, and a query can have {MOST_GROUPS:,}. Use bins."
+            )
         if not self.size:
             raise InputError("No group can pass the query's conditions. Check its joins and WHERE.")
 
-    def groups(self, found: Keyed | None = None, most: int = MOST_GROUPS) -> tuple[pa.Table, np.ndarray]:
+    def groups(
+        self, found: Keyed | None = None, most: int = MOST_GROUPS
+    ) -> tuple[pa.Table, np.ndarray]:
         """Every listed group for each key that was found, in order; and each one's noisy count.
 
         Keys with the least noisy counts are dropped until there are at most `most` groups.

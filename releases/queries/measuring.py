@@ -32,7 +32,9 @@ _SMALL_AMOUNT = 1_000  # a bound below this tells the magnitude well enough
 class Measuring:
     """Each block and each quantile has the share `each`, from which its searches are paid."""
 
-    def __init__(self, design: Design, each: Fraction, key_share: Fraction, confidence: float) -> None:
+    def __init__(
+        self, design: Design, each: Fraction, key_share: Fraction, confidence: float
+    ) -> None:
         self._design, self._setting = design, design.setting
         self._each, self._key_share, self._confidence = each, key_share, confidence
         self._left = {block: each * block.shares for block in design.blocks}
@@ -46,7 +48,12 @@ class Measuring:
         """Each aggregate's margin, or a quantile's in rows; and whether that is for bounds of 1."""
         design = self._design
         if not self._each:
-            return [(design.thresholding(allowance, self._key_share).error_bound(self._confidence), False)] * len(self._aggregates)
+            return [
+                (
+                    design.thresholding(allowance, self._key_share).error_bound(self._confidence),
+                    False,
+                )
+            ] * len(self._aggregates)
         groups = design.most_groups if self._setting.grouping.unlisted else self._size
         paid = [block for block in design.blocks if design.public_bound(block, groups) is None]
         open_ended = {term for term in design.searched if math.isinf(self._ranges[term].magnitude)}
@@ -56,28 +63,54 @@ class Measuring:
         self._pay_for_rows(paid)
         self._pay(SEARCH_SHARE, [block for block in paid if not _by_rows(block)])
         vectors = {block: design.vector(block, self._ranges, groups) for block in design.blocks}
-        bounds = {b: round(1 / self._unit(v, 1)) if b in paid else (design.public_bound(b, groups) or 1) * v.per_row for b, v in vectors.items()}
-        moved = {b: sensitivity(self._setting.schema, v, self._setting.limits, max(1, bounds[b])) for b, v in vectors.items()}
-        draws = [Draw(b, allowance.noise(moved[b], self._left[b]), self._unit(v)) for b, v in vectors.items() if b.form != "quantile"]
+        bounds = {
+            b: round(1 / self._unit(v, 1))
+            if b in paid
+            else (design.public_bound(b, groups) or 1) * v.per_row
+            for b, v in vectors.items()
+        }
+        moved = {
+            b: sensitivity(self._setting.schema, v, self._setting.limits, max(1, bounds[b]))
+            for b, v in vectors.items()
+        }
+        draws = [
+            Draw(b, allowance.noise(moved[b], self._left[b]), self._unit(v))
+            for b, v in vectors.items()
+            if b.form != "quantile"
+        ]
         estimator = self._estimator(draws)
 
         def margin(aggregate: Aggregate) -> float:
             if aggregate.kind != "quantile":
                 return estimator.margin(aggregate)
-            block = next(b for b in design.blocks if (b.form, b.terms) == ("quantile", aggregate.args))
+            block = next(
+                b for b in design.blocks if (b.form, b.terms) == ("quantile", aggregate.args)
+            )
             points = quantiles.grid_for(design.ranges[block.terms[0]], self._size).size
             share, most = self._left[block] / block.shares, int(moved[block].bound("l1"))
-            ranks = quantiles.rank_error(allowance, share, most, aggregate.level, points, self._confidence)
+            ranks = quantiles.rank_error(
+                allowance, share, most, aggregate.level, points, self._confidence
+            )
             return math.ceil(ranks * self._unit(vectors[block])) + 1
 
-        return [(margin(a), bool(open_ended & {*a.args}) or any(_serves(b, a) for b in paid)) for a in self._aggregates]
+        return [
+            (margin(a), bool(open_ended & {*a.args}) or any(_serves(b, a) for b in paid))
+            for a in self._aggregates
+        ]
 
     def run(self, meter: Meter, source: QueryRows) -> pa.Table:
         """The measurement's noisy table."""
         design, setting, measurement = self._design, self._setting, self._setting.measurement
         groups, counts = self._groups(meter, source)
         self._size = len(groups)
-        rows = Grouped(measurement.rows.step, measurement.keys, groups, setting.limits, design.one_to_one, setting.heaviest)
+        rows = Grouped(
+            measurement.rows.step,
+            measurement.keys,
+            groups,
+            setting.limits,
+            design.one_to_one,
+            setting.heaviest,
+        )
         chosen: dict[Aggregate, Estimate] = {}
         if self._each and design.blocks:
             self._find_ranges(meter, source, rows)
@@ -97,11 +130,18 @@ class Measuring:
         return output.noisy_table(measurement, groups, estimates)
 
     def _groups(self, meter: Meter, source: QueryRows) -> tuple[pa.Table, np.ndarray]:
-        design, grouping, measurement = self._design, self._setting.grouping, self._setting.measurement
+        design, grouping, measurement = (
+            self._design,
+            self._setting.grouping,
+            self._setting.measurement,
+        )
         if not grouping.unlisted:
             return grouping.groups()
         keys, share = [measurement.keys[at] for at in grouping.unlisted], self._key_share
-        found = meter.keys(source.keys(measurement.rows.step, keys, design.keys_per_unit(meter.allowance, share)), share)
+        found = meter.keys(
+            source.keys(measurement.rows.step, keys, design.keys_per_unit(meter.allowance, share)),
+            share,
+        )
         self.notes.append(
             "Keys were found privately: those with a noisy count below "
             f"{design.thresholding(meter.allowance, share).threshold} are left out."
@@ -113,20 +153,33 @@ class Measuring:
     def _find_ranges(self, meter: Meter, source: QueryRows, rows: Grouped) -> None:
         terms = self._design.searched
         steps = [1 if self._ranges[term].whole else FINEST_STEP for term in terms]
-        scaled = [call("*", "float", convert(t, "float"), real(1 / s)) for t, s in zip(terms, steps, strict=True)]
-        for term, step, sizes in zip(terms, steps, source.magnitudes(rows, scaled) if terms else [], strict=True):
+        scaled = [
+            call("*", "float", convert(t, "float"), real(1 / s))
+            for t, s in zip(terms, steps, strict=True)
+        ]
+        for term, step, sizes in zip(
+            terms, steps, source.magnitudes(rows, scaled) if terms else [], strict=True
+        ):
             held, using = self._ranges[term], self._using(term)
             share = self._pay(_FOR_MAGNITUDE, using)
-            least = find_magnitude(meter, sizes, share, one=1 / step, declared=held.magnitude / step)
+            least = find_magnitude(
+                meter, sizes, share, one=1 / step, declared=held.magnitude / step
+            )
             if least is None:
                 continue
-            found = find_bound(meter, sizes, self._pay(_FOR_RANGE, using), sums=self._size, least=least)
+            found = find_bound(
+                meter, sizes, self._pay(_FOR_RANGE, using), sums=self._size, least=least
+            )
             size = max(found.bound * step, 2 * held.low, -2 * held.high)
             if size < held.magnitude:
                 excess = self._noted(f"the size of each value in {self._names(using)}", found, size)
-                self._ranges[term] = Range(max(held.low, -size), min(held.high, size), held.whole, excess)
+                self._ranges[term] = Range(
+                    max(held.low, -size), min(held.high, size), held.whole, excess
+                )
 
-    def _measure(self, meter: Meter, source: QueryRows, rows: Grouped) -> tuple[list[Draw], np.ndarray, dict[Aggregate, Estimate]]:
+    def _measure(
+        self, meter: Meter, source: QueryRows, rows: Grouped
+    ) -> tuple[list[Draw], np.ndarray, dict[Aggregate, Estimate]]:
         design = self._design
         vectors = {block: design.vector(block, self._ranges, self._size) for block in design.blocks}
         summed = [block for block in design.blocks if block.form != "quantile"]
@@ -142,9 +195,13 @@ class Measuring:
                 bounds[block], cuts[block] = found.bound * vectors[block].per_row, cut
         for at, block in enumerate(summed):
             if block in paid and not _by_rows(block):
-                bounds[block], cuts[block] = self._own_bound(meter, totals, at, block, vectors[block])
+                bounds[block], cuts[block] = self._own_bound(
+                    meter, totals, at, block, vectors[block]
+                )
         draws, cells = [], [np.empty((self._size, 0))]
-        for block, sums in zip(summed, totals.sums([bounds[b] for b in summed]) if summed else [], strict=True):
+        for block, sums in zip(
+            summed, totals.sums([bounds[b] for b in summed]) if summed else [], strict=True
+        ):
             noisy = meter.noise(sums, self._left[block])
             draws.append(Draw(block, noisy.noise, self._unit(vectors[block]), cuts[block]))
             cells.append(noisy.values.astype(float))
@@ -153,14 +210,21 @@ class Measuring:
             chosen |= self._quantiles(meter, source, rows, block, vectors[block], bounds[block])
         return draws, np.hstack(cells), chosen
 
-    def _own_bound(self, meter: Meter, totals: Totals, at: int, block: Block, vector: Vector) -> tuple[int, float]:
+    def _own_bound(
+        self, meter: Meter, totals: Totals, at: int, block: Block, vector: Vector
+    ) -> tuple[int, float]:
         """On a unit's total in one block, and what that is likely to cut."""
         per, least, share = 1 if isinstance(vector, Amount) else vector.per_row, 1, SEARCH_SHARE
         sizes = totals.sizes(at, per)
         if isinstance(vector, Amount) and self._ranges[block.terms[0]].magnitude < _SMALL_AMOUNT:
             least = max(1, vector.per_row // 32)
         elif isinstance(vector, Amount):
-            least = find_magnitude(meter, sizes, self._pay(_FOR_MAGNITUDE, [block]), one=1 / vector.step) or 1
+            least = (
+                find_magnitude(
+                    meter, sizes, self._pay(_FOR_MAGNITUDE, [block]), one=1 / vector.step
+                )
+                or 1
+            )
             share = _FOR_AMOUNTS
         found = find_bound(meter, sizes, self._pay(share, [block]), sums=self._size, least=least)
         bound = min(found.bound, max(1, self._size)) if block.counts_units else found.bound
@@ -169,22 +233,37 @@ class Measuring:
         return bound * per, 0 if block.counts_units and bound == self._size else cut
 
     def _quantiles(
-        self, meter: Meter, source: QueryRows, rows: Grouped, block: Block, vector: Vector, bound: int
+        self,
+        meter: Meter,
+        source: QueryRows,
+        rows: Grouped,
+        block: Block,
+        vector: Vector,
+        bound: int,
     ) -> dict[Aggregate, Estimate]:
         grid = quantiles.grid_for(self._design.ranges[block.terms[0]], self._size)
         by_point = source.totals(rows, [vector], grid.nearest(block.terms[0])).by_point(bound)
         counts = at_nearest_point(by_point, self._size, grid.points())
         asked = sorted((a for a in self._aggregates if _serves(block, a)), key=lambda a: a.level)
         share = self._left[block] / block.shares
-        chosen = [quantiles.select_quantile(meter, counts, grid, a.level, share, vector.per_row, self._confidence) for a in asked]
-        ordered = np.sort(np.array(chosen), axis=0)  # so that a higher level never has a lower value
+        chosen = [
+            quantiles.select_quantile(
+                meter, counts, grid, a.level, share, vector.per_row, self._confidence
+            )
+            for a in asked
+        ]
+        ordered = np.sort(
+            np.array(chosen), axis=0
+        )  # so that a higher level never has a lower value
         return {a: Estimate(*parts) for a, parts in zip(asked, ordered, strict=True)}
 
     def _pay(self, part: Fraction, blocks: Sequence[Block]) -> Fraction:
         """Take `part` of each block's own share, for a search that serves them all."""
         for block in blocks:
             self._left[block] -= part * self._each * block.shares / (len(block.terms) or 1)
-        return sum((part * self._each * b.shares / (len(b.terms) or 1) for b in blocks), Fraction(0))
+        return sum(
+            (part * self._each * b.shares / (len(b.terms) or 1) for b in blocks), Fraction(0)
+        )
 
     def _pay_for_rows(self, paid: Sequence[Block]) -> Fraction:
         blocks = list(filter(_by_rows, paid))
@@ -207,9 +286,14 @@ class Measuring:
     def _noted(self, what: str, found: FoundBound, bound: float) -> float:
         """Say what was chosen, and give what it is likely to cut."""
         over = round(found.units_over)
-        self.bounds.append({"on": what, "bound": bound, "units_over": over, "may_cut": over * bound})
+        self.bounds.append(
+            {"on": what, "bound": bound, "units_over": over, "may_cut": over * bound}
+        )
         cut = f"About {over:,} units may exceed it. If none has over twice as much, it cut off at most {over * bound:,.6g}."
-        self.notes.append(f"A bound of {bound:,.6g} on {what} was chosen privately. " + (cut if over else "It is unlikely to have cut off anything."))
+        self.notes.append(
+            f"A bound of {bound:,.6g} on {what} was chosen privately. "
+            + (cut if over else "It is unlikely to have cut off anything.")
+        )
         return found.units_over * bound * _LIKELY_EXCESS
 
 

@@ -33,7 +33,9 @@ def noisy_table(measurement: Measurement, groups: pa.Table, estimates: Estimates
         for at, (value, low, high) in enumerate(estimates(merged, len(firsts))):
             columns[f"a{at}"] = pa.array(value, from_pandas=True)
             ends = pa.array(np.column_stack([low, high]).astype(float).ravel())
-            columns[f"a{at}_interval"] = pa.ListArray.from_arrays(np.arange(len(value) + 1, dtype=np.int32) * 2, ends)
+            columns[f"a{at}_interval"] = pa.ListArray.from_arrays(
+                np.arange(len(value) + 1, dtype=np.int32) * 2, ends
+            )
         parts.append(pa.table(columns))
     table = pa.concat_tables(parts, promote_options="permissive")
     return table.append_column("place", pa.array(np.arange(len(table))))
@@ -42,12 +44,24 @@ def noisy_table(measurement: Measurement, groups: pa.Table, estimates: Estimates
 def made_up(measurement: Measurement) -> pa.Table:
     """One group with figures of the right types, for a rehearsal."""
     samples = {"text": "0", "boolean": False}
-    keys = {f"k{at}": pa.array([samples.get(key.kind, 0)], ARROW_TYPES.get(key.kind, pa.int64())) for at, key in enumerate(measurement.keys)}
+    keys = {
+        f"k{at}": pa.array([samples.get(key.kind, 0)], ARROW_TYPES.get(key.kind, pa.int64()))
+        for at, key in enumerate(measurement.keys)
+    }
 
     def estimates(merged: np.ndarray, size: int) -> list[Estimate]:
         whole = measurement.rows.step.survey_weight is None
         return [
-            Estimate(*[np.full(size, 1000 * math.pi / (at + 1), int if whole and a.kind in ("count", "distinct") else float)] * 3)
+            Estimate(
+                *[
+                    np.full(
+                        size,
+                        1000 * math.pi / (at + 1),
+                        int if whole and a.kind in ("count", "distinct") else float,
+                    )
+                ]
+                * 3
+            )
             for at, a in enumerate(measurement.aggregates)
         ]
 
@@ -56,14 +70,18 @@ def made_up(measurement: Measurement) -> pa.Table:
 
 def tabulate(result: Result, found: pa.Table) -> pd.DataFrame:
     """The selected columns, then the ends of each figure's interval."""
-    columns = {name: _series(cells) for name, cells in zip(result.names, found.columns, strict=False)}
+    columns = {
+        name: _series(cells) for name, cells in zip(result.names, found.columns, strict=False)
+    }
     for name, cells in zip(result.figure_names, found.columns[len(result.names) :], strict=True):
         pairs = cells.cast(pa.list_(pa.float64())).fill_null([None, None]).combine_chunks()
         ends = pairs.flatten().to_numpy(zero_copy_only=False).reshape(-1, 2)
         value = columns[name]
         if value.dtype.kind == "f":
             columns[name] = value.where(np.isfinite(value))
-        is_whole = value.dtype.kind == "i" and bool((abs(ends) < 2**62).all() and (ends % 1 == 0).all())
+        is_whole = value.dtype.kind == "i" and bool(
+            (abs(ends) < 2**62).all() and (ends % 1 == 0).all()
+        )
         for end, part, far in zip(("low", "high"), ends.T, (-np.inf, np.inf), strict=True):
             part = np.where(np.isnan(part) & value.notna(), far, part)
             columns[f"{name}_{end}"] = pd.Series(part.astype(np.int64) if is_whole else part)
@@ -88,7 +106,9 @@ def _shown(cells: Any, key: Term) -> Any:
     if extent.whole and all(abs(value or 0) < 2**53 for value in cells.to_pylist()):
         return cells.cast(pa.int64())
     # 0.30000000000000004 as 0.3.
-    return pa.array([v if v is None else float(f"{v:.15g}") for v in cells.to_pylist()], pa.float64())
+    return pa.array(
+        [v if v is None else float(f"{v:.15g}") for v in cells.to_pylist()], pa.float64()
+    )
 
 
 def _series(cells: pa.ChunkedArray) -> pd.Series:
@@ -96,10 +116,14 @@ def _series(cells: pa.ChunkedArray) -> pd.Series:
         cells = cells.cast(pa.timestamp("us"))
     if pa.types.is_decimal(cells.type):
         numbers = cells.cast(pa.float64())
-        small = not cells.type.scale and all(abs(value or 0) < 2**62 for value in numbers.to_pylist())
+        small = not cells.type.scale and all(
+            abs(value or 0) < 2**62 for value in numbers.to_pylist()
+        )
         cells = cells.cast(pa.int64()) if small else numbers
     if pa.types.is_integer(cells.type):
-        return cells.cast(pa.int64()).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get if cells.null_count else None)
+        return cells.cast(pa.int64()).to_pandas(
+            types_mapper={pa.int64(): pd.Int64Dtype()}.get if cells.null_count else None
+        )
     return cells.to_pandas(types_mapper=_DTYPES.get)
 
 

@@ -36,7 +36,14 @@ class QueryPlan:
         """The share of epsilon that finds keys."""
         if not any(design.setting.grouping.unlisted for design in self.designs):
             return Fraction(0)
-        return Fraction(1) if all(design.only_keys and (len(self.designs) == 1 or not design.blocks) for design in self.designs) else Fraction(1, 2)
+        return (
+            Fraction(1)
+            if all(
+                design.only_keys and (len(self.designs) == 1 or not design.blocks)
+                for design in self.designs
+            )
+            else Fraction(1, 2)
+        )
 
     def foresee(self, allowance: Allowance) -> list[tuple[float, bool]]:
         """`Measuring.foresee`, for each of `aggregates`."""
@@ -75,4 +82,6 @@ class QueryPlan:
     def _parts(self) -> list[Measuring]:
         shares = sum(block.shares for design in self.designs for block in design.blocks)
         each = Fraction(self.keys < 1, shares or 1)
-        return [Measuring(design, each, self._key_share, self.confidence) for design in self.designs]
+        return [
+            Measuring(design, each, self._key_share, self.confidence) for design in self.designs
+        ]

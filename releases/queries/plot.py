@@ -14,7 +14,9 @@ _MOST_FIGURES_DRAWN = 6
 _MOST_LABELS = 30
 
 
-def draw_result(figure: Figure, whole: pd.DataFrame, record: dict[str, Any], schema: Schema) -> None:
+def draw_result(
+    figure: Figure, whole: pd.DataFrame, record: dict[str, Any], schema: Schema
+) -> None:
     parameters, table = record["parameters"], whole.head(_MOST_ROWS_DRAWN)
     names = [name for name in parameters["figures"] if name in table][:_MOST_FIGURES_DRAWN]
     keys = [name for name in parameters["columns"] if name not in parameters["figures"]]
@@ -26,7 +28,9 @@ def draw_result(figure: Figure, whole: pd.DataFrame, record: dict[str, Any], sch
     places = np.arange(len(table))
     panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
     for panel, name in zip(panels, names, strict=True):
-        value, low, high = (table[name + end].to_numpy(float, na_value=np.nan) for end in ("", "_low", "_high"))
+        value, low, high = (
+            table[name + end].to_numpy(float, na_value=np.nan) for end in ("", "_low", "_high")
+        )
         panel.vlines(places, low, high, alpha=0.5)
         panel.plot(places, value, "o", markersize=3)
         panel.set_ylabel(name)
@@ -34,4 +38,8 @@ def draw_result(figure: Figure, whole: pd.DataFrame, record: dict[str, Any], sch
     labels = [", ".join(map(str, row)) for row in table[keys].iloc[ticks].to_numpy()]
     panels[-1].set_xticks(ticks, labels, rotation=45, ha="right")
     panels[-1].set_xlabel(", ".join(column_title(schema, key) for key in keys) or "All rows")
-    add_title(figure, f"Noisy figures, with {parameters.get('confidence', 0.95) * 100:g}% intervals", record)
+    add_title(
+        figure,
+        f"Noisy figures, with {parameters.get('confidence', 0.95) * 100:g}% intervals",
+        record,
+    )

@@ -3,14 +3,14 @@
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from dprelease.errors import InputError
-from dprelease.reading import read_text_table, read_values
+from dprelease.reading import read_text_table
+from dprelease.reading.survey import guess_reader, respell
 from dprelease.packing import digest
-from dprelease.schema import DatetimeColumn, FloatColumn, fold
+from dprelease.schema import fold
 from dprelease.sql.tables import Table, public_table
 
 _PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
@@ -40,25 +40,20 @@ def _typed(cells: pd.Series) -> Any:
     filled = cells.dropna()
     if filled.str.fullmatch(_PLAIN_NUMBER).all():
         return pd.to_numeric(cells)
-    if filled.str.fullmatch(_DATE).all():
-        return _dates(cells)
+    dated, texts = filled.str.fullmatch(_DATE).all(), cells.fillna("").tolist()
     if filled.str.fullmatch(r"\d{4}-\d\d-\d\d").all():
-        with suppress(InputError):
-            return _dates(cells)
-    if not filled.str.fullmatch(_CODE).any():
-        with suppress(InputError):
-            values, null = read_values(cells, FloatColumn(type="float"))
-            if not null.all() and np.isfinite(values).all():
-                return pd.Series(values, dtype="Float64").mask(null)
-    return cells
-
-
-def _dates(cells: pd.Series) -> pa.Array:
-    try:
-        values, null = read_values(cells, DatetimeColumn(type="date"))
-    except InputError:
+        with suppress(pa.ArrowInvalid):
+            return pa.array(cells, pa.string()).cast(pa.date32())
+    reader = None
+    if dated or not filled.str.fullmatch(_CODE).any():
+        with suppress(InputError):  # unclear numbers stay text
+            reader = guess_reader(str(cells.name), texts)
+    if dated and not (reader and reader.column.type == "datetime"):
         raise InputError(
             f"The dates of {cells.name!r} in a public table cannot all be read in just one way. "
             "Write them as 2024-12-31."
-        ) from None
-    return pa.array(values.view("datetime64[us]").astype("datetime64[D]"), mask=null)
+        )
+    if not reader or not (dated or reader.column.type == "float"):
+        return cells
+    plain = pd.Series(respell(reader, texts), dtype="string").replace("", pd.NA)
+    return pa.array(plain, pa.string()).cast(pa.date32()) if dated else plain.astype("Float64")

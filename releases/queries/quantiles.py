@@ -47,9 +47,18 @@ class Grid:
         runs, start, spacing = [], 0.0, self.finest
         while start <= self.range.magnitude:
             end = math.inf if spacing >= self.widest else spacing * 10**self.digits
-            for first, last in ((max(low, start), min(high, end)), (max(low, -end), min(high, -start))):
+            for first, last in (
+                (max(low, start), min(high, end)),
+                (max(low, -end), min(high, -start)),
+            ):
                 if first <= last:
-                    runs.append((math.floor(first / spacing + 1e-9), math.ceil(last / spacing - 1e-9), spacing))
+                    runs.append(
+                        (
+                            math.floor(first / spacing + 1e-9),
+                            math.ceil(last / spacing - 1e-9),
+                            spacing,
+                        )
+                    )
             start, spacing = end, float(f"{spacing * 10:.0e}")
         return runs
 
@@ -58,23 +67,42 @@ class Grid:
         return sum(last - first + 1 for first, last, _ in self.runs())
 
     def points(self) -> Floats:
-        parts = [np.arange(a, b + 1) / round(1 / s) if s < 1 else np.arange(a, b + 1) * s for a, b, s in self.runs()]
+        parts = [
+            np.arange(a, b + 1) / round(1 / s) if s < 1 else np.arange(a, b + 1) * s
+            for a, b, s in self.runs()
+        ]
         return np.unique(np.concatenate(parts)) + 0.0
 
     def nearest(self, term: Term) -> Term:
         """Rounding in the engine, so that it returns one count for each point."""
         held = call("clamp", "float", convert(term, "float"), *map(real, self.range[:2]))
         size = call("greatest", "float", call("abs", "float", held), real(self.finest))
-        decade = call("+", "float", call("floor", "float", call("log10", "float", size)), real(1 - self.digits))
-        spacing = call("least", "float", call("greatest", "float", call("power", "float", real(10), decade), real(self.finest)), real(self.widest))
-        return call("*", "float", call("round", "float", call("/", "float", held, spacing)), spacing)
+        decade = call(
+            "+",
+            "float",
+            call("floor", "float", call("log10", "float", size)),
+            real(1 - self.digits),
+        )
+        spacing = call(
+            "least",
+            "float",
+            call("greatest", "float", call("power", "float", real(10), decade), real(self.finest)),
+            real(self.widest),
+        )
+        return call(
+            "*", "float", call("round", "float", call("/", "float", held, spacing)), spacing
+        )
 
 
 def grid_for(given: Range, groups: int) -> Grid:
     """As fine as memory allows, and on round numbers, which is where ties lie."""
     held = given._replace(low=max(given.low, -LARGEST_BOUND), high=min(given.high, LARGEST_BOUND))
     room = max(FEWEST_POINTS, min(_MOST_POINTS, MOST_CELLS // max(1, groups)))
-    finest = 1 if held.whole else _decade(max(min((held.high - held.low) / 1e6, 1e-4), held.magnitude / 1e19, 1e-15))
+    finest = (
+        1
+        if held.whole
+        else _decade(max(min((held.high - held.low) / 1e6, 1e-4), held.magnitude / 1e19, 1e-15))
+    )
     options = [(digits, 10 ** (digits - 1)) for digits in (4, 3, 2, 1)]
     for digits, across in options:
         widest = max(finest, _decade((held.high - held.low) / across))
@@ -85,22 +113,44 @@ def grid_for(given: Range, groups: int) -> Grid:
     return grid
 
 
-def rank_margin(allowance: Allowance, share: Fraction, most: int, level: Fraction, points: int, confidence: float) -> int:
+def rank_margin(
+    allowance: Allowance,
+    share: Fraction,
+    most: int,
+    level: Fraction,
+    points: int,
+    confidence: float,
+) -> int:
     """By how many records each end of the interval is aimed away from the quantile."""
     return _shortfall(allowance, share * _FOR_EACH_END, most, level, points, (1 + confidence) / 2)
 
 
-def rank_error(allowance: Allowance, share: Fraction, most: int, level: Fraction, points: int, confidence: float) -> int:
+def rank_error(
+    allowance: Allowance,
+    share: Fraction,
+    most: int,
+    level: Fraction,
+    points: int,
+    confidence: float,
+) -> int:
     """By how many records the quantile itself may be off."""
     return _shortfall(allowance, share * (1 - 2 * _FOR_EACH_END), most, level, points, confidence)
 
 
 def select_quantile(
-    meter: Meter, counts: Records[Any], grid: Grid, level: Fraction, share: Fraction, per_row: int, confidence: float
+    meter: Meter,
+    counts: Records[Any],
+    grid: Grid,
+    level: Fraction,
+    share: Fraction,
+    per_row: int,
+    confidence: float,
 ) -> Estimate:
     """The quantile of each group. `counts` has a column for each point, and `per_row` for a row."""
     points, held = grid.points(), grid.range
-    margin = rank_margin(meter.allowance, share, counts.max_contribution, level, len(points), confidence)
+    margin = rank_margin(
+        meter.allowance, share, counts.max_contribution, level, len(points), confidence
+    )
     margin += per_row  # since a quantile may be read between two neighbouring rows
     end = share * _FOR_EACH_END
     point, low, high = (
@@ -114,7 +164,14 @@ def select_quantile(
     return Estimate(*(np.clip(part, held.low, held.high).astype(kind) for part in parts))
 
 
-def _shortfall(allowance: Allowance, share: Fraction, most: int, level: Fraction, points: int, confidence: float) -> int:
+def _shortfall(
+    allowance: Allowance,
+    share: Fraction,
+    most: int,
+    level: Fraction,
+    points: int,
+    confidence: float,
+) -> int:
     selector = allowance.selector(Fraction(most * quantile_sensitivity(level)), False, share)
     return -(-selector.error_bound(confidence, candidates=points) // level.denominator)
 

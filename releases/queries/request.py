@@ -14,6 +14,7 @@ from dprelease.metering import Meter, Rows
 from dprelease.metering.unit_totals import UnitLimits
 from dprelease.release import Output, Procedure, Terms, choose
 from dprelease.release.terms import allowance_for
+from dprelease.releases.common.weights import weight_notes
 from dprelease.releases.queries import accuracy, extent
 from dprelease.releases.queries.design import Design, Setting
 from dprelease.releases.queries.methods import METHODS
@@ -48,16 +49,30 @@ class QueryRequest(Request[QueryResult]):
     methods = METHODS
     bounds_units = True
 
-    sql: SkipValidation[str] = option("The query, in DuckDB's dialect.", kw_only=False, flag=Flag("SQL", positional=True))
+    sql: SkipValidation[str] = option(
+        "The query, in DuckDB's dialect.", kw_only=False, flag=Flag("SQL", positional=True)
+    )
     tables: SkipValidation[Mapping[str, Any] | None] = option(
         "Public files or DataFrames that it may join, by name.",
         default=None,
-        flag=Flag("[NAME=]FILE", "--table", type=list[str], parse=named_files, help="A public table to join."),
+        flag=Flag(
+            "[NAME=]FILE",
+            "--table",
+            type=list[str],
+            parse=named_files,
+            help="A public table to join.",
+        ),
         is_file=True,
     )
-    max_groups: Annotated[int | None, Whole(1)] = option("Keep this many groups of each unit, for less noise.", default=None, flag=Flag("N"))
-    max_rows_per_group: Annotated[int | None, Whole(1)] = option("Count at most this many rows of a unit in each group.", default=None, flag=Flag("N"))
-    confidence: float = option("How often an interval holds the truth.", default=CONFIDENCE, flag=Flag("P"))
+    max_groups: Annotated[int | None, Whole(1)] = option(
+        "Keep this many groups of each unit, for less noise.", default=None, flag=Flag("N")
+    )
+    max_rows_per_group: Annotated[int | None, Whole(1)] = option(
+        "Count at most this many rows of a unit in each group.", default=None, flag=Flag("N")
+    )
+    confidence: float = option(
+        "How often an interval holds the truth.", default=CONFIDENCE, flag=Flag("P")
+    )
     error: SkipValidation[float | Mapping[str, float] | None] = option(
         "In place of epsilon: the half-width wanted of every interval, or of those named.",
         default=None,
@@ -85,16 +100,26 @@ class QueryRequest(Request[QueryResult]):
         if not 0.5 <= self.confidence <= 0.999999:
             raise InputError("`confidence` is a share from 0.5 to 0.999999, such as 0.9.")
         statement = Statement(self.sql, self.data, {} if self.tables is None else self.tables)
-        size = None if self.group_size is None else accuracy.positive(self.group_size, "A group's size")
+        size = (
+            None
+            if self.group_size is None
+            else accuracy.positive(self.group_size, "A group's size")
+        )
         terms, method = self.terms, choose(METHODS, self.method)[1]
         noises = method.run(offers_delta=self.data.offers_delta(terms))
         noises = noises[-1:] if self.rho is not None else noises
         plans = self._plans(statement, narrows=method.traits and self.error is None)
-        options = [(plan, self._procedure(plan, gaussian, size)) for gaussian in noises for plan in plans]
+        options = [
+            (plan, self._procedure(plan, gaussian, size)) for gaussian in noises for plan in plans
+        ]
 
         def best(offer: Terms) -> tuple[Procedure[QueryResult], list[tuple[float, bool]]]:
-            found = [(p, plan.foresee(allowance_for(p, offer, self.data.budget))) for plan, p in options]
-            return min(found, key=lambda one: accuracy.overall(one[1]) + _WORTH_DELTA * one[0].gaussian)
+            found = [
+                (p, plan.foresee(allowance_for(p, offer, self.data.budget))) for plan, p in options
+            ]
+            return min(
+                found, key=lambda one: accuracy.overall(one[1]) + _WORTH_DELTA * one[0].gaussian
+            )
 
         def at(epsilon: Fraction) -> Terms:
             return {**terms, "epsilon": epsilon}
@@ -102,26 +127,42 @@ class QueryRequest(Request[QueryResult]):
         if self.error is not None:
             if self.epsilon is not None or self.rho is not None:
                 raise InputError("Give epsilon or an error, not both: each follows from the other.")
-            terms = at(accuracy.least_epsilon(lambda e: best(at(e))[1], plans[0].aggregates, self.error, size))
+            terms = at(
+                accuracy.least_epsilon(
+                    lambda e: best(at(e))[1], plans[0].aggregates, self.error, size
+                )
+            )
         return statement, best(terms)[0], terms
 
     def _plans(self, statement: Statement, *, narrows: bool) -> list[QueryPlan]:
         limits, cut = limits_of(self.data, self.max_groups, self.max_rows_per_group)
-        settings = [Setting(m, statement.facts(m), self.data.schema, limits, cut) for m in statement.measurements]
+        settings = [
+            Setting(m, statement.facts(m), self.data.schema, limits, cut)
+            for m in statement.measurements
+        ]
         layouts = [setting.layouts() for setting in settings]
         return [
-            QueryPlan(statement, [Design(s, own[choice], narrows) for s, own in zip(settings, layouts, strict=True)], self.confidence)
+            QueryPlan(
+                statement,
+                [Design(s, own[choice], narrows) for s, own in zip(settings, layouts, strict=True)],
+                self.confidence,
+            )
             for choice in (0, -1)[: max(map(len, layouts))]
         ]
 
-    def _procedure(self, plan: QueryPlan, gaussian: bool, size: float | None) -> Procedure[QueryResult]:
+    def _procedure(
+        self, plan: QueryPlan, gaussian: bool, size: float | None
+    ) -> Procedure[QueryResult]:
         statement, unit = plan.statement, self.data.schema.unit
         gaussian = gaussian and plan.keys < 1
 
         def run(meter: Meter, rows: Rows) -> Output:
             found = plan.run(meter, rows)
+            found.details["notes"] += _weight_notes(plan)
             if unit.per and any(aggregate.kind == "distinct" for aggregate in plan.aggregates):
-                found.details["notes"].append(f"COUNT(DISTINCT) counts each {unit.column} once in every {unit.per}.")
+                found.details["notes"].append(
+                    f"COUNT(DISTINCT) counts each {unit.column} once in every {unit.per}."
+                )
             error = accuracy.describe(plan, meter.allowance, size)
             return replace(found, details={"error": error} | found.details)
 
@@ -147,13 +188,27 @@ class QueryRequest(Request[QueryResult]):
         )
 
 
-def limits_of(data: Any, groups: int | None, rows_per_group: int | None) -> tuple[UnitLimits, int | None]:
+def _weight_notes(plan: QueryPlan) -> list[str]:
+    schema = plan.statement.schema
+    if not any(m.rows.step.survey_weight for m in plan.statement.measurements):
+        return []
+    tables = [schema.table(name) for name in schema.links] or [schema]
+    return [note for table in tables for note in weight_notes(table)][:1]
+
+
+def limits_of(
+    data: Any, groups: int | None, rows_per_group: int | None
+) -> tuple[UnitLimits, int | None]:
     """The query's own limits, and the schema's `max_rows` if that holds."""
     cut = data.schema.max_rows if data.max_rows is None and data.schema.unit.bounded else None
-    groups, rows_per_group = (None if cut and (n or cut) >= cut else n for n in (groups, rows_per_group))
+    groups, rows_per_group = (
+        None if cut and (n or cut) >= cut else n for n in (groups, rows_per_group)
+    )
     if (groups or rows_per_group) and data.schema.unit.column is None:
         raise InputError("A unit's groups and rows can be limited only if the unit has a `column`.")
-    return UnitLimits(groups, rows_per_group, data.max_rows if isinstance(data.max_rows, int) else None), cut
+    return UnitLimits(
+        groups, rows_per_group, data.max_rows if isinstance(data.max_rows, int) else None
+    ), cut
 
 
 class BoundsRequest(Request[Bounds]):

@@ -22,7 +22,9 @@ MOST_MEASUREMENTS = 16
 class Statement:
     """`where` is what the accountant prices, and what the engine keeps of the private table."""
 
-    def __init__(self, text: str, data: Dataset, given: Mapping[str, Any]) -> None:
+    def __init__(
+        self, text: str, data: Dataset, given: Mapping[str, Any], *, every_row: bool = False
+    ) -> None:
         if not isinstance(given, Mapping):
             raise InputError("`tables` maps each public table's name to a file or DataFrame.")
         self.schema = data.schema
@@ -34,11 +36,18 @@ class Statement:
             if (name := fold(str(label))) in tables:
                 raise InputError(f"The data set has a table called {name!r}. Use another name.")
             self.public_inputs[name] = data.public_input(source, "joined table", str(label))
-            tables[name], self.digests[name] = read_public_table(name, self.public_inputs[name].source)
+            tables[name], self.digests[name] = read_public_table(
+                name, self.public_inputs[name].source
+            )
         binder = Binder(tables, self.schema.views, made_up)
-        result: Any = binder.bind(text, final=True)
+        result: Any = binder.bind(text, final=True, every_row=every_row)
+        self.tree = binder.tree
         self.result: Result = result
-        self.measurements, self.notes, self.degree = binder.measurements, binder.notes, binder.degree
+        self.measurements, self.notes, self.degree = (
+            binder.measurements,
+            binder.notes,
+            binder.degree,
+        )
         if not self.measurements:
             raise InputError("The query reads no private table, so needs no private release.")
         if len(self.measurements) > MOST_MEASUREMENTS:
@@ -48,12 +57,20 @@ class Statement:
         self._given_where = self.where = data.predicate
         if len(self._scans) == 1 and not self.schema.tables:
             self.where &= regions.selection(self._scans[0])
-        for name in {name for test in binder.tests for name in self._matched_to_units(test)} & {*self.digests}:
+        for name in {name for test in binder.tests for name in self._matched_to_units(test)} & {
+            *self.digests
+        }:
             self.public_inputs[name] = matched_to_units(self.public_inputs[name])
         if most := most_joined_rows(self.degree):
-            self.notes.append(f"Many rows of a unit meet many in a join, so a unit with more than {most:,} rows in a table is left out of it.")
-        if self.schema.unit.per and (len(self._scans) > 1 or any(not m.rows.scan for m in self.measurements)):
-            self.notes.append(f"Joins, groups and windows treat each {self.schema.unit.column} in each {self.schema.unit.per} apart.")
+            self.notes.append(
+                f"Many rows of a unit meet many in a join, so a unit with more than {most:,} rows in a table is left out of it."
+            )
+        if self.schema.unit.per and (
+            len(self._scans) > 1 or any(not m.rows.scan for m in self.measurements)
+        ):
+            self.notes.append(
+                f"Joins, groups and windows treat each {self.schema.unit.column} in each {self.schema.unit.per} apart."
+            )
 
     @property
     def column_names(self) -> list[str]:
@@ -68,5 +85,8 @@ class Statement:
         """The public tables that a test sets beside the identifier of a unit."""
         leaves = [part for part in test.walk() if part.op == "leaf"]
         unit = fold(self.schema.unit.column or "")
-        names = any(leaf.owner or (unit and fold(getattr(leaf.column, "source", None) or "") == unit) for leaf in leaves)
+        names = any(
+            leaf.owner or (unit and fold(getattr(leaf.column, "source", None) or "") == unit)
+            for leaf in leaves
+        )
         return {leaf.value.scan.table.name for leaf in leaves if names}
