@@ -122,6 +122,7 @@ def _join_tests(
         if left is None or right is None:
             raise InputError(f"USING needs the column {name.name!r:.60} on both sides.")
         tests.append(values.compare("=", left, right[1]))
+        scope.using.append(tests[-1])
         if join.side == "FULL":
             both = values.unified([left, right[1]])
             left = Term(

@@ -50,6 +50,7 @@ class Scope:
         self.parent = parent
         self.sources: dict[str, Source] = {}
         self.merged: dict[str, Term] = {}  # by USING
+        self.using: list[Term] = []  # the tests that USING stands for
         self.own_unit: Term | None = None
 
     @property

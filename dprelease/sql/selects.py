@@ -49,6 +49,7 @@ class Select:
         self.rows, self.tests = joins.join_all(
             self.scope, items, node.args.get("where"), self._condition, self._names
         )
+        binder.tests += map(inlined, self.scope.using)
         self._items = self.scope.expanded(node.expressions)
         self.names = [self._name(item) for item in self._items]
         clauses = [*self._items, *filter(None, map(node.args.get, ("having", "order", "qualify")))]

@@ -59,7 +59,7 @@ class Estimator:
             weighted,
         )
         self._owner = np.repeat(np.arange(len(draws)), [draw.block.cells for draw in draws])
-        self._cells = np.diag([draws[at].unit for at in self._owner.tolist()])
+        self._cells = np.diag([float(draws[at].unit) for at in self._owner.tolist()])
         self._rows = np.zeros(len(self._owner))
         self._counting = [at for at, draw in enumerate(draws) if draw.block.counts_rows]
         if self._counting:

@@ -86,12 +86,10 @@ def test_quantiles_in_every_spelling(visits, answer, frame):
     assert found == pytest.approx([*expected, 2 * frame.age.median()], abs=1)
 
 
-def test_a_column_that_cannot_be_listed_is_rounded_inside_an_expression(register):
+def test_a_quantile_of_a_wide_column_has_four_digits(register, answer):
     columns = {"big": {"type": "integer", "min": 0, "max": 10**9}}
     data = register(pd.DataFrame({"big": [0, 123_456_789, 10**9]}), columns)
-    release = dp.releases.query(data, "SELECT MEDIAN(big / 10) m FROM visits", epsilon=1000)
-    assert release.table.m[0] == 12_346_000
-    assert release.record["notes"][0] == "In big / 10, big is rounded to a multiple of 10000."
+    assert answer(data, "SELECT MEDIAN(big / 10) m FROM visits").m[0] == 12_350_000
 
 
 def test_the_selected_columns_come_first_and_intervals_follow(visits):

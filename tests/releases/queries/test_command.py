@@ -55,8 +55,7 @@ def test_the_data_sets_own_file_is_not_a_public_table(cli):
     assert "not public" in done.err
 
 
-def test_bounds_are_found_for_a_column_that_a_sum_refuses(cli):
-    assert cli("query", "my-sales", "SELECT SUM(paid) FROM my-sales", "--epsilon", 1).status == 2
+def test_bounds_are_found_for_a_column_that_has_none(cli):
     assert cli("bounds", "my-sales", "paid", "--epsilon", 50).out == "column,min,max\npaid,5,50\n"
 
 

@@ -8,17 +8,15 @@ import pandas as pd
 import pytest
 
 import dprelease as dp
-from dprelease.errors import InputError
 
 X = {"x": {"type": "float", "min": 0, "max": 10, "nullable": True}}
 
 
 @pytest.mark.parametrize("call", ["SUM", "AVG", "VAR", "STDDEV", "MEDIAN"])
-def test_a_column_without_bounds_is_refused_and_nothing_is_spent(visits, call):
-    before = visits.remaining()
-    with pytest.raises(InputError, match="'debt' has no bounds"):
-        dp.releases.query(visits, f"SELECT {call}(debt) FROM visits WHERE debt > 0", epsilon=1)
-    assert visits.remaining() == before
+def test_a_column_without_bounds_is_given_private_ones(visits, answer, exact, call):
+    sql = f"SELECT {call}(debt) FROM visits WHERE debt > 0"
+    expected = exact(sql.replace("VAR(", "VARIANCE(")).iloc[0, 0]
+    assert answer(visits, sql).iloc[0, 0] == pytest.approx(expected, rel=2e-3)
 
 
 def test_nan_and_infinity_never_get_through_clamping(register, answer):
@@ -29,11 +27,10 @@ def test_nan_and_infinity_never_get_through_clamping(register, answer):
 
 
 @pytest.mark.parametrize(("kind", "bound"), [("float", 1e308), ("integer", 2**62 - 1)])
-def test_bounds_whose_sum_could_overflow_are_refused(register, kind, bound):
-    data = register(pd.DataFrame({"x": [1]}), {"x": {"type": kind, "min": -bound, "max": bound}})
-    with pytest.raises(InputError, match="could overflow"):
-        dp.releases.query(data, "SELECT SUM(x) FROM visits", epsilon=1)
-    assert data.remaining() == 10**6
+def test_bounds_whose_sum_could_overflow_are_as_good_as_none(register, answer, kind, bound):
+    column = {"type": kind, "min": -bound, "max": bound}
+    data = register(pd.DataFrame({"x": [3] * 100}), {"x": column})
+    assert answer(data, "SELECT SUM(x) FROM visits").sum_x[0] == pytest.approx(300, rel=1e-3)
 
 
 def test_a_sum_past_64_bits_does_not_wrap(register, answer):

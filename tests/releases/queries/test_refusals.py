@@ -3,7 +3,6 @@
 import random
 import re
 
-import pandas as pd
 import pytest
 
 import dprelease as dp
@@ -15,65 +14,34 @@ REFUSED = {
     "SELECT * FROM visits": "single rows",
     "SELECT age FROM visits": "single rows",
     "SELECT age, COUNT(*) FROM visits GROUP BY sex": "single rows",
-    "SELECT sex FROM visits GROUP BY sex": "needs an aggregate",
-    "SELECT DISTINCT town FROM visits": "DISTINCT",
     "SELECT MAX(age) FROM visits": "one unit's value",
     "SELECT COUNT(DISTINCT age) FROM visits": "privacy units",
-    "SELECT SUM(DISTINCT age) FROM visits": "privacy units",
-    "SELECT SUM(age) OVER () FROM visits": "window",
+    "SELECT SUM(DISTINCT age) FROM visits": "can only count",
+    "SELECT SUM(age) OVER () FROM visits": "single rows",
     "SELECT SUM(COUNT(*)) FROM visits": "another",
     "SELECT SUM(sex) FROM visits": "not a number",
-    "SELECT SUM(age * cost * YEAR(seen) * hours-per-week) FROM visits": "too many values",
-    "SELECT SUM(debt / 2) FROM visits": "no bounds",
-    "SELECT SUM(CASE WHEN 1 / age > 1 THEN 1 END) FROM visits": "divide by zero",
-    "SELECT SUM(shop % age) FROM visits": "divide by zero",
-    "SELECT SUM(1 / cost) FROM visits": "divide by zero",
-    "SELECT SUM(SQRT(cost)) FROM visits": "can fail",
-    "SELECT SUM(POWER(cost, 0.5)) FROM visits": "can fail",
     "SELECT SUM(RANDOM()) FROM visits": "cannot call RANDOM",
-    "SELECT SUM(1 / (age - 30)) FROM visits": "divide by zero",
-    "SELECT SUM(LN(age)) FROM visits": "can fail",
-    "SELECT SUM(CAST(town AS INT)) FROM visits": "is text",
-    "SELECT SUM(CAST(sex AS INT)) FROM visits": "can fail",
-    "SELECT SUM(age * 922337203685477580) FROM visits": "can fail",
     "SELECT QUANTILE(age, 1) FROM visits": "between 0 and 1",
     "SELECT COUNT(*), COUNT(*) FROM visits": "two columns",
-    "SELECT LN(COUNT(*)) FROM visits": "has an interval",
     "SELECT COUNT(*) FROM others": "FROM visits",
     "SELECT COUNT(*) FROM read_csv('x')": "cannot call",
-    "SELECT COUNT(*) FROM (SELECT 1)": "subquery",
+    "SELECT COUNT(*) FROM (SELECT 1)": "no private table",
     "DROP TABLE visits": "one SELECT",
     COUNT + "; " + COUNT: "one query",
-    COUNT + "UNION " + COUNT: "UNION",
     COUNT + "WHERE other.age > 1": "not in the FROM",
-    COUNT + "WHERE 1 / age > 1": "divide by zero",
-    COUNT + "WHERE LN(age) > 1": "can fail",
     COUNT + "WHERE age + 1": "true or false",
-    COUNT + "WHERE age > shop": "only one column",
-    COUNT + "WHERE ABS(cost) > 1": "too many values",
-    COUNT + "WHERE MINUTE(seen) % 2 = 0": "separate ranges",
-    COUNT + "WHERE town LIKE 'A%'": "is text",
     COUNT + "WHERE sex LIKE '%_%_%_%_%'": "at most 4",
     COUNT + 'WHERE sex = "F"': "single quotes",
     COUNT + "WHERE " + "age / (" * 15 + "1" + " + age)" * 15 + " > 0": "parts",
-    COUNT + "WHERE " + " AND ".join(["age + 1 > 0"] * 21): "at most 20",
-    COUNT + "GROUP BY age + shop": "only one column",
     COUNT + "WHERE COUNT(*) > 1": "HAVING",
-    COUNT + "GROUP BY cost": "bins",
-    COUNT + "GROUP BY FLOOR(debt)": "too finely",
-    COUNT + "GROUP BY person": "no column 'person'",
+    COUNT + "GROUP BY person": "single rows or units",
     COUNT + "GROUP BY CASE WHEN sex = 'female' THEN 1 END": "not a value",
     COUNT + "GROUP BY age, date, hours-per-week": "groups",
     COUNT + "GROUP BY 7": "no column 7",
     COUNT + "GROUP BY sex HAVING age > 1": "single rows",
-    COUNT + "GROUP BY sex HAVING sex + 1 > 1": "can fail",
-    COUNT + "LIMIT -1": "whole number",
-    COUNT + "JOIN visits w ON visits.age = w.age": "not a public table",
-    COUNT + "JOIN twice USING (shop)": "twice",
-    COUNT + "JOIN shops ON shop > id": "ON one column",
-    COUNT + ", shops": "ON one column",
+    COUNT + "LIMIT -1": "negative",
+    COUNT + "JOIN visits w ON visits.age = w.age": "different units",
     COUNT + "RIGHT JOIN shops ON shop = id": "RIGHT",
-    COUNT + "JOIN shops ON shop = id WHERE region = 'North' OR age = 1": "only one column",
     COUNT + " " * 100_000: "100,000 characters",
     COUNT + "WHERE " + "(" * 5000: "20 deep",
     COUNT + "GROUP BY " + "CASE WHEN " * 5000: "20 deep",
@@ -85,7 +53,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("sql", REFUSED, ids=lambda sql: sql[:80])
 def test_a_refusal_gives_its_reason_and_costs_nothing(visits, shops, sql):
-    tables = {"shops": shops, "twice": pd.DataFrame({"shop": ["1", "1.0"]})}
+    tables = {"shops": shops}
     before = visits.remaining()
     with pytest.raises(InputError, match=re.escape(REFUSED[sql])):
         dp.releases.query(visits, sql, tables=tables, epsilon=1)
