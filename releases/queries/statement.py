@@ -86,7 +86,8 @@ class Statement:
         leaves = [part for part in test.walk() if part.op == "leaf"]
         unit = fold(self.schema.unit.column or "")
         names = any(
-            leaf.owner or (unit and fold(getattr(leaf.column, "source", None) or "") == unit)
+            leaf.owner is not None
+            or (unit and fold(getattr(leaf.column, "source", None) or "") == unit)
             for leaf in leaves
         )
         return {leaf.value.scan.table.name for leaf in leaves if names}
