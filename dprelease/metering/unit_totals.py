@@ -106,10 +106,13 @@ class QueryRows(Sealed):
         self._rows, self._session, self._write = rows, session, write
 
     def keys(self, step: Step, keys: Sequence[Term], most: int) -> Statistic[Keyed]:
-        """The units with each combination of `keys` that occurs, of which each vouches for `most`."""
+        """The units with each combination of `keys` that occurs. Each vouches for `most`."""
         names = [f"k{at}" for at in range(len(keys))]
         by = ", ".join(names)
-        own = f"SELECT unit, {by}, MIN(lot) AS lot, MIN(copies) AS copies FROM {self._selected(step, keys)} GROUP BY unit, {by}"
+        own = (
+            f"SELECT unit, {by}, MIN(lot) AS lot, MIN(copies) AS copies FROM "
+            f"{self._selected(step, keys)} GROUP BY unit, {by}"
+        )
         kept = self._some_groups(own, by, most)
         found = self._session.fetch(
             f"SELECT {by}, {self._sum('copies')} AS n FROM ({kept}) GROUP BY {by}"
@@ -182,7 +185,10 @@ class QueryRows(Sealed):
             on = " AND ".join(
                 f"own.{k} IS NOT DISTINCT FROM listed.{k}" for k in of.groups.column_names
             )
-            sql = f"SELECT own.*, g FROM ({sql}) AS own JOIN {self._session.give(groups)} AS listed ON {on}"
+            sql = (
+                f"SELECT own.*, g FROM ({sql}) AS own JOIN "
+                f"{self._session.give(groups)} AS listed ON {on}"
+            )
         else:
             sql = f"SELECT *, 0 AS g FROM ({sql})"
         spot = f"k{len(of.keys)}" if point else None
@@ -215,21 +221,30 @@ class QueryRows(Sealed):
         """A unit's choice of groups follows from hashes of its own rows."""
         drawn = f"SELECT *, MIN(lot) OVER (PARTITION BY unit, {by}) AS draw FROM ({sql})"
         order = f"{self._session.dialect.hash(f'draw, {by}')}, {by}"
-        ranked = f"SELECT *, DENSE_RANK() OVER (PARTITION BY unit ORDER BY {order}) AS nth FROM ({drawn})"
+        ranked = (
+            "SELECT *, DENSE_RANK() OVER (PARTITION BY unit ORDER BY "
+            f"{order}) AS nth FROM ({drawn})"
+        )
         return f"SELECT * FROM ({ranked}) WHERE nth <= {int(most)}"
 
     def _limited(
         self, sql: str, limits: UnitLimits, names: dict[Vector, list[str]], spot: str | None
     ) -> str:
-        """A group's cells come to at most `per_row` for each row, so to that for each weighted one."""
+        """A group's cells come to at most `per_row` for each row, once the rows are weighted."""
         sql = self._some_groups(sql, "g", limits.groups) if limits.groups else sql
         in_group = "CAST(SUM(n) OVER (PARTITION BY unit, g) AS DOUBLE)"
-        sql = f"SELECT *, LEAST(1, {limits.rows_per_group or _LARGEST} / {in_group}) AS part FROM ({sql})"
+        sql = (
+            f"SELECT *, LEAST(1, {limits.rows_per_group or _LARGEST} / "
+            f"{in_group}) AS part FROM ({sql})"
+        )
         # Whole millionths, since a sum of floats would depend on their order.
         in_unit = (
             f"SUM(CAST(n * part * 1e6 AS {self._session.dialect.wide})) OVER (PARTITION BY unit)"
         )
-        sql = f"SELECT *, part * LEAST(1, {float(limits.rows or _LARGEST) * 1e6:e} / GREATEST(1, CAST({in_unit} AS DOUBLE))) AS factor FROM ({sql})"
+        sql = (
+            f"SELECT *, part * LEAST(1, {float(limits.rows or _LARGEST) * 1e6:e} / GREATEST(1, "
+            f"CAST({in_unit} AS DOUBLE))) AS factor FROM ({sql})"
+        )
         items = [
             "unit",
             "g",
@@ -241,14 +256,20 @@ class QueryRows(Sealed):
             for name in own:
                 held = self._scaled(name, "factor < 1", "factor")
                 if isinstance(vector, Distinct):
-                    held = f"LEAST({name}, {min(_LARGEST, (limits.rows_per_group or _LARGEST) * vector.per_row)})"
+                    held = (
+                        f"LEAST({name}, "
+                        f"{min(_LARGEST, (limits.rows_per_group or _LARGEST) * vector.per_row)})"
+                    )
                 items.append(f"{held} AS {name}")
         return f"SELECT {', '.join(items)} FROM ({sql})"
 
     def _scaled(self, cell: str, when: str, factor: str) -> str:
         """Rounded towards 0, so that its size is at most `factor` times what it was."""
         size = form(f"ABS(CAST({cell} AS DOUBLE)) * {factor} * {self._write(real(_SHRINK))}")
-        scaled = f"CAST({self._write(call('floor', 'float', size))} * SIGN({cell}) AS {self._session.dialect.wide})"
+        scaled = (
+            f"CAST({self._write(call('floor', 'float', size))} * SIGN({cell}) AS "
+            f"{self._session.dialect.wide})"
+        )
         return f"CASE WHEN {when} THEN {scaled} ELSE {cell} END"
 
     def _sum(self, cell: str) -> str:
@@ -256,10 +277,17 @@ class QueryRows(Sealed):
 
     def _sizes(self, size: str, count: str, source: str) -> Keyed:
         """Large sizes are rounded up by at most 1%, so that few come back."""
-        rounded = "CASE WHEN size < 4096 THEN CEIL(size) ELSE POWER(2, CEIL(LOG2(GREATEST(size, 1)) * 64) / 64) END"
-        each = f"SELECT LEAST(CAST({size} AS DOUBLE), 1e30) AS size, {count} AS times FROM {source} WHERE {size} > 0"
+        rounded = (
+            "CASE WHEN size < 4096 THEN CEIL(size) ELSE POWER(2, "
+            "CEIL(LOG2(GREATEST(size, 1)) * 64) / 64) END"
+        )
+        each = (
+            f"SELECT LEAST(CAST({size} AS DOUBLE), 1e30) AS size, {count} AS times "
+            f"FROM {source} WHERE {size} > 0"
+        )
         found = self._session.fetch(
-            f"SELECT CAST({rounded} AS DOUBLE) AS rounded, {self._sum('times')} AS n FROM ({each}) GROUP BY 1"
+            f"SELECT CAST({rounded} AS DOUBLE) AS rounded, {self._sum('times')} "
+            f"AS n FROM ({each}) GROUP BY 1"
         )
         return Keyed([found["rounded"].to_numpy()], _exact(found["n"]))
 
@@ -301,7 +329,7 @@ class Totals(Sealed):
             self._norms = source._session.keep(f"SELECT {items} FROM {self._cells} GROUP BY unit")
 
     def sizes(self, at: int | None = None, per: int = 1) -> Records[Keyed]:
-        """How many units have each number of rows, or each norm of one vector in multiples of `per`."""
+        """How many units have each number of rows, or each norm of one vector, divided by `per`."""
         size = "size" if at is None else f"norm{at} / {per}"
         found = self._source._sizes(size, "times", self._norms)
         return self._source._records(found, False, 1, (*self._origin, ("sizes", at, per)))
@@ -343,12 +371,16 @@ class Totals(Sealed):
             return source._session.fetch(f"SELECT * FROM {self._cells}")
         most = [min(int(bound), _LARGEST) for bound in bounds]
         items = [
-            f"SUM({source._scaled(name, f'norm{at} > {bound}', f'({source._write(real(bound))} / norm{at})')} * copies) AS {name}"
+            f"SUM({source._scaled(name, f'norm{at} > {bound}', factor)} * copies) AS {name}"
             for at, bound in enumerate(most)
+            for factor in [f"({source._write(real(bound))} / norm{at})"]
             for name in self._names[at]
         ]
         over = " OR ".join(f"norm{at} > {bound}" for at, bound in enumerate(most))
-        rows = f"{self._cells} LEFT JOIN (SELECT * FROM {self._norms} WHERE {over}) AS large USING (unit)"
+        rows = (
+            f"{self._cells} LEFT JOIN (SELECT * FROM {self._norms} WHERE "
+            f"{over}) AS large USING (unit)"
+        )
         return source._session.fetch(f"SELECT {by}, {', '.join(items)} FROM {rows} GROUP BY {by}")
 
 

@@ -23,8 +23,8 @@ from dprelease.sql.terms import Term, call
 MOST_TABLES = 32  # uses of tables, with each CTE and view written out
 MOST_WORK = 2_000  # uses of aliases and CTEs
 _CLAUSES = (
-    "expressions", "from", "from_", "joins", "where", "group", "having", "qualify", "order", "limit",
-    "offset", "distinct", "with", "with_",
+    "expressions", "from", "from_", "joins", "where", "group", "having", "qualify", "order",
+    "limit", "offset", "distinct", "with", "with_",
 )  # fmt: skip
 
 
@@ -48,7 +48,8 @@ class Binder:
     """
 
     SINGLE_UNITS = (
-        "The result would show single rows or units. Aggregate across units: count them, or GROUP BY "
+        "The result would show single rows or units. Aggregate across "
+        "units: count them, or GROUP BY "
         "what many share, such as a band of a total from a subquery."
     )
 
@@ -69,7 +70,7 @@ class Binder:
         self.degree = 1  # the most tables of a unit's rows that are multiplied together
 
     def bind(self, text: str, *, final: bool, every_row: bool = False) -> Source | Result:
-        """A `final` query is to be published. With `every_row`, no row of its result is left out."""
+        """A `final` query is to be published. With `every_row`, its result keeps every row."""
         fields = (field.name for table in self._tables.values() for field in table.fields)
         words = {*self._tables, *map(fold, self._views), *map(fold, fields)}
         views: dict[str, Definition] = {}
@@ -154,7 +155,7 @@ class Binder:
             raise InputError("The query is too large, once its aliases and CTEs are written out.")
 
     def _view(self, tree: Any, earlier: Definitions) -> Any:
-        """A schema does not know its data set's name, so in a view any name means its only table."""
+        """A schema does not know its data set's name, so in a view any name means its table."""
         own = next((n for n, t in self._tables.items() if t.relation and not t.relation.name), None)
         known = {*earlier, *(fold(cte.alias) for cte in tree.find_all(exp.CTE))}
         for table in tree.find_all(exp.Table) if own is not None else ():
@@ -198,8 +199,10 @@ class Binder:
         else:
             own = " or ".join(f"FROM {t.name}" for t in self._tables.values() if t.private)
             raise InputError(
-                f"{name!r} is not a public table, nor part of this data set: write {own:.200}. If it "
-                f"is already published, give it with --table {name}=FILE, or with `tables` in Python. "
+                f"{name!r} is not a public table, nor part of this data set: "
+                f"write {own:.200}. If it "
+                f"is already published, give it with --table {name}=FILE, or "
+                "with `tables` in Python. "
                 "Never give a table about people that way: nothing would protect it."
             )
         return fold(node.alias_or_name), _renamed(found, node.alias_column_names)

@@ -20,6 +20,7 @@ from dprelease.sql.vocabulary import TIME_PARTS
 MOST_WILDCARDS = 4  # matching takes time that grows as the text's length to this power
 MOST_LISTED = 10_000
 _FARTHEST = 10**6  # position in a text
+_NO_PLACES, _TO_THE_END = whole(0), whole(_FARTHEST)
 
 _SIGNS: dict[type, str] = {
     exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=",
@@ -222,7 +223,7 @@ def _float(term: Term) -> Term:
     return convert(values.numeric(term), "float")
 
 
-def _round(term: Term, places: Term = whole(0)) -> Term:
+def _round(term: Term, places: Term = _NO_PLACES) -> Term:
     digits, term = constant_of(places, "integer", -15, 15), values.numeric(term)
     if digits >= 0 and term.kind == "integer":
         return term
@@ -298,7 +299,7 @@ def _on_text(op: str, kind: Any = "text", *limits: tuple[int, int] | None) -> Ca
     return build
 
 
-def _substring(term: Term, start: Term, length: Term = whole(_FARTHEST)) -> Term:
+def _substring(term: Term, start: Term, length: Term = _TO_THE_END) -> Term:
     if constant_of(start, "integer") < 0:
         term, start = call("right", "text", as_text(term), whole(-start.value)), whole(1)
     return _on_text("substring", "text", (1, _FARTHEST), (0, _FARTHEST))(term, start, length)

@@ -35,7 +35,8 @@ _SAME = {
 _NULL_MAKING = {"maybe", "nullif", "unknown", "read date", "sum", "power"}
 _CORNERS: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add, "+": operator.add, "subtract": operator.sub, "-": operator.sub,
-    "multiply": operator.mul, "*": operator.mul, "/": operator.truediv, "quotient": operator.truediv,
+    "multiply": operator.mul, "*": operator.mul, "/": operator.truediv,
+    "quotient": operator.truediv,
     "power": math.pow,
 }  # fmt: skip
 _RISING: dict[str, Callable[[Any], Any]] = {

@@ -85,7 +85,10 @@ class Intervals:
                 return None
             interval = found[0] or _point(first)
             for part, own in zip(rest, found[1:], strict=True):
-                interval = f"list_transform([{{'a': {interval}, 'b': {own or _point(part)}}}], lambda p: {rule})[1]"
+                interval = (
+                    f"list_transform([{{'a': {interval}, 'b': {own or _point(part)}}}], "
+                    f"lambda p: {rule})[1]"
+                )
             return interval
         if isinstance(node, exp.Case) or name in ("if", "coalesce", "ifnull"):
             return self._chosen(node)
@@ -124,7 +127,8 @@ class Intervals:
         if not any(found) and any(part.find(exp.Column) for part in outcomes):
             return None
         branches = zip([*tests, "TRUE"], outcomes, found, strict=False)
-        return f"CASE {' '.join(f'WHEN {test} THEN {own or _point(part)}' for test, part, own in branches)} END"
+        whens = (f"WHEN {test} THEN {own or _point(part)}" for test, part, own in branches)
+        return f"CASE {' '.join(whens)} END"
 
     def _over_rows(self, node: Any) -> str | None:
         """An aggregate or window that rises with each value is taken of each end."""
@@ -150,7 +154,10 @@ def _of_one(node: Any, interval: str) -> str | None:
     if isinstance(node, exp.Neg):
         return f"list_reverse({_each(interval, '0 - x')})"
     if name == "abs":
-        return f"list_transform([{interval}], lambda p: [greatest(p[1], -p[2], 0), greatest(-p[1], p[2])])[1]"
+        return (
+            f"list_transform([{interval}], lambda p: [greatest(p[1], -p[2], "
+            "0), greatest(-p[1], p[2])])[1]"
+        )
     if name in _RISING and len(node.expressions) == 1:
         return _each(interval, _RISING[name])
     if name == "round":
@@ -166,7 +173,10 @@ def _of_one(node: Any, interval: str) -> str | None:
         power = node.expressions[-1] if name else node.expression
         if isinstance(power, exp.Literal) and power.is_number:
             ends = f"pow(p[1], {power.name}), pow(p[2], {power.name})"
-            return f"list_transform([{interval}], lambda p: [least({ends}, CASE WHEN p[1] < 0 AND p[2] > 0 THEN 0 END), greatest({ends})])[1]"
+            return (
+                f"list_transform([{interval}], lambda p: [least({ends}, CASE WHEN p[1] < 0 AND "
+                f"p[2] > 0 THEN 0 END), greatest({ends})])[1]"
+            )
     return (
         _ANYTHING
         if isinstance(node, exp.Pow | exp.Mod)

@@ -44,7 +44,8 @@ def join_all(
         left, right = (source.step, step) if kind == "RIGHT" else (step, source.step)
         if (right.unit and not left.unit) or (kind == "FULL" and left.unit and not right.unit):
             raise InputError(
-                f"{shown(join)} keeps public rows that no private row matches, which tells of every "
+                f"{shown(join)} keeps public rows that no private row "
+                "matches, which tells of every "
                 "unit. Use JOIN: groups from a public table are all listed, with or without rows."
             )
         step = steps.joined(
@@ -83,7 +84,7 @@ def check_tied(scope: Scope, tests: Sequence[Term]) -> None:
 
 
 def ties(tests: Sequence[Term], one: set[Term], other: set[Term] | None = None) -> bool:
-    """Whether a test equates a key in `one` with the same key in `other`, or else anywhere outside."""
+    """Whether a test equates a key in `one` with the same key in `other`, or else outside."""
     return any(
         a.owner is not None
         and a.owner == b.owner

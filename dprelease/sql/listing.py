@@ -58,7 +58,7 @@ class Lister:
         }
 
     def combinations(self, terms: Sequence[Term]) -> list[Listed]:
-        """Terms that depend on each other are listed together. Those in no part cannot be listed."""
+        """Terms that depend on each other are listed together. Those in no part have no list."""
         known = {at: found for at, term in enumerate(terms) if (found := self._abstract(term))}
         parts = []
         for variables, facts in self._components([self._uses(term) for term in known.values()]):
@@ -81,7 +81,10 @@ class Lister:
             return None
         keys = [render(t.rewritten(_stored), "duckdb") for t in terms]
         known = " AND ".join(f"{key} IS NOT NULL" for key in keys)
-        sql = f"SELECT MAX(n) FROM (SELECT COUNT(*) AS n FROM t WHERE {known} GROUP BY {', '.join(keys)})"
+        sql = (
+            f"SELECT MAX(n) FROM (SELECT COUNT(*) AS n FROM t WHERE {known} "
+            f"GROUP BY {', '.join(keys)})"
+        )
         return int(local.run(sql, {"t": scan.table.rows()})[0][0].as_py() or 1)
 
     def _components(self, uses: list[list[_Variable]]) -> list[tuple[list[_Variable], list[Term]]]:

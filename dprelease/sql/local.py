@@ -1,4 +1,4 @@
-"""A DuckDB with no access to files, for public tables and noisy results. No private row comes here."""
+"""A DuckDB with no access to files, for public tables and noisy results but no private row."""
 
 import os
 from collections.abc import Mapping

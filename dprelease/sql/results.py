@@ -31,8 +31,8 @@ _POSITIVE_ONLY = {"ln": ">", "log": ">", "log10": ">", "log2": ">", "sqrt": ">="
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """Aggregates across units. Its noisy table has `k0`... for the keys, `a0`... for the aggregates,
-    their intervals, `g0`... for whether a key is rolled up, and each row's `place`.
+    """Aggregates across units. Its noisy table has `k0`... for the keys, `a0`... for the
+    aggregates, their intervals, `g0`... for whether a key is rolled up, and `place`.
     """
 
     name: str
@@ -44,7 +44,7 @@ class Measurement:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """`sql` gives a column for each of `names`, then an interval for each of them that is a figure."""
+    """`sql` gives a column for each of `names`, then an interval for each that is a figure."""
 
     sql: str
     names: Sequence[str]

@@ -121,7 +121,8 @@ class Select:
         if node.args.get("distinct") and (self._aggregated or windows):
             if rows.private and not per_unit and not any(map(self._is_owned, step.columns)):
                 raise InputError(
-                    "DISTINCT here would merge the rows of different units. Select the unit's column too, or move DISTINCT to an outer query."
+                    "DISTINCT here would merge the rows of different units. Select the unit's "
+                    "column too, or move DISTINCT to an outer query."
                 )
             rows = self._group(rows, step.columns, [])[0]
             rows = replace(rows, names=self.names, terms=rows.step.columns)
@@ -132,7 +133,8 @@ class Select:
         extra = any(map(self._node.args.get, ("group", "having", "qualify", "limit", "offset")))
         if len(self._items) != 1 or not self._aggregated or extra:
             raise InputError(
-                "A subquery that gives one value for each row selects one aggregate, such as MIN(x), with no GROUP BY or LIMIT."
+                "A subquery that gives one value for each row selects one aggregate, such as "
+                "MIN(x), with no GROUP BY or LIMIT."
             )
         term = self._on_groups(self._items[0].unalias())
         summaries = _outermost([term], SUMMARIES)
@@ -236,13 +238,16 @@ class Select:
             level = "0.01" if found.kind == "min" else "0.99"
             raise InputError(
                 f"{shown(node)} gives away one unit's value. Ask for a quantile, such as "
-                f"QUANTILE({shown(node.find(exp.Anonymous).expressions[0])}, {level}), or use `dprelease bounds`."
+                f"QUANTILE({shown(node.find(exp.Anonymous).expressions[0])}, "
+                f"{level}), or use `dprelease bounds`."
             )
         if found.kind == "distinct" and found.args[0].owner is None:
             counted = shown(node.find(exp.Distinct).expressions[0])
             raise InputError(
-                f"In {shown(node)}, many units share each value, and DISTINCT can only count privacy "
-                f"units or keys that one unit owns. To see which values are common, GROUP BY {counted} "
+                f"In {shown(node)}, many units share each value, and "
+                "DISTINCT can only count privacy "
+                "units or keys that one unit owns. To see which values are "
+                f"common, GROUP BY {counted} "
                 "with COUNT(*), and count the groups that pass a HAVING."
             )
         if found.kind in ("distinct", "quantile") and len(self._sets) > 1:

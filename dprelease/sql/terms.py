@@ -64,7 +64,10 @@ FORMS: dict[str, str | tuple[str, str]] = {
     **{sign: f"({{0}} {sign} {{1}})" for sign in "+-*"},
     "/": "({0} / NULLIF({1}, 0))",
     "%": "({0} % NULLIF({1}, 0))",
-    "finite": ("CASE WHEN isfinite({0}) THEN {0} END", "CASE WHEN abs({0}) <= 1.7976931348623157E308 THEN {0} END"),
+    "finite": (
+        "CASE WHEN isfinite({0}) THEN {0} END",
+        "CASE WHEN abs({0}) <= 1.7976931348623157E308 THEN {0} END",
+    ),
     "to float": "TRY_CAST({0} AS DOUBLE)",
     "floor": ("floor({0})", "(rint({0}) - CASE WHEN rint({0}) > {0} THEN 1 ELSE 0 END)"),
     "round": "round({0})",
@@ -99,7 +102,10 @@ FORMS: dict[str, str | tuple[str, str]] = {
         for name in ("year", "quarter", "month", "weekofyear", "dayofmonth", "dayofyear")
     },
     **{
-        f"start of {name}": (f"CAST(date_trunc('{name}', {{0}}) AS DATE)", f"trunc({{0}}, '{name}')")
+        f"start of {name}": (
+            f"CAST(date_trunc('{name}', {{0}}) AS DATE)",
+            f"trunc({{0}}, '{name}')",
+        )
         for name in ("year", "quarter", "month")
     },
     "add months": (

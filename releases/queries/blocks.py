@@ -22,7 +22,7 @@ DEGREES = {
 
 @dataclass(frozen=True)
 class Block:
-    """`form` is "moments" (a count and sums of powers of `terms`), "sum", "distinct" or "quantile"."""
+    """`form` is "moments" (sums of powers of `terms`), "sum", "distinct" or "quantile"."""
 
     form: str
     terms: tuple[Term, ...] = ()
@@ -62,7 +62,8 @@ def declared(extent: Extent) -> Range:
     )
     if low == math.inf or high == -math.inf:
         raise InputError(
-            f"A number lies past ±{LARGEST_BOUND:.0e}, so a sum could overflow. Hold it in larger units."
+            f"A number lies past ±{LARGEST_BOUND:.0e}, so a sum could "
+            "overflow. Hold it in larger units."
         )
     return Range(low, high if high > low else low + max(1, abs(low) / 2**20), extent.whole)
 

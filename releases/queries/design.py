@@ -181,7 +181,7 @@ class Design:
         """As many as at most double the threshold of one key a unit.
 
         The threshold grows in proportion to this number, and a key's count of units never faster.
-        So one key a unit finds most, until epsilon is so large that the threshold is near its floor.
+        So one key a unit finds most, until a large epsilon brings the threshold near its floor.
         """
         most = self.setting.most_groups(
             _MOST_KEYS_OF_A_UNIT if self.setting.rows is None else MOST_GROUPS

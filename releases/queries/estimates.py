@@ -33,7 +33,7 @@ class Estimate(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """A block's noise, what 1 in a cell stands for, and how much its bound is likely to have cut."""
+    """A block's noise, what 1 in a cell stands for, and how much its bound has likely cut."""
 
     block: Block
     noise: Laplace | Gaussian
@@ -170,7 +170,7 @@ class Estimator:
         return middle * moments[0] + half * moments[1], self._ranges[terms[0]].excess
 
     def _moments(self, terms: tuple[Term, ...]) -> Floats:
-        """Weights for the sums of each product of powers, with the last term's power the fastest."""
+        """Weights for the sums of each product of powers, the last term's varying fastest."""
         draw, cells = self._find(terms, "moments")
         mixes = reduce(np.kron, [np.array(_MIXES[draw.block.degree])] * len(terms))
         return np.asarray(mixes @ cells[: len(mixes)])

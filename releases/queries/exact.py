@@ -100,7 +100,8 @@ class ExactAnswers:
         weight = " * ".join(["CAST(1 AS DOUBLE)", *map(self._write, filter(None, weights))])
         rows = f"SELECT {', '.join(items)}, {weight} AS w FROM {self._write(step.sql)}"
         return self._session.fetch(
-            f"SELECT {by}, COALESCE({'MAX' if distinct else 'SUM'}(w), 0) AS w FROM ({rows}) GROUP BY {by}"
+            f"SELECT {by}, COALESCE({'MAX' if distinct else 'SUM'}(w), 0) AS w "
+            f"FROM ({rows}) GROUP BY {by}"
         )
 
     def _by_group(

@@ -29,7 +29,8 @@ class Grouping:
         self.size = math.prod(len(part.rows) for part in self._parts)
         if self.size > MOST_GROUPS:
             raise InputError(
-                f"That is {self.size:,} groups or more, and a query can have {MOST_GROUPS:,}. Use bins."
+                f"That is {self.size:,} groups or more, and a query can have "
+                f"{MOST_GROUPS:,}. Use bins."
             )
         if not self.size:
             raise InputError("No group can pass the query's conditions. Check its joins and WHERE.")

@@ -289,7 +289,10 @@ class Measuring:
         self.bounds.append(
             {"on": what, "bound": bound, "units_over": over, "may_cut": over * bound}
         )
-        cut = f"About {over:,} units may exceed it. If none has over twice as much, it cut off at most {over * bound:,.6g}."
+        cut = (
+            f"About {over:,} units may exceed it. If none has over twice as much, it cut "
+            f"off at most {over * bound:,.6g}."
+        )
         self.notes.append(
             f"A bound of {bound:,.6g} on {what} was chosen privately. "
             + (cut if over else "It is unlikely to have cut off anything.")

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 
 from dprelease.errors import InputError
+from dprelease.packing import digest
 from dprelease.reading import read_text_table
 from dprelease.reading.survey import guess_reader, respell
-from dprelease.packing import digest
 from dprelease.schema import fold
 from dprelease.sql.tables import Table, public_table
 

@@ -63,13 +63,15 @@ class Statement:
             self.public_inputs[name] = matched_to_units(self.public_inputs[name])
         if most := most_joined_rows(self.degree):
             self.notes.append(
-                f"Many rows of a unit meet many in a join, so a unit with more than {most:,} rows in a table is left out of it."
+                f"Many rows of a unit meet many in a join, so a unit with more than {most:,} "
+                "rows in a table is left out of it."
             )
         if self.schema.unit.per and (
             len(self._scans) > 1 or any(not m.rows.scan for m in self.measurements)
         ):
             self.notes.append(
-                f"Joins, groups and windows treat each {self.schema.unit.column} in each {self.schema.unit.per} apart."
+                f"Joins, groups and windows treat each {self.schema.unit.column} in "
+                f"each {self.schema.unit.per} apart."
             )
 
     @property
