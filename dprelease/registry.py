@@ -21,6 +21,7 @@ class Family:
     noun: str = ""  # in sentences; by default its name
     title: str = ""  # in plans and in `dprelease methods`; by default its name
     in_plans: bool = True
+    has_methods: bool = True  # a table of its own, for `dprelease methods`
 
     def __post_init__(self) -> None:
         for key in ("noun", "title"):
@@ -61,7 +62,7 @@ add_family(
         "Find `min` and `max` privately, for numbers whose schema has none.",
         command="bounds",
         noun="bounds",
-        title="query-tools",
+        has_methods=False,
         in_plans=False,
     ),
     Family(
@@ -101,6 +102,7 @@ add_family(
         "Pay for every step of a horizon, to publish them one at a time.",
         command="stream open",
         noun="stream",
+        has_methods=False,
         in_plans=False,
     ),
     Family(

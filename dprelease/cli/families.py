@@ -1,10 +1,11 @@
 """A family's command, made from its request."""
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, Union, cast, get_args, get_origin
 
 import typer
 from pydantic.fields import FieldInfo
@@ -17,6 +18,7 @@ from dprelease.family import Flag, Request
 from dprelease.family.options import Option
 from dprelease.family.request import SPENDING
 from dprelease.files import PICTURE_FORMATS, check_target
+from dprelease.release import Release
 
 _TYPED_AS_THEY_ARE = (bool, int, float, Path)
 
@@ -49,7 +51,7 @@ def command_of(request: type[Request[Any]]) -> Callable[..., None]:
             for key, value in typed.items()
             if value is not None
         }
-        if plot and not request.result.has_picture():
+        if plot and not request.has_picture():
             raise InputError("This kind of release has no picture. Leave out --plot.")
         if plot:
             check_target(plot, PICTURE_FORMATS)
@@ -68,10 +70,41 @@ def command_of(request: type[Request[Any]]) -> Callable[..., None]:
         deliver(release, out, plot)
 
     first, *shared, _ = inspect.signature(command).parameters.values()
-    every = [first, *(_parameter(key, fields[key], flag) for key, flag in flags.items()), *shared]
-    command.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
-    command.__annotations__ = {part.name: part.annotation for part in every}
-    return command
+    own = (_parameter(key, fields[key], flag) for key, flag in flags.items())
+    return _with_parameters(command, [first, *own, *shared])
+
+
+def command_around(
+    function: Callable[..., Release], formats: tuple[str, ...], plots: bool
+) -> Callable[..., None]:
+    """The command for a `function(data, terms, ...)` whose further parameters are typer's."""
+    own = list(inspect.signature(function).parameters.values())[2:]
+
+    @functools.wraps(function)
+    def command(**typed: Any) -> None:
+        options = {part.name: typed.pop(part.name) for part in own}
+
+        class Asked(Request[Release]):
+            def release(self) -> Release:
+                return function(self.data, self.terms, **options)
+
+            def check_output(self, path: Path) -> None:
+                check_target(path, formats)
+
+            @classmethod
+            def has_picture(cls) -> bool:
+                return plots
+
+        command_of(Asked)(**typed)
+
+    first, *shared = inspect.signature(command_of(Request)).parameters.values()
+    return _with_parameters(command, [first, *own, *shared])
+
+
+def _with_parameters(command: Any, parameters: list[inspect.Parameter]) -> Callable[..., None]:
+    command.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])
+    command.__annotations__ = {part.name: part.annotation for part in parameters}
+    return cast(Callable[..., None], command)
 
 
 def _parameter(name: str, field: FieldInfo, flag: Flag) -> inspect.Parameter:

@@ -1,21 +1,18 @@
-"""The options and the output that all spending commands share."""
+"""The files and messages with which a command hands over a release."""
 
-import functools
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dprelease.cli.app import DatasetName, LedgerOption, open_ledger
-from dprelease.cli.console import print_bytes, printable, progress_bar, say
+from dprelease.cli.console import print_bytes, printable, say
 from dprelease.errors import InputError
 from dprelease.files import PICTURE_FORMATS, check_target
 from dprelease.ledger.history import INTERVALS
 
 if TYPE_CHECKING:
-    from dprelease.release import Release, Terms
+    from dprelease.release import Release
 
 TABLE_FORMATS = (".csv", ".parquet", ".xlsx")
 
@@ -28,73 +25,21 @@ OutOption = Annotated[
     Path | None, _shared("Write here, with the record beside it.", metavar="FILE")
 ]
 PlotOption = Annotated[Path | None, _shared("Draw it: PNG, SVG or PDF.", metavar="FILE")]
-MethodOption = Annotated[str, typer.Option(metavar="M", help="See `dprelease methods`.")]
 EntryArgument = Annotated[
     str, typer.Argument(metavar="ENTRY", help="A release's name, or its number in the audit.")
 ]
 
 
-def _options(
-    dataset: DatasetName,
-    epsilon: Annotated[str | None, _shared("What this release may spend.", metavar="E")] = None,
-    delta: Annotated[str | None, _shared("For methods that need one.", metavar="D")] = None,
-    rho: Annotated[str | None, _shared("A zCDP cost, in place of epsilon.", metavar="R")] = None,
-    where: Annotated[str | None, _shared("Only these rows, in SQL.", metavar="PREDICATE")] = None,
-    name: Annotated[str | None, _shared("Asking again under it is free.", metavar="N")] = None,
-    purpose: Annotated[str | None, _shared("Why, for the auditor.", metavar="TEXT")] = None,
-    allocation: Annotated[str | None, _shared("The cap to spend under.", metavar="A")] = None,
-    out: OutOption = None,
-    plot: PlotOption = None,
-    dry_run: Annotated[bool, _shared("Show cost and expected error only.", "--dry-run")] = False,
-    seed: Annotated[
-        int | None, _shared("Repeatable noise, on public data only.", metavar="S")
-    ] = None,
-    ledger: LedgerOption = None,
-) -> None:
-    """Only this signature is used."""
-
-
 def spending(
     *, formats: tuple[str, ...] = (), plots: bool = True
 ) -> Callable[[Callable[..., "Release"]], Callable[..., None]]:
-    """Make a command of `function(data, terms, own options...) -> Release`.
+    """Make a command of `function(data, terms, own options...) -> Release`, without a request.
 
-    `formats` are the family's further suffixes for `--out`. Paths are checked before the charge.
+    `formats` are its further suffixes for `--out`. Paths are checked before the charge.
     """
+    from dprelease.cli.families import command_around
 
-    def decorate(function: Callable[..., "Release"]) -> Callable[..., None]:
-        @functools.wraps(function)
-        def command(
-            *,
-            dataset: str,
-            where: str | None,
-            out: Path | None,
-            plot: Path | None,
-            ledger: str | None,
-            **options: Any,
-        ) -> None:
-            given: Any = {key: options.pop(key) for key in list(options) if key in shared}
-            if plot and not plots:
-                raise InputError("This kind of release has no picture. Leave out --plot.")
-            check_outputs(out, plot, TABLE_FORMATS + formats)
-            data = open_ledger(ledger).dataset(dataset)
-            if out and data.snapshot.holds(out):
-                raise InputError(f"{out} is the data set's own file. Write somewhere else.")
-            with progress_bar("Releasing") as progress:
-                terms: Terms = {"progress": progress}
-                terms.update(given)
-                release = function(data if where is None else data.where(where), terms, **options)
-            deliver(release, out, plot)
-
-        shared = inspect.signature(_options).parameters
-        own = list(inspect.signature(function).parameters.values())[2:]
-        first, *rest = shared.values()
-        every = [part.replace(kind=part.KEYWORD_ONLY) for part in (first, *own, *rest)]
-        command.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
-        command.__annotations__ = {part.name: part.annotation for part in every}
-        return command
-
-    return decorate
+    return lambda function: command_around(function, TABLE_FORMATS + formats, plots)
 
 
 def check_outputs(out: Path | None, plot: Path | None, formats: tuple[str, ...]) -> None:

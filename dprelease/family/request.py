@@ -113,6 +113,10 @@ class Request(OptionSet, Generic[T]):
         return []
 
     @classmethod
+    def has_picture(cls) -> bool:
+        return cls.result.has_picture()
+
+    @classmethod
     def for_command(cls) -> type["Request[Any]"]:
         """The request that the command makes: a subclass, if it has flags that Python lacks."""
         return cls

@@ -124,7 +124,9 @@ open_stream = release_function("open_stream", StreamRequest)
 
 
 class StreamCommand(StreamRequest):
-    result = Release  # nothing is published yet, so there is no picture
+    @classmethod
+    def has_picture(cls) -> bool:
+        return False  # nothing is published yet
 
     def release(self) -> Release:
         opened = super().release()

@@ -9,6 +9,7 @@ import pytest
 
 import dprelease as dp
 from dprelease import releases
+from dprelease.family import Guarantee
 from dprelease.report import catalogue
 from tests.privacy.sources import ROOT, modules_with
 
@@ -40,20 +41,20 @@ def price(data, method, **terms):
 
 
 def test_no_table_of_methods_is_left_out():
-    listed = [family.entries() for family in catalogue.FAMILIES.values()]
+    listed = [table().keys() for table in catalogue.tables_of_methods().values()]
     missing = [
         f"{module.__name__}.{name}"
         for module in modules_with(r"^[A-Z_]*(METHODS|STATISTICS)\b")
         for name, table in vars(module).items()
         if name.endswith(("METHODS", "STATISTICS")) and isinstance(table, dict)
-        if table not in listed
+        if table.keys() not in listed
     ]
     assert not missing
 
 
 def test_every_method_has_a_summary_of_its_own(cli):
     listed = json.loads(cli("methods", "--json").out)
-    assert {entry["family"] for entry in listed} == set(catalogue.FAMILIES)
+    assert {entry["family"] for entry in listed} == set(catalogue.tables_of_methods())
     summaries = [(entry["family"], entry["summary"]) for entry in listed]
     assert len(set(summaries)) == len(summaries)
     assert [entry for entry in listed if not 10 < len(entry["summary"]) <= 100] == []
@@ -63,8 +64,8 @@ def test_every_method_has_a_summary_of_its_own(cli):
 def test_delta_is_needed_and_used_only_where_that_is_said(ledger, family):
     data = register(ledger, {"column": "who", "max_rows": 3}, delta=1e-6)
     for method in catalogue.methods(family):
-        assert (price(data, method, delta=0) is None) == (method.guarantee == catalogue.NEEDS_DELTA)
-        assert method.guarantee != catalogue.PURE or not price(data, method)["delta"]
+        assert (price(data, method, delta=0) is None) == (method.guarantee == Guarantee.NEEDS_DELTA)
+        assert method.guarantee != Guarantee.PURE or not price(data, method)["delta"]
 
 
 @pytest.mark.parametrize("unit", ["edge", "node"])

@@ -14,7 +14,6 @@ from dprelease.cli.spending import (
     check_outputs,
     deliver,
 )
-from dprelease.cli.tidying import RoundOption, SuppressOption, WholeOption
 from dprelease.errors import InputError
 
 
@@ -59,9 +58,11 @@ def answer(
 @app.command(rich_help_panel=OUTSIDE)
 def tidy(
     entry: EntryArgument,
-    whole: WholeOption = False,
-    round_to: RoundOption = None,
-    suppress_below: SuppressOption = None,
+    whole: Annotated[bool, typer.Option("--whole", help="Whole counts, none negative.")] = False,
+    round_to: Annotated[int | None, typer.Option(metavar="N", help="To multiples of N.")] = None,
+    suppress_below: Annotated[
+        int | None, typer.Option(metavar="N", help="Leave smaller counts empty.")
+    ] = None,
     out: OutOption = None,
     plot: PlotOption = None,
     ledger: LedgerOption = None,

@@ -74,11 +74,7 @@ def evaluate(
 
 def _comparison_of(name: str) -> Callable[..., Comparison]:
     family = FAMILIES.get(name)
-    try:
-        function = family.request.evaluation if family else None
-    except (AttributeError, ImportError):  # TRANSITION
-        other = {"graph-statistic": "compare_statistic", "query-bounds": "compare_bounds"}
-        function = other.get(name, None if name == "model" else "compare")
+    function = family.request.evaluation if family else None
     if family is None or function is None:
         raise InputError(f"There are no measures for a {name} release.")
     return cast(Callable[..., Comparison], getattr(family.module("evaluation"), function))
