@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test check wheel format lock
+.PHONY: demo test check wheel format lock docs
 
 demo: .venv/installed
 	$(BIN)/dprelease demo
@@ -27,6 +27,9 @@ wheel: $(BIN)/uv
 	$(BIN)/uv venv --quiet --python $(PYTHON) build/wheel/env
 	$(BIN)/uv pip install --quiet --python build/wheel/env "$$(ls build/wheel/*.whl)$(EXTRAS)"
 	env -u PYTHONDONTWRITEBYTECODE build/wheel/env/bin/python -I $(CURDIR)/tests/installed.py
+
+docs: .venv/installed-dev
+	$(BIN)/python -m docs.generate
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .

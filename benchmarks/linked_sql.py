@@ -1,4 +1,4 @@
-"""SQL with no bounds given: its time beside plain DuckDB, and its error beside R2T and hindsight."""
+"""SQL with no bounds given: its time beside DuckDB, and its error beside R2T and hindsight."""
 
 import argparse
 import resource

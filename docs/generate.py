@@ -30,9 +30,17 @@ TRUSTED_CODE = {
     "The admission rule": ["dprelease/accounting/*.py", "dprelease/ledger/accounts.py"],
     "Handles and the meter": ["dprelease/metering/*.py"],
     "Contribution bounding and sums": ["dprelease/engines/*.py"],
+    "Unit-local SQL": [
+        "dprelease/sql/joins.py",
+        "dprelease/sql/regions.py",
+        "dprelease/sql/running.py",
+        "dprelease/sql/steps.py",
+        "dprelease/sql/terms.py",
+    ],
     "Charging and journalling": [
         "dprelease/runtime/journal.py",
         "dprelease/runtime/order.py",
+        "dprelease/runtime/scope.py",
         "dprelease/runtime/spending.py",
         "dprelease/streams.py",
     ],
@@ -42,7 +50,12 @@ TRUSTED_CODE = {
         "valuation/trusted/*.py",
     ],
 }
-READERS = {"The readers": ["dprelease/reading/*.py"]}
+READERS = {
+    "The readers, and the columns' bounds": [
+        "dprelease/reading/*.py",
+        "dprelease/schema/columns.py",
+    ]
+}
 
 
 def files_of(patterns: list[str]) -> list[Path]:

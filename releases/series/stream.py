@@ -78,7 +78,19 @@ class Stream:
 
 
 def find_stream(ledger: Ledger, name: str | int) -> Stream:
-    """An open stream, by its name or the number of its entry."""
+    """An open stream, at no cost.
+
+    Parameters
+    ----------
+    ledger
+        The one that it was paid from.
+    name
+        Its name, or the number of its entry.
+
+    Examples
+    --------
+    >>> releases.find_stream(ledger, "live").feed("2024-01-02")
+    """
     return Stream(PaidStream.find(ledger, name))
 
 

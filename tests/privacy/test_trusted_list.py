@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from random import Random
 
-from docs.generate import ROOT, TRUSTED_CODE, files_of
+from docs.generate import READERS, ROOT, TRUSTED_CODE, files_of
 from dprelease.mechanisms import Randomness
 from tests.privacy.case import all_cases
 from tests.privacy.harness import engines_for, order_of, run
@@ -32,7 +32,11 @@ def test_no_other_code_runs_inside_a_trusted_function(monkeypatch):
     }.values():
         (engine,) = engines_for(case, [neighbours(case, Random(0)).larger])
         run(order_of(case, 1000), engine, Randomness(0))
-    listed = set(files_of([pattern for patterns in TRUSTED_CODE.values() for pattern in patterns]))
+    listed = set(
+        files_of(
+            [pattern for patterns in (TRUSTED_CODE | READERS).values() for pattern in patterns]
+        )
+    )
     ran = {(Path(code.co_filename), code.co_qualname) for code in entered}
     ours = {(path, name) for path, name in ran if any(map(path.is_relative_to, OURS))}
     assert len(ours) > 50
