@@ -39,7 +39,7 @@ def _functions(module: str, names: str, guarantee: Guarantee, units: str) -> Met
 def _anonymizers() -> Methods:
     from dprelease.disclosure.anonymization import METHODS
 
-    declare = method(guarantee=Guarantee.NOT_PRIVATE, units="none")
+    declare: Any = method(guarantee=Guarantee.NOT_PRIVATE, units="none")
     return {name: declare(function) for name, function in METHODS.items()}
 
 
