@@ -79,23 +79,26 @@ def seconds(call, rounds):
     return np.min(taken, axis=0)
 
 
-def speed(folder, scratch, rounds):
-    start = time.perf_counter()
+def speed(folder, scratch, rounds, alone):
+    start = time.process_time()
     data = register(scratch, "tpch", folder, dp.Schema.load(tpch.SCHEMA))
-    print(f"Opened in {time.perf_counter() - start:.0f} s.", flush=True)
+    print(f"Opened in {time.process_time() - start:.0f} s of CPU.", flush=True)
     ours = {}
     for number in tpch.ANSWERED:
         sql = tpch.QUERIES[number]
         ours[number] = seconds(lambda s=sql: dp.releases.query(data, s, epsilon=1), rounds)
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB.")
+    clock, processors = sum(ours.values())
+    print(f"The twelve queries took {clock:.1f} s, and {processors:.1f} s of CPU.", flush=True)
+    if alone:
+        return
     plain, ratios = plain_duckdb(folder, scratch), []
     print("| Query | dprelease, s | DuckDB, s | Ratio | Ratio of CPU time |\n|---|--:|--:|--:|--:|")
     for number, taken in ours.items():
         theirs = seconds(lambda n=number: plain.execute(tpch.QUERIES[n]).fetchall(), rounds)
         ratios.append(taken / theirs)
         print(f"| Q{number} | {taken[0]:.2f} | {theirs[0]:.3f} | {_pair(ratios[-1])} |")
-    total = sum(taken[0] for taken in ours.values())
-    print(f"| All (geometric mean of ratios) | {total:.1f} | | {_pair(gmean(ratios))} |")
+    print(f"| Geometric mean | | | {_pair(gmean(ratios))} |")
 
 
 def _pair(ratios):
@@ -153,6 +156,7 @@ def main():
     parser.add_argument("--tpch", type=Path, help="Where TPC-H's tables are, or are to be made.")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--data", type=Path, help="The real tables, for hindsight.")
+    parser.add_argument("--alone", action="store_true", help="For speed: leave out DuckDB.")
     parser.add_argument("--runs", type=int)
     parser.add_argument("--epsilon", type=float, default=1, help="For hindsight.")
     options = parser.parse_args()
@@ -162,7 +166,12 @@ def main():
         elif options.part == "r2t":
             beside_r2t(tpch.generate(options.tpch, 1), scratch, options.runs or 20)
         else:
-            speed(tpch.generate(options.tpch, options.scale), scratch, options.runs or 3)
+            speed(
+                tpch.generate(options.tpch, options.scale),
+                scratch,
+                options.runs or 3,
+                options.alone,
+            )
 
 
 if __name__ == "__main__":
