@@ -10,10 +10,11 @@ import pytest
 import dprelease as dp
 from dprelease import formats, plans
 from dprelease.ledger.evidence import Evidence
+from tests.formats.write import LONG_PLAN
 from tests.samples import charges, people, stepwise
 
 
-@pytest.fixture(params=["1"])
+@pytest.fixture(params=["1", "2"])
 def stored(request, tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).with_name(request.param), tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
@@ -51,3 +52,10 @@ def test_the_plan_reruns_and_the_cut_release_finishes_for_free(stored):
     assert len(data.release(stepwise(), epsilon=0.25, name="cut", allocation="team").table) == 3
     assert data.remaining() == before
     assert Path("ages.csv").read_bytes() == published
+
+
+@pytest.mark.parametrize("stored", ["2"], indirect=True)
+def test_a_plan_that_was_priced_as_a_whole_reruns_for_free(stored):
+    before = len(charges(stored))
+    assert all(release.replayed for release in plans.run(stored, LONG_PLAN))
+    assert len(charges(stored)) == before

@@ -30,6 +30,13 @@ steps:
   - {release: query, sql: "SELECT sex, AVG(age) AS age FROM people GROUP BY sex", share: 2}
   - {release: histogram, by: "age:10", where: "sex = 'F'", out: ages.csv}
 """
+LONG_PLAN = {
+    "dataset": "many",
+    "epsilon": 0.5,
+    "steps": [
+        {"release": "histogram", "by": f"age:{bins}", "method": "flat"} for bins in range(1, 31)
+    ],
+}
 
 
 def interrupt(step, value):
@@ -46,6 +53,17 @@ def write_history(ledger):
     data.note("looked at the rows")
     with suppress(KeyboardInterrupt):
         data.release(stepwise(after_step=interrupt), epsilon=0.25, name="cut", allocation="team")
+
+
+def write_other_prices(ledger):
+    """A plan that is priced as a whole, and a budget in zCDP with a spend made elsewhere."""
+    schema = dp.Schema.load("schema.yaml")
+    data = ledger.register("many", people()[1:], schema, dp.Budget(1, 1e-6))
+    plans.run(ledger, LONG_PLAN, data=data)
+    ledger.register("concentrated", people()[2:], schema, dp.Budget(rho=1))
+    ledger.record_release("concentrated", "totals", rho=0.1)
+    ledger.register("trained", people()[3:], schema, dp.Budget(8, 1e-5))
+    ledger.record_release("trained", "a model", noise_multiplier=2, sampling_rate=0.01, steps=100)
 
 
 def write_one_of_each_kind(ledger):
@@ -66,6 +84,7 @@ if __name__ == "__main__":
     with chdir(sys.argv[1]):
         stored = dp.Ledger("ledger.db")
         write_history(stored)
+        write_other_prices(stored)
         write_one_of_each_kind(stored)
         stored.evidence().save("evidence.json")
         shutil.rmtree("ledger.db.locks")
