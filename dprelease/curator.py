@@ -94,13 +94,13 @@ class Ledger:
         budget: Budget | None = None,
         corrected: bool = False,
     ) -> "UpdateEffects":
-        """What `update` would do to each budget and to unfinished releases. Reads no row."""
+        """What `update` would do to each budget and to unfinished releases. Changes nothing."""
         from dprelease.runtime.snapshot import Snapshot
         from dprelease.runtime.update_effects import update_effects
 
         newer = corrected or budget is None or data is not None or schema is not None
         before = Snapshot.open(self._store, name)
-        return update_effects(before, schema, budget, new_version=newer, corrected=corrected)
+        return update_effects(before, data, schema, budget, new_version=newer, corrected=corrected)
 
     def dataset(self, name: str) -> "Dataset":
         """A registered data set. Its file is read when a release first needs it."""

@@ -90,7 +90,7 @@ class Dataset:
 
     @property
     def budget(self) -> Budget:
-        return Budget.from_json(self.snapshot.profile["budget"])
+        return self.snapshot.budget
 
     @property
     def public(self) -> bool:

@@ -93,7 +93,7 @@ class PaidStream:
         store = order.snapshot.store
         with store.holding(order.name or ""):
             with store.reading() as connection:
-                earlier = spending.earlier_charge(connection, order)
+                earlier = spending.earlier_charges(connection, [order]).get(order)
             if earlier is not None and earlier.get("status") != STREAM:
                 raise NameTaken(f"{order.name!r} was released in one go, and is not a stream.")
             facts = {

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from dprelease.mechanisms import renyi
@@ -165,6 +166,13 @@ class Cost:
             finite = all(part is not None for part in parts)
             object.__setattr__(self, name, sum(parts, _ZERO) if finite else None)
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:  # fractions are slow to hash
+        return hash((self.delta, self.rho))
+
     @classmethod
     def pure(cls, epsilon: Number) -> Cost:
         """An epsilon-DP mechanism, which is epsilon²/2-zCDP (Bun and Steinke 2016)."""
@@ -225,7 +233,9 @@ class Cost:
         return cls(tuple(fact for cost in costs for fact in cost._facts))
 
     def __add__(self, other: Cost) -> Cost:
-        return Cost(self._facts + other._facts) if isinstance(other, Cost) else NotImplemented
+        if not isinstance(other, Cost):
+            return NotImplemented
+        return Cost(self._facts + other._facts) if other._facts else self
 
     def for_group(self, size: int) -> Cost:
         """The cost to `size` units taken together. Replacing one unit is the case of 2."""

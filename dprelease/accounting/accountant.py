@@ -26,6 +26,7 @@ Zhang 2023), and under a zCDP label each of its measurements is a spend in the i
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any, Protocol, TypeAlias
@@ -208,10 +209,12 @@ class Accountant:
     def _entries(self, spends: Sequence[Chargeable]) -> list[tuple[Group, Totals]]:
         orders = [level.budget.order for level in self.lineage() if level.budget.order]
         entries = []
-        for spend in map(_as_spend, spends):
+        for spend, times in Counter(map(_as_spend, spends)).items():
             if isinstance(spend, JointSpend) and not spend.holds:
                 raise InputError("These steps cost more than that, taken together.")
-            entries += [(self._group(key), totals) for key, totals in spend.entries(orders)]
+            for key, totals in spend.entries(orders):
+                group = self._group(key)  # on an empty region, each need only fit by itself
+                entries.append((group, totals * times if times > 1 and group.region else totals))
         return entries
 
     def _record(self, entries: list[tuple[Group, Totals]]) -> None:

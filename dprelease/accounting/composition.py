@@ -50,7 +50,8 @@ class LossDistribution:
     def __init__(self, epsilons: tuple[Fraction, ...], rho: Fraction, leak: Fraction) -> None:
         counts = Counter(epsilons)
         variance = sum((n * round_up(e) ** 2 for e, n in counts.items()), Fraction(0))
-        likely = min(_likely(variance + 2 * rho), sum(map(round_up, epsilons)) + _likely(2 * rho))
+        added = sum(n * round_up(e) for e, n in counts.items())
+        likely = min(_likely(variance + 2 * rho), added + _likely(2 * rho))
         self._step = round_down(likely / (_POINTS * math.isqrt(max(len(epsilons), 400))), 2)
         # Equal epsilons need no rounding, and only every `stride`-th point.
         self._stride = max(1, min(counts) // self._step) if len(counts) == 1 else 1

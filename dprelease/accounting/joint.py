@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -50,8 +51,8 @@ class JointSpend:
         return [
             (union(self.steps).group, Totals(self.epsilon, self.delta).at(orders)),
             *(
-                (step.group, replace(Totals.of(step.cost, orders), epsilon=free, delta=free))
-                for step in self.steps
+                (step.group, replace(Totals.of(step.cost, orders), epsilon=free, delta=free) * n)
+                for step, n in Counter(self.steps).items()
             ),
         ]
 
@@ -62,6 +63,7 @@ def union(steps: Sequence[Spend]) -> Spend:
     A unit that meets a `whole_units` step has all its rows in the union, so such a step does not
     keep the others from being row-linear.
     """
+    steps = list(dict.fromkeys(steps))
     whole = [step.whole_units or step.region == Region.EVERYTHING for step in steps]
     return Spend(
         Cost(),
@@ -79,9 +81,11 @@ def distribution(steps: Sequence[Spend]) -> LossDistribution:
     """The privacy loss of all the steps together."""
     from dprelease.accounting.composition import loss_distribution  # loads numpy
 
-    parts = [step.cost.parts() for step in steps]
+    parts = [
+        (*cost.parts(), cost.rho_delta, n) for cost, n in Counter(s.cost for s in steps).items()
+    ]
     return loss_distribution(
-        tuple(epsilon for epsilons, _ in parts for epsilon in epsilons),
-        sum((rho for _, rho in parts), Fraction(0)),
-        sum((step.cost.rho_delta for step in steps), Fraction(0)),
+        tuple(epsilon for epsilons, _, _, n in parts for epsilon in epsilons * n),
+        sum((rho * n for _, rho, _, n in parts), Fraction(0)),
+        sum((leak * n for _, _, leak, n in parts), Fraction(0)),
     )

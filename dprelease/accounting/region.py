@@ -48,6 +48,10 @@ class Region:
     def __and__(self, other: Region) -> Region:
         return Region(intersection(self.boxes, other.boxes))
 
+    def covers(self, other: Region) -> bool:
+        """Whether each box of `other` lies in one of these, which proves that all of it does."""
+        return all(any(_inside(box, own) for own in self.boxes) for box in other.boxes)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Region.from_json, (self.to_json(),)
 
@@ -78,6 +82,10 @@ def intersection(first: Sequence[Box], second: Sequence[Box]) -> list[Box]:
 
 def _box_json(box: Box) -> dict[str, Any]:
     return {name: box[name].to_json() for name in sorted(box)}
+
+
+def _inside(inner: Box, outer: Box) -> bool:
+    return all(name in inner and not inner[name] - outer[name] for name in outer)
 
 
 def _overlap(first: Box, second: Box) -> Box:

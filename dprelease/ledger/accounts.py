@@ -103,7 +103,7 @@ class AccountState:
         together: dict[tuple[str, ...], list[Spend]] = defaultdict(list)
         for spend, facts in charges:
             path = self.known(facts.get("allocation"))
-            # Times are clamped to the schema's bounds. Only a stream reads later versions.
+            # A time outside the schema's bounds is refused. Only a stream reads later versions.
             if periods and facts.get("status") != STREAM:
                 spend = replace(spend, until=periods["edges"][-1])
             if joint := facts.get("joint"):

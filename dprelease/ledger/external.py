@@ -65,7 +65,7 @@ def charge(
                 )
             return int(found["number"])
     # Until something is released, no choice of how to divide delta can depend on the data.
-    if not (state.budget.rho or accounts.last_charge(connection, state.name)):
+    if state.budget.mode == "auto" and not accounts.last_charge(connection, state.name):
         undivided = replace(state, mode="basic")
         if not state.accountant().fits(spend) and undivided.accountant().fits(spend):
             state = undivided

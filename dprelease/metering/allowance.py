@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from dprelease.mechanisms import Exponential, Gaussian, Laplace, PermuteAndFlip, ThresholdedKeys
@@ -32,10 +33,12 @@ class Allowance:
     gaussian: bool
 
     @classmethod
+    @lru_cache(maxsize=8192)
     def pure(cls, epsilon: Fraction) -> Self:
         return cls(Cost.pure(epsilon), Cost(), gaussian=False)
 
     @classmethod
+    @lru_cache(maxsize=8192)
     def split(cls, epsilon: Fraction, delta: Fraction, *, gaussian: bool, keys: Fraction) -> Self:
         """An (epsilon, delta)-DP release that gives the share `keys` of epsilon to finding keys."""
         rest = epsilon * (1 - keys)

@@ -71,8 +71,10 @@ class Meter(Sealed):
         randomness: Randomness | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._shown = allowance
-        self._allowance = replace(allowance, main=copy(allowance.main), keys=copy(allowance.keys))
+        self._shown, self._allowance = (
+            replace(allowance, main=copy(allowance.main), keys=copy(allowance.keys))
+            for _ in range(2)
+        )
         self._progress: Progress = progress or (lambda done, total: None)
         self._used: list[dict[str, str]] = []
         self._partitions: list[tuple[Fraction, Partition]] = []

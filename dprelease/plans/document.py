@@ -1,5 +1,6 @@
 """A plan as it is written, and how its one epsilon is shared among its steps."""
 
+import json
 from collections.abc import Mapping
 from fractions import Fraction
 from os import PathLike
@@ -49,6 +50,14 @@ class Step(BaseModel):
         if self.share is not None and self.share <= 0:
             raise ValueError("`share` must be above 0")
         return self
+
+    def request(self) -> object:
+        """Equal for steps that differ only in their names and files, which are checked once."""
+        asked = {key: value for key, value in self if key not in ("name", "out", "plot")}
+        try:
+            return json.dumps(asked | {key: str(asked[key]) for key in ("share", "epsilon")})
+        except (TypeError, ValueError):  # an option given in Python, such as a DataFrame
+            return object()
 
 
 class Document(BaseModel):

@@ -26,7 +26,7 @@ from dprelease.release import Release
 from dprelease.release.procedure import R
 from dprelease.runtime.order import Order
 from dprelease.runtime.public_tables import table_alone
-from dprelease.runtime.spending import by_account, earlier_charge, order_of, preview
+from dprelease.runtime.spending import by_account, earlier_charges, order_of, previews
 from dprelease.schema import Schema
 from dprelease.schema.times import Period, span
 
@@ -95,7 +95,8 @@ def price(ledger: Ledger, plan: PlanSource, *, period: str | None = None) -> Pri
     dry_runs, costs = _dry_runs(document, folder, period, _opener(ledger, document, None))
     _files(document, folder, period, dry_runs)
     remaining = ledger.remaining_after(dry_runs)
-    return Price([preview(order_of(dry_run)) for dry_run in dry_runs], remaining, costs)
+    orders = [order_of(dry_run) for dry_run in dry_runs]
+    return Price(previews(orders[0].snapshot.store, orders), remaining, costs)
 
 
 def rehearse(
@@ -158,29 +159,34 @@ def _dry_runs(
 ) -> tuple[list[Release], dict[str, PlanCost]]:
     orders = []
     repeats: Counter[str] = Counter()
-    for index, (epsilon, delta) in enumerate(document.amounts()):
-        step = document.steps[index]
+
+    def checked(step: Step, epsilon: Fraction, delta: Fraction | None) -> Release:
+        data = dataset(step.dataset or document.dataset)
+        data = data.table(table) if (table := step.table or document.table) else data
+        data = data if document.max_rows is None else data.bounded(document.max_rows)
+        for predicate in (document.where, step.where, _days(data, period)):
+            data = data if predicate is None else data.where(predicate)
+        return bind(step.release, step.model_extra or {}, folder)(
+            _Unpriced(data.snapshot, data.predicate, data.scope),
+            epsilon=epsilon,
+            delta=delta,
+            purpose=step.purpose or document.purpose,
+            allocation=document.allocation,
+            dry_run=True,
+        )
+
+    seen: dict[object, Release] = {}
+    for index, (step, amounts) in enumerate(zip(document.steps, document.amounts(), strict=True)):
         with _blaming(index, step):
-            data = dataset(step.dataset or document.dataset)
-            data = data.table(table) if (table := step.table or document.table) else data
-            data = data if document.max_rows is None else data.bounded(document.max_rows)
-            for predicate in (document.where, step.where, _days(data, period)):
-                data = data if predicate is None else data.where(predicate)
-            dry_run = bind(step.release, step.model_extra or {}, folder)(
-                _Unpriced(data.snapshot, data.predicate, data.scope),
-                epsilon=epsilon,
-                delta=delta,
-                purpose=step.purpose or document.purpose,
-                allocation=document.allocation,
-                dry_run=True,
-            )
-            orders.append(_named(dry_run, step.name and _filled(step.name, period), repeats))
+            if (request := step.request()) not in seen:
+                seen[request] = checked(step, *amounts)
+            orders.append(_named(seen[request], step.name and _filled(step.name, period), repeats))
     sharing = {o: step.epsilon is None for o, step in zip(orders, document.steps, strict=True)}
     repriced: dict[Order[Any], Order[Any]] = {}
     costs = {}
     with orders[0].snapshot.store.reading() as connection:
-        unpaid = [order for order in orders if not earlier_charge(connection, order)]
-        accounts = by_account(connection, unpaid)
+        paid = earlier_charges(connection, orders)
+        accounts = by_account(connection, [order for order in orders if order not in paid])
     for state, wanted in accounts:
         delta = document.delta and Fraction(sum(exact(o.terms["delta"] or 0) for o in wanted))
         changed, costs[state.name] = priced(
@@ -206,7 +212,7 @@ def _named(dry_run: Release, name: str | None, repeats: Counter[str]) -> Order[A
     """By default a step is named after its request, so that no edit elsewhere changes its name."""
     order = order_of(dry_run)
     if not name:
-        name = f"{dry_run.family}-{order.facts()['request'][:12]}"
+        name = f"{dry_run.family}-{dry_run.record['request'][:12]}"
         repeats[name] += 1
         name += f"-{repeats[name]}" * (repeats[name] > 1)
     return replace(order, terms={**order.terms, "name": name})

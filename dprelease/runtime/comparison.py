@@ -38,13 +38,9 @@ def has_rows_of(connection: sa.Connection, charge: Entry, snapshot: Snapshot) ->
     """Whether a release can go on measuring. Raises where the answer might be one unit's doing."""
     if charge["version"] == snapshot.profile["version"]:
         return True
-    prefix = _begun_prefix(charge)
-    noted = connection.scalar(
-        sa.select(claimed.c.digest).where(claimed.c.digest.startswith(prefix))
-    )
-    if noted is None or not same_schema(schema_at(connection, charge), snapshot.schema):
+    if (rows := _begun_on(connection, charge, snapshot)) is None:
         return False
-    rows, engine = noted.removeprefix(prefix), snapshot.engine()
+    engine = snapshot.engine()
     if rows == engine.fingerprint():
         return True
     if may_be_one_unit(connection, snapshot.name, rows, engine):
@@ -54,6 +50,22 @@ def has_rows_of(connection: sa.Connection, charge: Entry, snapshot: Snapshot) ->
             "a new name, which pays again."
         )
     return False
+
+
+def goes_on(connection: sa.Connection, charge: Entry, snapshot: Snapshot) -> bool:
+    """Whether an unfinished release of an earlier version still has its rows in this one."""
+    return snapshot.has_rows(_begun_on(connection, charge, snapshot))
+
+
+def _begun_on(connection: sa.Connection, charge: Entry, snapshot: Snapshot) -> str | None:
+    """The digest of its rows, if one was kept and the schema is still the same."""
+    prefix = _begun_prefix(charge)
+    noted = connection.scalar(
+        sa.select(claimed.c.digest).where(claimed.c.digest.startswith(prefix))
+    )
+    if noted is None or not same_schema(schema_at(connection, charge), snapshot.schema):
+        return None
+    return str(noted).removeprefix(prefix)
 
 
 def _size(engine: Engine) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from typing import Any, Generic
 import numpy as np
 
 from dprelease import __version__
-from dprelease.accounting import Budget, Region, Spend
+from dprelease.accounting import Region, Spend
 from dprelease.accounting.budget import MOST_EPSILON
 from dprelease.errors import InputError
 from dprelease.ledger.chain import checked_name, checked_text
@@ -72,7 +72,7 @@ class Order(Generic[R]):
 
     def allowance_at(self, scale: Fraction) -> Allowance:
         """With more epsilon at the same delta. Keys leave half of theirs for the plan's price."""
-        budget, terms = Budget.from_json(self.snapshot.profile["budget"]), self.terms
+        budget, terms = self.snapshot.budget, self.terms
         if scale != 1:
             epsilon = exact(terms.get("epsilon") or 0)
             delta = exact(terms.get("delta") or budget.default_delta(epsilon))
@@ -107,6 +107,10 @@ class Order(Generic[R]):
         return self.plan.row_linear and not (self.plan.keys or self.pays_by_unit)
 
     def spend(self) -> Spend:
+        return self._spend
+
+    @cached_property
+    def _spend(self) -> Spend:
         schema, epoch = self.snapshot.schema, self.snapshot.profile["epoch"]
         region, whole_units = self.where.region(), self.where.columns <= schema.constant
         if self.pays_by_unit:

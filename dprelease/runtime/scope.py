@@ -89,7 +89,8 @@ class Scope:
         """A region that holds all rows of every unit which has a matching row.
 
         Only conditions on what a unit has just one of remain: constant columns, and its period.
-        Among linked tables they are named by their own table, wherever they were written.
+        Among linked tables they are named by their own table, wherever they were written. None
+        remains on a view, whose columns may mean anything, whatever they are called.
         """
         names = {} if self.table else {name: name for name in schema.constant}
         if self.table in schema.links:
@@ -99,10 +100,10 @@ class Scope:
                 for shown, (table, column) in found
                 if schema.links[table].one_per_unit
             }
+        time = schema.column(schema.unit.time).name if schema.unit.time and not self.table else None
         boxes = []
         for box in where.region().boxes:
             kept = {names[name]: values for name, values in box.items() if name in names}
-            time = schema.column(schema.unit.time).name if schema.unit.time else None
             if time and time in box and time not in kept:
                 kept[time] = _whole_periods(box[time], schema.period_edges or [])
             boxes.append(kept)

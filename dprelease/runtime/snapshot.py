@@ -5,11 +5,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
 from dprelease import engines
+from dprelease.accounting import Budget
 from dprelease.engines.base import Engine
 from dprelease.errors import DataChanged, InputError, PrivacyWarning, VerificationFailed
 from dprelease.ledger import chain
@@ -50,6 +53,10 @@ class Snapshot:
     def name(self) -> str:
         return str(self.profile["dataset"])
 
+    @cached_property
+    def budget(self) -> Budget:
+        return Budget.from_json(self.profile["budget"])
+
     @property
     def source(self) -> Path | str | None:
         """Where the rows can be read again."""
@@ -71,6 +78,19 @@ class Snapshot:
         if self._engine is None:
             self._engine = self._load()
         return self._engine
+
+    def has_source(self, data: Any) -> bool:
+        """PRIVATE: whether `data`, by default the registered source, is known to be unchanged."""
+        data = self.source if data is None else data
+        if data is None:
+            return True
+        if self._file_digest:
+            return engines.source_digest(data, self.schema) == self._file_digest
+        return self.has_rows(engines.load(data, self.schema).fingerprint())
+
+    def has_rows(self, digest: str | None) -> bool:
+        """PRIVATE: whether these are the rows of that fingerprint."""
+        return digest == self._row_digest
 
     def is_extended_by(self, engine: Engine) -> bool:
         """PRIVATE: whether `engine` has these rows, and others only at a later `append_only`."""

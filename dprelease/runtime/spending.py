@@ -1,16 +1,16 @@
 """Carrying out orders: charge first, then measure, then store, and only then hand out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any, cast
 
 import pandas as pd
 import sqlalchemy as sa
 
-from dprelease.accounting import Totals
+from dprelease.accounting import Spend, Totals
 from dprelease.errors import BudgetExceeded, InputError, NameTaken, ReleaseLost
 from dprelease.ledger import accounts, chain
 from dprelease.ledger.accounts import AccountState
@@ -31,25 +31,26 @@ from dprelease.runtime.order import Order, plain
 Orders = Sequence[Order[Any]]
 
 MOST_LOCKS = 16
+_NAMES_AT_ONCE = 500  # within any database's limit on the parameters of a statement
 
 
 def fulfil(store: Store, orders: Orders) -> list[Release]:
     """Charge all of `orders` or none, then run each. What a name has paid for is not paid again."""
     names = _names(orders)
-    # Each lock is an open file or a connection, so a long batch holds one at a time. The ledger's
-    # unique names still keep two batches from paying for the same step.
+    # Each lock is an open file or a connection, so a long batch holds one at a time. `pay` still
+    # keeps two batches from paying for the same step.
     long = len(names) > MOST_LOCKS
     with ExitStack() as held:
         for name in names[:1] if long else names:
             held.enter_context(store.holding(name))
         with store.reading() as connection:
-            charges = {o: found for o in orders if (found := earlier_charge(connection, o))}
+            charges = earlier_charges(connection, orders)
             if any(found.get("status") == STREAM for found in charges.values()):
                 raise NameTaken("That name belongs to a stream, which can only be fed.")
             settled = {o for o, found in charges.items() if outcome_of(connection, found)}
             unpaid = [order for order in orders if order not in charges]
-            for order in charges.keys() - settled:
-                order.snapshot.account(connection)  # an old handle must not give it up as lost
+            # An old handle must not give a release up as lost.
+            by_account(connection, [order for order in charges if order not in settled])
             check(connection, unpaid)  # so that a refusal does not wait for the data to load
         rows = {order: order.rows() for order in orders if order not in settled}
         charges |= zip(unpaid, pay(store, unpaid), strict=True)
@@ -73,6 +74,11 @@ def pay(store: Store, orders: Orders, **facts: Any) -> list[Entry]:
     for order in orders:
         warn_if_large(order.allowance.cost.epsilon)
     with store.writing() as connection:
+        for order in earlier_charges(connection, orders):
+            raise NameTaken(
+                f"Another run has just paid for {order.name!r}. Nothing was spent. Run this again, "
+                "and it will use that release."
+            )
         paid: dict[Order[Any], Entry] = {}
         for state, wanted in by_account(connection, orders):
             charges = [(order.spend(), order.facts() | facts) for order in wanted]
@@ -97,8 +103,9 @@ def remaining_after(store: Store, orders: Orders) -> dict[str, float]:
     """What each data set would have left, or `BudgetExceeded`. Nothing is spent."""
     left = {}
     with store.reading() as connection:
+        paid = earlier_charges(connection, orders)
         for state, wanted in by_account(connection, orders):
-            unpaid = [(o.spend(), o.facts()) for o in wanted if not earlier_charge(connection, o)]
+            unpaid = [(order.spend(), order.facts()) for order in wanted if order not in paid]
             state.check(unpaid)
             for priced in state.priced(unpaid):
                 state.add(*priced)
@@ -113,48 +120,77 @@ def order_of(dry_run: Release) -> Order[Any]:
     return cast(Order[Any], dry_run.order)
 
 
-def earlier_charge(connection: sa.Connection, order: Order[Any]) -> Entry | None:
-    found = chain.latest(connection, entries.c.name == order.name) if order.name else None
-    if found is not None and found.get("request") != order.facts()["request"]:
-        raise NameTaken(
-            f"The name {order.name!r} belongs to entry {found['number']}, which asked for "
-            "something else. Nothing was spent. Choose another name, or `show` that release."
-        )
-    return found
+def earlier_charges(connection: sa.Connection, orders: Orders) -> dict[Order[Any], Entry]:
+    """The charges that the orders' names already have."""
+    names, named = [order.name for order in orders if order.name], {}
+    for start in range(0, len(names), _NAMES_AT_ONCE):
+        found = chain.select(connection, entries.c.name.in_(names[start : start + _NAMES_AT_ONCE]))
+        named |= {entry["name"]: entry for entry in found}
+    charges = {order: named[order.name] for order in orders if order.name in named}
+    for order, charge in charges.items():
+        if charge.get("request") != order.facts()["request"]:
+            raise NameTaken(
+                f"The name {order.name!r} belongs to entry {charge['number']}, which asked for "
+                "something else. Nothing was spent. Choose another name, or `show` that release."
+            )
+    return charges
 
 
 def preview(order: Order[R]) -> R:
     """A dry run: the price and the expected error, from public facts alone."""
-    snapshot, spend, plan = order.snapshot, order.spend(), order.plan
-    refusal = None
-    with snapshot.store.reading() as connection:
-        paid = earlier_charge(connection, order) is not None
-        accountant = snapshot.account(connection).accountant(order.terms.get("allocation"))
-    try:
-        accountant.check(*([] if paid else [spend]))
-    except BudgetExceeded as error:
-        refusal = str(error)
-    warn_if_large(spend.cost.epsilon)
-    profile = snapshot.profile
-    priced = {"unit": profile["unit"]["text"], "cost": Totals.of(spend.cost).to_floats()}
+    return previews(order.snapshot.store, [order])[0]
+
+
+def previews(store: Store, orders: Sequence[Order[R]]) -> list[R]:
+    """A dry run of each order, taken alone."""
+    with store.reading() as connection:
+        paid = earlier_charges(connection, orders)
+        accounts = {s.name: (s, s.accountants()) for s, _ in by_account(connection, orders)}
+
+    @cache
+    def standing(dataset: str, allocation: str | None, spend: Spend, paid: bool) -> dict[str, Any]:
+        state, levels = accounts[dataset]
+        accountant, refusal = levels[state.known(allocation)], None
+        try:
+            accountant.check(*([] if paid else [spend]))
+        except BudgetExceeded as error:
+            refusal = str(error)
+        warn_if_large(spend.cost.epsilon)
+        left = accountant.remaining(spend.region, version=spend.version)
+        closes = not paid and accountant.closes_renyi_filter(spend)
+        return {
+            "fits": refusal is None,
+            "refusal": refusal,
+            "already_paid": paid,
+            "remaining": {"epsilon": float_at_most(left)},
+            "closes_renyi_filter": closes,
+            "closes_route_b": closes,
+        }
+
+    expected_error = cache(lambda foresee, allowance: foresee and foresee(allowance))
+    return [
+        _dry_run(
+            o,
+            standing(o.snapshot.name, o.terms.get("allocation"), o.spend(), o in paid),
+            expected_error(o.plan.expected_error, o.allowance),
+        )
+        for o in orders
+    ]
+
+
+def _dry_run(order: Order[R], standing: Mapping[str, Any], error: Any) -> R:
+    plan, profile = order.plan, order.snapshot.profile
+    priced = {"unit": profile["unit"]["text"], "cost": Totals.of(order.allowance.cost).to_floats()}
     record = record_of(
         order.facts() | {key: profile[key] for key in ("dataset", "version", "public")} | priced
     )
-    record |= {
-        "dry_run": True,
-        "fits": refusal is None,
-        "refusal": refusal,
-        "already_paid": paid,
-        "remaining": {
-            "epsilon": float_at_most(accountant.remaining(spend.region, version=spend.version))
-        },
-        "closes_renyi_filter": not paid and accountant.closes_renyi_filter(spend),
-        "expected_error": plain(plan.expected_error(order.allowance))
-        if plan.expected_error
-        else None,
-    }
-    record["closes_route_b"] = record["closes_renyi_filter"]
-    return plan.result(pd.DataFrame(columns=list(plan.columns)), record, order.schema, order=order)
+    record |= {"dry_run": True, **standing, "expected_error": plain(error)}
+    return plan.result(_no_rows(*plan.columns).copy(), record, order.schema, order=order)
+
+
+@lru_cache
+def _no_rows(*columns: str) -> pd.DataFrame:
+    return pd.DataFrame(columns=list(columns))
 
 
 def _names(orders: Orders) -> list[str]:
@@ -191,6 +227,9 @@ def _run(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> None:
         return output, meter.used
 
     try:
+        # The same words can select other rows under another version of this software.
+        if not accounts.spend_of(charge).region.covers(order.spend().region):
+            raise ReleaseLost("it would now read rows that its charge did not pay for")
         try:
             output, used = attempt(rows)
         except Misfit:

@@ -1,14 +1,21 @@
-"""What an `update` would do to the budgets and to unfinished releases. It reads no private row."""
+"""What an `update` would do to the budgets and to unfinished releases.
 
+For the curator only, since it tells whether the source has changed. Nothing of it is recorded.
+"""
+
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 from dprelease.accounting import Budget, Periods, Region
 from dprelease.errors import InputError
 from dprelease.ledger.accounts import ROOT, AccountState
 from dprelease.ledger.history import open_charges
+from dprelease.reading.databases import file_of
+from dprelease.runtime import comparison
 from dprelease.runtime.registration import _has_selections, _profile
-from dprelease.runtime.schema_changes import only_extends
+from dprelease.runtime.schema_changes import only_extends, same_schema
 from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema
 
@@ -22,6 +29,7 @@ class UpdateEffects:
 
 def update_effects(
     before: Snapshot,
+    data: Any,
     schema: Schema | None,
     budget: Budget | None,
     *,
@@ -44,8 +52,16 @@ def update_effects(
         unfinished = [
             charge["name"]
             for charge in open_charges(connection, state.name)
-            if new_version and "status" not in charge and charge["version"] == old["version"]
+            if new_version
+            and "status" not in charge
+            and (
+                charge["version"] == old["version"]
+                or comparison.goes_on(connection, charge, before)
+            )
         ]
+    if unfinished and not corrected and same_schema(schema, before.schema):
+        with suppress(InputError):  # `update` itself says why a source cannot be read
+            unfinished = [] if before.has_source(file_of(data)) else unfinished
     return UpdateEffects(
         {label: (now.get(label), left) for label, left in later.items()},
         unfinished,

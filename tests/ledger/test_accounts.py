@@ -60,6 +60,7 @@ def test_an_update_that_would_forfeit_a_release_asks_first(cli, ledger):
     shown = cli("update", "people", "--epsilon", 2, "--dry-run").out
     assert ["people", "0.75", "1.75"] in [line.split() for line in shown.splitlines()]
     assert "forfeit nothing" in shown
+    people(50).to_csv("people.csv", index=False)
     shown = cli("update", "people", "--dry-run").out
     assert "unfinished releases cut" in shown
     assert "outside the selections" in shown

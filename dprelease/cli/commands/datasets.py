@@ -86,7 +86,7 @@ def update(
             ],
         )
         print(printable(_forfeits(effects) or "It would forfeit nothing."))
-        say("Dry run: nothing was changed, and no row was read.")
+        say("Dry run: nothing was changed.")
         return
     if forfeits := _forfeits(effects):
         say(forfeits)
