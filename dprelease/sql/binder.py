@@ -15,7 +15,7 @@ from dprelease.sql import results, steps, values
 from dprelease.sql.parsing import only, parse, shown
 from dprelease.sql.results import Measurement, Result
 from dprelease.sql.scope import Growth, Scope, Source, expanded
-from dprelease.sql.selects import Select
+from dprelease.sql.selects import ACROSS_UNITS, Select
 from dprelease.sql.steps import inlined
 from dprelease.sql.tables import Scan, Table, public_table
 from dprelease.sql.terms import Term, call
@@ -47,11 +47,7 @@ class Binder:
     Without it, as for a view, no public row is known in advance, and the engine does all the work.
     """
 
-    SINGLE_UNITS = (
-        "The result would show single rows or units. Aggregate across "
-        "units: count them, or GROUP BY "
-        "what many share, such as a band of a total from a subquery."
-    )
+    SINGLE_UNITS = f"The result would show single rows or units. {ACROSS_UNITS}"
 
     def __init__(
         self,
@@ -87,7 +83,7 @@ class Binder:
     def query(self, node: Any, definitions: Definitions, *, final: bool = False) -> Source | Result:
         found = self.select(node, definitions, None, final=final)
         if final and isinstance(found, Select):
-            raise InputError(self.SINGLE_UNITS)
+            raise found.shows_units()
         return found.local() if isinstance(found, Select) else found
 
     def select(

@@ -20,6 +20,7 @@ TOO_DEEP = f"SQL can be nested at most {MOST_DEPTH} deep."
 
 _CALL = "call_"  # hides a function's name from the parser, so every call has the same plain shape
 _CONSTANTS = (TokenType.STRING, TokenType.NUMBER, TokenType.IDENTIFIER)
+_TEXTS = (TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING, TokenType.IDENTIFIER)
 _GRAMMAR = {
     "select", "from", "where", "having", "limit", "offset", "join", "inner", "left", "right",
     "full", "outer", "on", "using", "as", "and", "or", "not", "in", "is", "between", "null", "true",
@@ -68,15 +69,19 @@ def parse(text: str, names: Collection[str], what: str = "query") -> Any:
     return tree
 
 
-def normal_form(text: str) -> list[tuple[bool, str]]:
-    """What stays the same when a query's spaces, comments or letter case change."""
-    return [
-        (True, token.text) if token.token_type == TokenType.STRING else (False, word)
-        for token in _tokens(text)
-        for word in (
-            [""] if token.token_type == TokenType.STRING else [" ".join(fold(token.text).split())]
-        )
-    ]
+def reads_alike(one: str, other: str) -> bool:
+    """Whether two queries differ only in spaces, comments and the letter case of their words."""
+
+    def words(text: str) -> list[tuple[Any, str]]:
+        return [
+            (t.token_type, t.text if t.token_type in _TEXTS else " ".join(fold(t.text).split()))
+            for t in _tokens(text)
+        ]
+
+    try:
+        return len(other) <= MOST_CHARACTERS and words(one) == words(other)
+    except SqlglotError:
+        return False
 
 
 def called(node: Any) -> str:

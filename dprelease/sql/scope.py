@@ -1,5 +1,6 @@
 """Rows with names, and what each name in a SELECT means."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -69,6 +70,9 @@ class Scope:
 
     def own(self, node: Any) -> tuple[str, Term] | None:
         table, name = fold(node.table), fold(node.name)
+        labels = {fold(label) for source in self.sources.values() for label in source.names}
+        if name not in labels:  # hours_per_week finds hours-per-week
+            name = next((n for n in sorted(labels) if re.sub("[- ]", "_", n) == name), name)
         found = []
         for alias, source in self.sources.items():
             for label, term in zip(source.names, source.terms, strict=True):

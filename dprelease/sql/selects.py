@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 MOST_AGGREGATES = 50
 MOST_KEYS = 16
 MOST_GROUPING_SETS = 64
+ACROSS_UNITS = "Aggregate across units: ask for COUNT(*) or AVG, with GROUP BY what many share."
 
 
 class Select:
@@ -42,6 +43,7 @@ class Select:
         self._binder, self._node, self._definitions = binder, node, definitions
         self._names = binder.names
         self._aliases = {fold(i.alias): i.unalias() for i in node.expressions if i.alias}
+        self._key_texts: dict[Term, str] = {}
         self._opened: set[str] = set()
         self.scope = Scope(outer)
         self._on_rows = Translator(self._in_row)
@@ -76,6 +78,17 @@ class Select:
         owned = [key for key in self._keys if self._is_owned(key)]
         # A unit's column that the schema lists has public values, so can be a key like any other.
         return len(self._sets) == 1 and any(key.kind == "key" or not final for key in owned)
+
+    def shows_units(self) -> InputError:
+        """The refusal of a SELECT that is to be published, but whose rows are each of one unit."""
+        if owned := [text for key, text in self._key_texts.items() if key.kind == "key"]:
+            return InputError(
+                f"GROUP BY {owned[0]} would show single rows or units, since one unit owns each of "
+                "its values. Aggregate across units: put this query in FROM, and ask for its "
+                "COUNT(*), or an AVG or a QUANTILE of its figures."
+            )
+        items = ", ".join(map(shown, self._node.expressions))
+        return InputError(f"SELECT {items:.100} would show single rows or units. {ACROSS_UNITS}")
 
     def local(self, *, per_unit: bool = False) -> Source:
         """The SELECT as unit-local steps. With `per_unit`, its rows are all of one unit already."""
@@ -151,7 +164,7 @@ class Select:
         if len(keys) > MOST_KEYS:
             raise InputError(f"GROUP BY can have at most {MOST_KEYS} keys.")
         if any(key.kind == "key" for key in keys):
-            raise InputError(self._binder.SINGLE_UNITS)
+            raise self.shows_units()
         measurement = Measurement(f"noisy {next(self._names)}", self.rows, keys, self._sets)
         select = self._node.copy()
         for clause in ("joins", "where", "group", "with_", "with", "having", "from", "from_"):
@@ -277,6 +290,7 @@ class Select:
                     raise InputError(f"GROUP BY cannot hold an aggregate, as in {shown(meant)}.")
                 if (term := self._on_rows(meant)) not in keys:
                     keys.append(term)
+                    self._key_texts[term] = shown(meant)
                 return [(keys.index(term),)]
             parts = [sets_of(part)[0] for part in node.expressions]
             choices = [parts[:n] for n in range(len(parts), -1, -1)]

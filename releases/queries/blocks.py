@@ -54,6 +54,9 @@ class Range(NamedTuple):
     def magnitude(self) -> float:
         return max(-self.low, self.high)
 
+    def within(self, size: float) -> "Range":
+        return self._replace(low=max(self.low, -size), high=min(self.high, size))
+
 
 def declared(extent: Extent) -> Range:
     """Bounds so wide that a sum could overflow are as good as none."""

@@ -84,7 +84,7 @@ class Setting:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """With `narrows`, a mean's bounds are checked privately for being far too generous."""
+    """With `narrows`, the bounds of means and quantiles are checked for being far too generous."""
 
     setting: Setting
     blocks: list[Block]
@@ -110,11 +110,11 @@ class Design:
 
     @cached_property
     def searched(self) -> list[Term]:
-        """The numbers whose range is paid for: a mean needs one that is not far too wide."""
+        """The numbers whose range is paid for: a mean or a quantile needs it not too wide."""
         averaged = {
             t
             for a in self.setting.measurement.aggregates
-            if a.kind not in ("count", "sum", "distinct", "quantile")
+            if a.kind not in ("count", "sum", "distinct")
             for t in a.args
         }
 

@@ -16,7 +16,7 @@ from dprelease.metering import Allowance, Meter, Rows
 from dprelease.metering.rows import is_row_linear, sum_sensitivity
 from dprelease.release import Output, Procedure
 from dprelease.releases.queries.result import Bounds
-from dprelease.schema import FloatColumn, IntegerColumn, Schema
+from dprelease.schema import Schema
 from dprelease.schema.axes import OUTSIDE, Axis, Codes
 
 FALSE_ALARM = 1e-3  # the chance that any empty bin of a column passes the threshold
@@ -54,7 +54,7 @@ def bounds_procedure(schema: Schema, names: Sequence[str]) -> Procedure[Bounds]:
     share epsilon equally.
     """
     chosen = list({c.name: c for c in map(schema.column, names)}.values())
-    if not chosen or not all(isinstance(c, IntegerColumn | FloatColumn) for c in chosen):
+    if not chosen or not all(column.numeric for column in chosen):
         raise InputError("Bounds are found for one or more columns of type integer or float.")
     axes, share = [MagnitudeAxis(column) for column in chosen], Fraction(1, len(chosen))
     counted, limits = _counting(schema)
@@ -93,7 +93,7 @@ def _ends(axis: MagnitudeAxis, passed: NDArray[np.intp]) -> tuple[float, float]:
     column: Any = axis.column
     low = float(axis.starts(passed[:1].astype(np.int64))[0])
     high = float(_FAR[passed[-1] + (_FAR[passed[-1]] < 0)])
-    if isinstance(column, IntegerColumn):
+    if not column.continuous:
         low, high = math.floor(low), math.ceil(high)
     low, high = (float(min(max(end, column.low), column.high)) for end in (low, high))
     return low, high

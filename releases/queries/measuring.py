@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dprelease.metering import Allowance, Meter
+from dprelease.mechanisms import ThresholdedKeys
+from dprelease.metering import Allowance, Keyed, Meter
 from dprelease.metering.bound_search import SEARCH_SHARE, FoundBound, find_bound, find_magnitude
 from dprelease.metering.unit_totals import Grouped, QueryRows, Totals, sensitivity
 from dprelease.metering.vectors import Amount, Vector
@@ -26,7 +27,16 @@ _FOR_MAGNITUDE = Fraction(1, 20)
 _FOR_RANGE = Fraction(1, 5)
 _FOR_AMOUNTS = SEARCH_SHARE - _FOR_MAGNITUDE / 2
 _LIKELY_EXCESS = 0.5  # of a unit that is over a bound, as a share of the bound
+_QUANTILE_ROOM = 2  # times a found bound, so that a high quantile may lie beyond that
 _SMALL_AMOUNT = 1_000  # a bound below this tells the magnitude well enough
+
+
+class Sums(NamedTuple):
+    """The noisy cells of each draw, and every block's bound on a unit's total."""
+
+    draws: list[Draw]
+    cells: list[np.ndarray]
+    bounds: dict[Block, int]
 
 
 class Measuring:
@@ -39,6 +49,7 @@ class Measuring:
         self._each, self._key_share, self._confidence = each, key_share, confidence
         self._left = {block: each * block.shares for block in design.blocks}
         self._ranges = dict(design.ranges)
+        self._quantile_ranges = dict(design.ranges)
         self._aggregates = design.setting.measurement.aggregates
         self._size = self._setting.grouping.size
         self.notes: list[str] = []
@@ -101,7 +112,11 @@ class Measuring:
     def run(self, meter: Meter, source: QueryRows) -> pa.Table:
         """The measurement's noisy table."""
         design, setting, measurement = self._design, self._setting, self._setting.measurement
-        groups, counts = self._groups(meter, source)
+        found, thresholding = None, None
+        if setting.grouping.unlisted:
+            found, thresholding = self._find_keys(meter, source)
+            self._note_keys(found, thresholding)
+        groups, counts = setting.grouping.groups(found, design.most_groups)
         self._size = len(groups)
         rows = Grouped(
             measurement.rows.step,
@@ -114,10 +129,12 @@ class Measuring:
         chosen: dict[Aggregate, Estimate] = {}
         if self._each and design.blocks:
             self._find_ranges(meter, source, rows)
-            draws, cells, chosen = self._measure(meter, source, rows)
+            draws, parts, bounds = self._sums(meter, source, rows)
+            cells = np.hstack([np.empty((self._size, 0)), *parts])
+            for block in (block for block in design.blocks if block.form == "quantile"):
+                chosen |= self._quantiles(meter, source, rows, block, bounds[block])
         else:
-            noise = design.thresholding(meter.allowance, self._key_share).noise
-            draws = [Draw(block, noise, 1) for block in design.blocks]
+            draws = [Draw(b, thresholding.noise, 1) for b in design.blocks if thresholding]
             cells = np.repeat(counts[:, None], len(draws), axis=1)
         estimator = self._estimator(draws)
 
@@ -129,26 +146,21 @@ class Measuring:
 
         return output.noisy_table(measurement, groups, estimates)
 
-    def _groups(self, meter: Meter, source: QueryRows) -> tuple[pa.Table, np.ndarray]:
-        design, grouping, measurement = (
-            self._design,
-            self._setting.grouping,
-            self._setting.measurement,
+    def _find_keys(self, meter: Meter, source: QueryRows) -> tuple[Keyed, ThresholdedKeys]:
+        design, measurement, share = self._design, self._setting.measurement, self._key_share
+        keys = [measurement.keys[at] for at in self._setting.grouping.unlisted]
+        counts = source.keys(
+            measurement.rows.step, keys, design.keys_per_unit(meter.allowance, share)
         )
-        if not grouping.unlisted:
-            return grouping.groups()
-        keys, share = [measurement.keys[at] for at in grouping.unlisted], self._key_share
-        found = meter.keys(
-            source.keys(measurement.rows.step, keys, design.keys_per_unit(meter.allowance, share)),
-            share,
-        )
+        return meter.keys(counts, share), design.thresholding(meter.allowance, share)
+
+    def _note_keys(self, found: Keyed, thresholding: ThresholdedKeys) -> None:
         self.notes.append(
             "Keys were found privately: those with a noisy count below "
-            f"{design.thresholding(meter.allowance, share).threshold} are left out."
+            f"{thresholding.threshold} are left out."
         )
-        if len(found.counts) * grouping.size > design.most_groups:
+        if len(found.counts) * self._setting.grouping.size > self._design.most_groups:
             self.notes.append("There were too many keys, so the rarest are left out as well.")
-        return grouping.groups(found, design.most_groups)
 
     def _find_ranges(self, meter: Meter, source: QueryRows, rows: Grouped) -> None:
         terms = self._design.searched
@@ -171,21 +183,26 @@ class Measuring:
                 meter, sizes, self._pay(_FOR_RANGE, using), sums=self._size, least=least
             )
             size = max(found.bound * step, 2 * held.low, -2 * held.high)
+            size = math.ceil(size) if held.whole else size
             if size < held.magnitude:
                 excess = self._noted(f"the size of each value in {self._names(using)}", found, size)
-                self._ranges[term] = Range(
-                    max(held.low, -size), min(held.high, size), held.whole, excess
-                )
+                self._ranges[term] = held.within(size)._replace(excess=excess)
+                self._quantile_ranges[term] = held.within(_QUANTILE_ROOM * size)
 
-    def _measure(
-        self, meter: Meter, source: QueryRows, rows: Grouped
-    ) -> tuple[list[Draw], np.ndarray, dict[Aggregate, Estimate]]:
+    def _public_bounds(self) -> dict[Block, int]:
+        """On a unit's total in each block, in its own steps; or 0 where it must be paid for."""
         design = self._design
+        return {
+            block: (design.public_bound(block, self._size) or 0)
+            * design.vector(block, self._ranges, self._size).per_row
+            for block in design.blocks
+        }
+
+    def _sums(self, meter: Meter, source: QueryRows, rows: Grouped) -> Sums:
+        design, bounds = self._design, self._public_bounds()
         vectors = {block: design.vector(block, self._ranges, self._size) for block in design.blocks}
         summed = [block for block in design.blocks if block.form != "quantile"]
-        most = {block: design.public_bound(block, self._size) for block in design.blocks}
-        paid = [block for block in design.blocks if most[block] is None]
-        bounds = {block: (most[block] or 0) * vector.per_row for block, vector in vectors.items()}
+        paid = [block for block in design.blocks if not bounds[block]]
         cuts = dict.fromkeys(design.blocks, 0.0)
         totals: Any = source.totals(rows, [vectors[b] for b in summed]) if summed or paid else None
         if share := self._pay_for_rows(paid):
@@ -198,17 +215,14 @@ class Measuring:
                 bounds[block], cuts[block] = self._own_bound(
                     meter, totals, at, block, vectors[block]
                 )
-        draws, cells = [], [np.empty((self._size, 0))]
+        draws, cells = [], []
         for block, sums in zip(
             summed, totals.sums([bounds[b] for b in summed]) if summed else [], strict=True
         ):
             noisy = meter.noise(sums, self._left[block])
             draws.append(Draw(block, noisy.noise, self._unit(vectors[block]), cuts[block]))
             cells.append(noisy.values.astype(float))
-        chosen: dict[Aggregate, Estimate] = {}
-        for block in (block for block in design.blocks if block.form == "quantile"):
-            chosen |= self._quantiles(meter, source, rows, block, vectors[block], bounds[block])
-        return draws, np.hstack(cells), chosen
+        return Sums(draws, cells, bounds)
 
     def _own_bound(
         self, meter: Meter, totals: Totals, at: int, block: Block, vector: Vector
@@ -238,10 +252,10 @@ class Measuring:
         source: QueryRows,
         rows: Grouped,
         block: Block,
-        vector: Vector,
         bound: int,
     ) -> dict[Aggregate, Estimate]:
-        grid = quantiles.grid_for(self._design.ranges[block.terms[0]], self._size)
+        vector = self._design.vector(block, self._ranges, self._size)
+        grid = quantiles.grid_for(self._quantile_ranges[block.terms[0]], self._size)
         by_point = source.totals(rows, [vector], grid.nearest(block.terms[0])).by_point(bound)
         counts = at_nearest_point(by_point, self._size, grid.points())
         asked = sorted((a for a in self._aggregates if _serves(block, a)), key=lambda a: a.level)
@@ -252,9 +266,8 @@ class Measuring:
             )
             for a in asked
         ]
-        ordered = np.sort(
-            np.array(chosen), axis=0
-        )  # so that a higher level never has a lower value
+        chosen = [quantiles.opened(e, grid, self._design.ranges[block.terms[0]]) for e in chosen]
+        ordered = np.sort(np.array(chosen), axis=0)  # a higher level never has a lower value
         return {a: Estimate(*parts) for a, parts in zip(asked, ordered, strict=True)}
 
     def _pay(self, part: Fraction, blocks: Sequence[Block]) -> Fraction:
@@ -270,7 +283,11 @@ class Measuring:
         return self._pay(SEARCH_SHARE / max(1, math.isqrt(len(blocks))), blocks)
 
     def _using(self, term: Term) -> list[Block]:
-        return [block for block in self._design.blocks if block.degree and term in block.terms]
+        return [
+            block
+            for block in self._design.blocks
+            if (block.degree or block.form == "quantile") and term in block.terms
+        ]
 
     def _unit(self, vector: Vector, heaviest: float | None = None) -> float:
         size = vector.step if isinstance(vector, Amount) else 1 / vector.per_row

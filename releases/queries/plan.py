@@ -1,8 +1,9 @@
 """How a whole query spends its epsilon, and its run from private rows to the result table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from dprelease.metering import Allowance, Meter, Rows, unit_totals
 from dprelease.release import Output
 from dprelease.releases.queries import output
 from dprelease.releases.queries.design import Design
+from dprelease.releases.queries.format_one import FormatOneMeasuring, is_plain
 from dprelease.releases.queries.measuring import Measuring
 from dprelease.releases.queries.statement import Statement
 from dprelease.sql.aggregates import Aggregate
@@ -26,6 +28,7 @@ class QueryPlan:
     statement: Statement
     designs: Sequence[Design]
     confidence: float
+    asked_limits: tuple[int | None, int | None]
 
     @property
     def aggregates(self) -> list[Aggregate]:
@@ -55,6 +58,8 @@ class QueryPlan:
 
     def run(self, meter: Meter, rows: Rows) -> Output:
         statement, parts = self.statement, self._parts()
+        if meter.resumes_format_one and not statement.digests and is_plain(self.designs[0]):
+            parts = self._parts(partial(FormatOneMeasuring, rows, self.asked_limits))
         noisy: dict[Measurement, pa.Table] = {}
 
         def noisy_rows(table: Table) -> pa.Table:
@@ -79,9 +84,9 @@ class QueryPlan:
     def _key_share(self) -> Fraction:
         return Fraction(1, sum(bool(d.setting.grouping.unlisted) for d in self.designs) or 1)
 
-    def _parts(self) -> list[Measuring]:
+    def _parts(self, measuring: Callable[..., Measuring] = Measuring) -> list[Measuring]:
         shares = sum(block.shares for design in self.designs for block in design.blocks)
         each = Fraction(self.keys < 1, shares or 1)
         return [
-            Measuring(design, each, self._key_share, self.confidence) for design in self.designs
+            measuring(design, each, self._key_share, self.confidence) for design in self.designs
         ]

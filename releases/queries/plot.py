@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dprelease.release.captions import add_title, column_title
+from dprelease.release.captions import add_title, column_title, value_texts
 from dprelease.schema import Schema
 
 _MOST_ROWS_DRAWN = 2_000
@@ -35,7 +35,8 @@ def draw_result(
         panel.plot(places, value, "o", markersize=3)
         panel.set_ylabel(name)
     ticks = places[:: len(places) // _MOST_LABELS + 1]
-    labels = [", ".join(map(str, row)) for row in table[keys].iloc[ticks].to_numpy()]
+    texts = [value_texts(schema, key, table[key].iloc[ticks]) for key in keys]
+    labels = [", ".join(row) for row in zip(*texts, strict=True)] if keys else [""] * len(ticks)
     panels[-1].set_xticks(ticks, labels, rotation=45, ha="right")
     panels[-1].set_xlabel(", ".join(column_title(schema, key) for key in keys) or "All rows")
     add_title(

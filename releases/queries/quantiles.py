@@ -96,7 +96,7 @@ class Grid:
 
 def grid_for(given: Range, groups: int) -> Grid:
     """As fine as memory allows, and on round numbers, which is where ties lie."""
-    held = given._replace(low=max(given.low, -LARGEST_BOUND), high=min(given.high, LARGEST_BOUND))
+    held = given.within(LARGEST_BOUND)
     room = max(FEWEST_POINTS, min(_MOST_POINTS, MOST_CELLS // max(1, groups)))
     finest = (
         1
@@ -162,6 +162,14 @@ def select_quantile(
     parts = (point, np.ceil(low), np.floor(high)) if held.whole else (point, low, high)
     kind = np.int64 if held.whole else np.float64
     return Estimate(*(np.clip(part, held.low, held.high).astype(kind) for part in parts))
+
+
+def opened(found: Estimate, grid: Grid, declared: Range) -> Estimate:
+    """An interval that reaches an end of a paid range goes on to the declared end."""
+    declared = declared.within(LARGEST_BOUND)
+    low = np.where(found.low <= grid.range.low, declared.low, found.low)
+    high = np.where(found.high >= grid.range.high, declared.high, found.high)
+    return Estimate(found.value, low.astype(found.low.dtype), high.astype(found.high.dtype))
 
 
 def _shortfall(

@@ -10,6 +10,8 @@ from pydantic import SkipValidation
 from dprelease.arguments import named_files
 from dprelease.errors import InputError
 from dprelease.family import Flag, Request, Whole, option, release_function
+from dprelease.ledger import chain
+from dprelease.ledger.tables import entries
 from dprelease.metering import Meter, Rows
 from dprelease.metering.unit_totals import UnitLimits
 from dprelease.release import Output, Procedure, Terms, choose
@@ -21,6 +23,7 @@ from dprelease.releases.queries.methods import METHODS
 from dprelease.releases.queries.plan import QueryPlan
 from dprelease.releases.queries.result import Bounds, QueryResult
 from dprelease.releases.queries.statement import Statement
+from dprelease.sql.parsing import reads_alike
 
 CONFIDENCE = 0.95
 _WORTH_DELTA = 0.1  # Gaussian noise must cut the errors by about this share
@@ -99,7 +102,9 @@ class QueryRequest(Request[QueryResult]):
         """The procedure that errs least, and its terms."""
         if not 0.5 <= self.confidence <= 0.999999:
             raise InputError("`confidence` is a share from 0.5 to 0.999999, such as 0.9.")
-        statement = Statement(self.sql, self.data, {} if self.tables is None else self.tables)
+        earlier = self._asked_before()
+        sql = earlier["parameters"]["sql"] if earlier else self.sql
+        statement = Statement(sql, self.data, {} if self.tables is None else self.tables)
         size = (
             None
             if self.group_size is None
@@ -108,6 +113,8 @@ class QueryRequest(Request[QueryResult]):
         terms, method = self.terms, choose(METHODS, self.method)[1]
         noises = method.run(offers_delta=self.data.offers_delta(terms))
         noises = noises[-1:] if self.rho is not None else noises
+        if earlier and self.method == "auto" and self.rho is None:
+            noises = [n for n in noises if n == (earlier["method"] == "gaussian")] or noises
         plans = self._plans(statement, narrows=method.traits and self.error is None)
         options = [
             (plan, self._procedure(plan, gaussian, size)) for gaussian in noises for plan in plans
@@ -134,6 +141,18 @@ class QueryRequest(Request[QueryResult]):
             )
         return statement, best(terms)[0], terms
 
+    def _asked_before(self) -> Mapping[str, Any] | None:
+        """The charge under this name, if its query is this one in another layout or letter case.
+
+        Its text and its choice of noise are kept, so that the request is found to be the same.
+        """
+        if not isinstance(self.name, str) or not isinstance(self.sql, str):
+            return None
+        with self.data.snapshot.store.reading() as connection:
+            found = chain.latest(connection, entries.c.name == self.name)
+        stored = found["parameters"]["sql"] if found and found.get("family") == "query" else None
+        return found if stored and reads_alike(stored, self.sql) else None
+
     def _plans(self, statement: Statement, *, narrows: bool) -> list[QueryPlan]:
         limits, cut = limits_of(self.data, self.max_groups, self.max_rows_per_group)
         settings = [
@@ -146,6 +165,7 @@ class QueryRequest(Request[QueryResult]):
                 statement,
                 [Design(s, own[choice], narrows) for s, own in zip(settings, layouts, strict=True)],
                 self.confidence,
+                (self.max_groups, self.max_rows_per_group),
             )
             for choice in (0, -1)[: max(map(len, layouts))]
         ]
@@ -170,7 +190,7 @@ class QueryRequest(Request[QueryResult]):
             result=QueryResult,
             method="gaussian" if gaussian else "laplace",
             parameters=self.parameters(
-                sql=self.sql.strip(),
+                sql=statement.text,
                 tables=statement.digests,
                 max_groups=self.max_groups,
                 max_rows_per_group=self.max_rows_per_group,

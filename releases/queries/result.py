@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 class QueryResult(Release, family="query"):
     """The selected columns, then `<name>_low` and `<name>_high` for each noisy one."""
 
+    weighted = True
+
     def _draw(self, figure: "Figure") -> None:
         from dprelease.releases.queries.plot import draw_result
 

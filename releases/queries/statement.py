@@ -41,7 +41,7 @@ class Statement:
             )
         binder = Binder(tables, self.schema.views, made_up)
         result: Any = binder.bind(text, final=True, every_row=every_row)
-        self.tree = binder.tree
+        self.text, self.tree = text.strip(), binder.tree
         self.result: Result = result
         self.measurements, self.notes, self.degree = (
             binder.measurements,

@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from numbers import Integral
-from typing import Any, NamedTuple, NoReturn, Unpack
+from typing import Any, ClassVar, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import SkipValidation
 
-from dprelease.dataset import Dataset
 from dprelease.errors import InputError, MeterError
+from dprelease.family import Request, option, release_function
 from dprelease.ledger.history import SESSION, record_of
 from dprelease.mechanisms import SparseVector
 from dprelease.mechanisms.arithmetic import integers
@@ -34,6 +35,7 @@ MOST_COLUMNS = 50
 CANDIDATES = 2048
 _FOR_SIZE, _FOR_TESTS, _FOR_HARD = Fraction(1, 20), Fraction(1, 2), Fraction(9, 20)
 
+S = TypeVar("S")
 RowsWhere = Callable[[Predicate], Rows]
 
 
@@ -131,42 +133,113 @@ class MedianStream(_Stream):
             return self._measured[predicate.text]
 
 
-def sparse_vector(data: Dataset, *, max_above: int = 1, **terms: Unpack[Terms]) -> ThresholdStream:
+class _StreamRequest(Request[S]):
+    """A stream is charged for as a release is, but has no procedure to run."""
+
+    evaluation = None
+
+    def _open(
+        self, method: str, parameters: dict[str, Any]
+    ) -> tuple[Meter, RowsWhere, dict[str, Any]]:
+        """Commit the charge, and give the meter and the rows that it paid for."""
+        if self.name is not None or self.dry_run:
+            raise InputError("A stream is never stored, so it takes no name and has no dry run.")
+        self.data.schema.require_one_table()
+        if not self.data.schema.unit.bounded:
+            raise InputError(
+                "A stream cannot pay to find a unit's bound. Give `max_rows` a number."
+            )
+        plan = Procedure(
+            result=_Opened,
+            method=method,
+            parameters=parameters,
+            columns=[],
+            run=_cannot_run,
+            row_linear=False,
+        )
+        priced: Terms = {**self.terms, "dry_run": True}
+        order: Any = self.data.release(plan, **priced).order
+        order.rows()  # so that data that cannot be read costs nothing
+        (entry,) = spending.pay(order.snapshot.store, [order], status=SESSION)
+        meter = order.meter(order.allowance)
+        return (
+            meter,
+            lambda where: replace(order, where=order.where & where).rows().bind(meter),
+            record_of(entry),
+        )
+
+
+class SparseVectorRequest(_StreamRequest[ThresholdStream]):
     """Pay once to ask any number of "are there this many?", until `max_above` are answered yes.
 
-    A unit moves each count by at most its row limit, which is what the noise is scaled to.
+    A unit moves each count by at most its row limit, which is what the noise is scaled to. A stream
+    is never stored, so `name` and `dry_run` are refused.
+
+    Examples
+    --------
+    >>> stream = releases.sparse_vector(people, epsilon=0.5, max_above=3)
+    >>> stream.above("age > 80", 100)
     """
-    most = _whole(max_above, "max_above", MOST_ANSWERS)
-    meter, rows, record = _open(data, "sparse vector", {"max_above": most}, terms)
-    stream = ThresholdStream(meter, rows, Fraction(1), most, counts=True)
-    stream.record = record
-    return stream
+
+    result: ClassVar[Any] = ThresholdStream
+
+    max_above: SkipValidation[int] = option("How many answers may be yes.", default=1, flag=None)
+
+    def release(self) -> ThresholdStream:
+        most = _whole(self.max_above, "max_above", MOST_ANSWERS)
+        meter, rows, record = self._open("sparse vector", {"max_above": most})
+        stream = ThresholdStream(meter, rows, Fraction(1), most, counts=True)
+        stream.record = record
+        return stream
 
 
-def median_mechanism(
-    data: Dataset,
-    columns: Sequence[str] | None = None,
-    *,
-    max_hard: int = 10,
-    tolerance: int | None = None,
-    **terms: Unpack[Terms],
-) -> MedianStream:
+class MedianMechanismRequest(_StreamRequest[MedianStream]):
     """Pay once for counts over `columns`, until `max_hard` could not be predicted.
 
     A count is predicted by the median of made-up data sets, scaled to a noisy size (5% of epsilon).
     A sparse vector (50%) tests whether that is off by `tolerance` rows. If so the count is measured
-    (45%, shared), and the worse half of the pool is dropped (after Roth and Roughgarden 2010).
+    (45%, shared), and the worse half of the pool is dropped (after Roth and Roughgarden 2010). A
+    stream is never stored, so `name` and `dry_run` are refused.
+
+    Examples
+    --------
+    >>> counts = releases.median_mechanism(people, ["age", "sex"], epsilon=1)
+    >>> counts.count("age < 30")
     """
-    most = _whole(max_hard, "max_hard", MOST_ANSWERS)
-    allowed = 0 if tolerance is None else _whole(tolerance, "tolerance", 2**62)
-    chosen = _modelled(data.schema, columns)
-    names = [column.name for column in chosen]
-    among = data.predicate if data.predicate.columns <= set(names) else Predicate.ALWAYS
-    parameters = {"columns": names, "max_hard": most, "tolerance": tolerance}
-    meter, rows, record = _open(data, "median mechanism", parameters, terms)
-    stream = MedianStream(meter, rows, Pool(chosen, CANDIDATES, meter.random), among, most, allowed)
-    stream.record = record
-    return stream
+
+    result: ClassVar[Any] = MedianStream
+
+    columns: SkipValidation[Sequence[str] | None] = option(
+        "Those that questions may name. Default: all with bounds or listed values.",
+        default=None,
+        kw_only=False,
+        flag=None,
+    )
+    max_hard: SkipValidation[int] = option(
+        "How many counts may be measured.", default=10, flag=None
+    )
+    tolerance: SkipValidation[int | None] = option(
+        "By how many rows a prediction may be off. Default: just above the test's noise.",
+        default=None,
+        flag=None,
+    )
+
+    def release(self) -> MedianStream:
+        most, where = _whole(self.max_hard, "max_hard", MOST_ANSWERS), self.data.predicate
+        allowed = 0 if self.tolerance is None else _whole(self.tolerance, "tolerance", 2**62)
+        chosen = _modelled(self.data.schema, self.columns)
+        names = [column.name for column in chosen]
+        among = where if where.columns <= set(names) else Predicate.ALWAYS
+        parameters = {"columns": names, "max_hard": most, "tolerance": self.tolerance}
+        meter, rows, record = self._open("median mechanism", parameters)
+        pool = Pool(chosen, CANDIDATES, meter.random)
+        stream = MedianStream(meter, rows, pool, among, most, allowed)
+        stream.record = record
+        return stream
+
+
+sparse_vector = release_function("sparse_vector", SparseVectorRequest)
+median_mechanism = release_function("median_mechanism", MedianMechanismRequest)
 
 
 def _modelled(schema: Schema, names: Sequence[str] | None) -> list[Column]:
@@ -182,31 +255,6 @@ def _whole(value: Any, name: str, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from 1 to {most:,}.")
     return int(value)
-
-
-def _open(
-    data: Dataset, method: str, parameters: dict[str, Any], terms: Terms
-) -> tuple[Meter, RowsWhere, dict[str, Any]]:
-    """Commit the charge, and give the meter and the rows that it paid for."""
-    if terms.get("name") is not None or terms.get("dry_run"):
-        raise InputError("A stream is never stored, so it takes no name and has no dry run.")
-    plan = Procedure(
-        result=_Opened,
-        method=method,
-        parameters=parameters,
-        columns=[],
-        run=_cannot_run,
-        row_linear=False,
-    )
-    priced: Terms = {**terms, "dry_run": True}
-    order: Any = data.release(plan, **priced).order
-    order.rows()  # so that data that cannot be read costs nothing
-    (entry,) = spending.pay(order.snapshot.store, [order], status=SESSION)
-    return (
-        order.meter(order.allowance),
-        lambda where: replace(order, where=order.where & where).rows(),
-        record_of(entry),
-    )
 
 
 class _Opened(Release, family="query-stream"):

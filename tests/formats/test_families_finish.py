@@ -17,8 +17,8 @@ from tests.samples import charges
 
 pytestmark = pytest.mark.filterwarnings("ignore::dprelease.PrivacyWarning")
 
-# Queries ask other questions today. These are lost, and keep their measurements.
-NOTHING_PROVABLY_LEFT = r"query \w+, all drawn|query (keys|join|expression), one drawn"
+# Quantiles, joins and expressions ask other questions today. These keep only their measurements.
+NOTHING_PROVABLY_LEFT = r"query median, all drawn|query (join|expression), .*"
 
 
 @pytest.fixture(scope="module")

@@ -37,8 +37,9 @@ def test_a_query_agrees_with_duckdb(shop, answer, exact, number):
     assert list(found)[: expected.shape[1]] == list(expected)
     assert figures
     assert len(expected)
-    both = found.merge(expected, "outer", keys, suffixes=("", "_exact")) if keys else None
-    both = found.join(expected, rsuffix="_exact") if both is None else both
+    both = found.merge(
+        expected, "outer" if keys else "cross", keys or None, suffixes=("", "_exact")
+    )
     lacking = both[both[figures[0]].isna()]
     if number == 13:  # its keys are found privately, so one that a single customer has is left out
         assert (lacking.custdist_exact == 1).all()
