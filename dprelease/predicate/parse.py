@@ -11,8 +11,6 @@ from dprelease.schema import Schema
 if TYPE_CHECKING:
     from sqlglot import exp
 
-MOST_CHARACTERS = 100_000
-
 
 def parse_predicate(text: str | None, schema: Schema) -> Predicate:
     """Read a filter such as `age >= 40 AND sex = 'F'`. Empty text selects every row."""
@@ -42,8 +40,6 @@ def _parse(text: str | None, schema: Schema, *, rule: bool) -> Predicate:
         raise InputError("A predicate is text, such as \"age >= 40 AND sex = 'F'\".")
     if text is None or not text.strip():
         return Predicate.ALWAYS
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"A predicate can have at most {MOST_CHARACTERS:,} characters.")
     from dprelease.predicate.syntax import parse_condition
     from dprelease.predicate.translate import translate
 

@@ -6,7 +6,6 @@ neither it nor its negation matches: SQL's three-valued logic, with no third val
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from sqlglot import exp
@@ -26,8 +25,8 @@ from dprelease.predicate.tree import (
     junction,
 )
 from dprelease.schema import Column, Schema, fold, times
+from dprelease.syntax.parsing import MOST_DEPTH, QUOTING, TOO_DEEP, bare, operands
 
-MOST_DEPTH = 20
 MOST_COMPARISONS = 1000
 MOST_LISTED = 10_000
 
@@ -35,8 +34,6 @@ ALLOWED = (
     "It may compare a column with a constant (=, <>, <, <=, >, >=, BETWEEN, IN, IS NULL), "
     "and join such tests with AND, OR and NOT."
 )
-QUOTING = "Values and dates go in 'single quotes', and unusual column names in \"double quotes\"."
-TOO_DEEP = f"A predicate can be nested at most {MOST_DEPTH} deep."
 
 _SIGNS: dict[type, str] = {
     exp.EQ: "=",
@@ -71,7 +68,7 @@ class _Translator:
         if isinstance(tree, exp.And | exp.Or):
             if depth > 2 * MOST_DEPTH + 1:  # an OR and an AND for each pair of brackets
                 raise InputError(TOO_DEEP)
-            parts = [self.node(part, negated, depth + 1) for part in _operands(tree, type(tree))]
+            parts = [self.node(part, negated, depth + 1) for part in operands(tree, type(tree))]
             return junction("AND" if isinstance(tree, exp.And) != negated else "OR", parts)
         self.comparisons += 1
         if self.comparisons > MOST_COMPARISONS:
@@ -122,7 +119,7 @@ class _Translator:
 
     def column(self, tree: Any) -> Column:
         name = _name(tree)
-        if name is None or (isinstance(_bare(tree), exp.Sub) and fold(name) not in self.names):
+        if name is None or (isinstance(bare(tree), exp.Sub) and fold(name) not in self.names):
             raise _refusal(tree)
         return self.schema.column(name)
 
@@ -142,26 +139,9 @@ def _compared(left: Column, sign: str, right: Column) -> Node:
     return comparison(left, sign, right)
 
 
-def _bare(tree: Any) -> Any:
-    while isinstance(tree, exp.Paren):
-        tree = tree.this
-    return tree
-
-
-def _operands(tree: Any, kind: type[exp.Binary]) -> Iterator[Any]:
-    """The operands of a chain such as `a AND b AND c`, in order and without recursion."""
-    pending = [tree]
-    while pending:
-        tree = pending.pop()
-        if type(tree) is kind:
-            pending += [tree.expression, tree.this]
-        else:
-            yield tree
-
-
 def _name(tree: Any) -> str | None:
     """The column named, if any. Nothing is ever subtracted, so `hours-per-week` is one name."""
-    parts = list(_operands(_bare(tree), exp.Sub))
+    parts = operands(tree, exp.Sub)
     plain = all(type(part) is exp.Column and type(part.this) is exp.Identifier for part in parts)
     return "-".join(part.name for part in parts) if plain else None
 
@@ -179,12 +159,12 @@ def _constant_truth(tree: Any) -> bool | None:
 
 
 def _constant(tree: Any) -> Constant:
-    tree = _bare(tree)
+    tree = bare(tree)
     if isinstance(tree, exp.Literal):
         return Constant("string" if tree.is_string else "number", tree.name)
     if isinstance(tree, exp.Boolean):
         return Constant("boolean", "true" if tree.this else "false")
-    if isinstance(tree, exp.Neg | exp.Cast) and isinstance(inner := _bare(tree.this), exp.Literal):
+    if isinstance(tree, exp.Neg | exp.Cast) and isinstance(inner := bare(tree.this), exp.Literal):
         if isinstance(tree, exp.Neg) and not inner.is_string:
             return Constant("number", f"-{inner.name}")
         if isinstance(tree, exp.Cast) and inner.is_string and not tree.args.get("format"):
@@ -206,7 +186,7 @@ def _time(cast: exp.Cast, text: str) -> Constant:
 
 
 def _refusal(tree: Any) -> InputError:
-    tree = _bare(tree)
+    tree = bare(tree)
     if not isinstance(tree, exp.Expression):
         return InputError(f"The predicate is incomplete. {ALLOWED}")
     if tree.find(exp.Select, exp.Subquery):

@@ -10,11 +10,11 @@ from sqlglot import exp
 from dprelease.errors import InputError
 from dprelease.sql import values
 from dprelease.sql.expressions import Translator, constant_of
-from dprelease.sql.parsing import bare, called, only, shown
 from dprelease.sql.steps import inlined
 from dprelease.sql.terms import NULL, Term, call, form, listed, real, whole
 from dprelease.sql.values import Mistyped, arithmetic, convert, is_constant
-from dprelease.sql.vocabulary import AGGREGATES, NEIGHBOURS, OTHER_AGGREGATES, RANKS
+from dprelease.syntax.parsing import bare, called, only, shown
+from dprelease.syntax.vocabulary import AGGREGATES, NEIGHBOURS, OTHER_AGGREGATES, RANKS
 
 SUMMARIES = ("count", "min", "max", "sum", "quantile")  # the forms that take many rows
 PAIRED = ("corr", "covar", "covar_pop")

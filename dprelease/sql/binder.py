@@ -12,13 +12,13 @@ from dprelease.errors import InputError
 from dprelease.schema import fold
 from dprelease.schema.relations import UNIT_DOMAIN
 from dprelease.sql import results, steps, values
-from dprelease.sql.parsing import only, parse, shown
 from dprelease.sql.results import Measurement, Result
 from dprelease.sql.scope import Growth, Scope, Source, expanded
 from dprelease.sql.selects import ACROSS_UNITS, Select
 from dprelease.sql.steps import inlined
 from dprelease.sql.tables import Scan, Table, public_table
 from dprelease.sql.terms import Term, call
+from dprelease.syntax.parsing import only, parse, shown
 
 MOST_TABLES = 32  # uses of tables, with each CTE and view written out
 MOST_WORK = 2_000  # uses of aliases and CTEs

@@ -12,10 +12,10 @@ from sqlglot import exp
 from dprelease.errors import InputError
 from dprelease.mechanisms.cost import exact
 from dprelease.sql import clock, values
-from dprelease.sql.parsing import bare, called, only, operands, shown
 from dprelease.sql.terms import FALSE, NULL, TRUE, Term, call, real, whole
 from dprelease.sql.values import Mistyped, arithmetic, compare, convert, finite, is_constant, text
-from dprelease.sql.vocabulary import TIME_PARTS
+from dprelease.syntax.parsing import bare, called, only, operands, shown
+from dprelease.syntax.vocabulary import TIME_PARTS
 
 MOST_WILDCARDS = 4  # matching takes time that grows as the text's length to this power
 MOST_LISTED = 10_000

@@ -77,6 +77,7 @@ class Extents:
             if term.kind != "float":
                 low, high = (end if math.isinf(end) else int(end) for end in (low, high))
             nullable = self._nullable(term, parts, math.isfinite(high - low))
+            nullable |= term.op in ("multiply", "exp") and max(-low, high) >= 2**63  # an overflow
             if term in self._known:
                 first, last = self._known[term]
                 low, high, nullable = max(low, first), min(high, last), False

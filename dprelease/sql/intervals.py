@@ -9,8 +9,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from dprelease.sql.parsing import bare, called
-from dprelease.sql.vocabulary import AGGREGATES, NEIGHBOURS, OTHER_AGGREGATES
+from dprelease.syntax.parsing import bare, called
+from dprelease.syntax.vocabulary import AGGREGATES, NEIGHBOURS, OTHER_AGGREGATES
 
 _ANYTHING = "['-inf'::DOUBLE, 'inf'::DOUBLE]"
 _CORNERS = ", ".join(f"p.a[{i}] {{0}} p.b[{j}]" for i in (1, 2) for j in (1, 2))

@@ -9,10 +9,10 @@ from sqlglot import exp
 from dprelease.errors import InputError
 from dprelease.schema import fold
 from dprelease.sql import steps, values
-from dprelease.sql.parsing import only, shown
 from dprelease.sql.scope import Growth, Scope, Source
 from dprelease.sql.steps import Names, inlined
 from dprelease.sql.terms import TRUE, Term, call
+from dprelease.syntax.parsing import only, shown
 
 TIE = "set the unit's column, or a key of one table, equal to the column that holds it in the other"
 

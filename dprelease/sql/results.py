@@ -16,10 +16,10 @@ from dprelease.schema import fold
 from dprelease.sql import local
 from dprelease.sql.aggregates import Aggregate
 from dprelease.sql.intervals import Intervals, sql_of
-from dprelease.sql.parsing import bare, called, shown
 from dprelease.sql.scope import Source
 from dprelease.sql.tables import Table
 from dprelease.sql.terms import Term
+from dprelease.syntax.parsing import bare, called, shown
 
 MOST_CHARACTERS = 5_000_000  # once every CTE and interval is written out
 _FORBIDDEN = (

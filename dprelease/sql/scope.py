@@ -9,10 +9,10 @@ from sqlglot import exp
 
 from dprelease.errors import InputError
 from dprelease.schema import fold
-from dprelease.sql.parsing import QUOTING, shown
 from dprelease.sql.steps import Step
 from dprelease.sql.tables import Scan
 from dprelease.sql.terms import Term
+from dprelease.syntax.parsing import QUOTING, shown
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from dprelease.sql import aggregates, clock, joins, results, steps, values
 from dprelease.sql.aggregates import SUMMARIES, Aggregate, is_aggregate
 from dprelease.sql.expressions import Translator
 from dprelease.sql.extents import Extents
-from dprelease.sql.parsing import bare, called, own_nodes, shown
 from dprelease.sql.results import Measurement, Result
 from dprelease.sql.scope import Growth, Scope, Source
 from dprelease.sql.steps import inlined
 from dprelease.sql.terms import Term, call, form, whole
+from dprelease.syntax.parsing import bare, called, own_nodes, shown
 
 if TYPE_CHECKING:
     from dprelease.sql.binder import Binder, Definitions

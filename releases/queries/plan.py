@@ -90,3 +90,16 @@ class QueryPlan:
         return [
             measuring(design, each, self._key_share, self.confidence) for design in self.designs
         ]
+
+
+def fitting_format_one(
+    plans: list[QueryPlan], measured: Sequence[dict[str, Any]]
+) -> list[QueryPlan]:
+    """Of plans that err about as much, those whose blocks have the shapes that format 1 drew."""
+    old = [each["answer"] for each in measured if each["kind"] is None]
+    widths = [answer.shape[1] for answer in old if getattr(answer, "ndim", 0) == 2]
+
+    def fits(plan: QueryPlan) -> bool:
+        return [block.cells for block in plan.designs[0].blocks[: len(widths)]] == widths
+
+    return list(filter(fits, plans)) or plans

@@ -20,10 +20,11 @@ from dprelease.releases.common.weights import weight_notes
 from dprelease.releases.queries import accuracy, extent
 from dprelease.releases.queries.design import Design, Setting
 from dprelease.releases.queries.methods import METHODS
-from dprelease.releases.queries.plan import QueryPlan
+from dprelease.releases.queries.plan import QueryPlan, fitting_format_one
 from dprelease.releases.queries.result import Bounds, QueryResult
 from dprelease.releases.queries.statement import Statement
-from dprelease.sql.parsing import reads_alike
+from dprelease.runtime.journal import measurements
+from dprelease.syntax.parsing import reads_alike
 
 CONFIDENCE = 0.95
 _WORTH_DELTA = 0.1  # Gaussian noise must cut the errors by about this share
@@ -116,6 +117,9 @@ class QueryRequest(Request[QueryResult]):
         if earlier and self.method == "auto" and self.rho is None:
             noises = [n for n in noises if n == (earlier["method"] == "gaussian")] or noises
         plans = self._plans(statement, narrows=method.traits and self.error is None)
+        if earlier:
+            with self.data.snapshot.store.reading() as connection:
+                plans = fitting_format_one(plans, measurements(connection, earlier["number"]))
         options = [
             (plan, self._procedure(plan, gaussian, size)) for gaussian in noises for plan in plans
         ]

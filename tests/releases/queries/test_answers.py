@@ -59,13 +59,13 @@ SAME_AS_DUCKDB = [
 ]
 
 
-def assert_same(found, expected):
+def assert_same(found, expected, tolerance=1e-4):
     assert len(found) == len(expected)
     for at in range(expected.shape[1]):
         ours, theirs = found.iloc[:, at], expected.iloc[:, at]
         assert ours.isna().tolist() == theirs.isna().tolist()
         if theirs.dtype.kind in "if":
-            assert ours.dropna().tolist() == pytest.approx(theirs.dropna().tolist(), rel=1e-4)
+            assert ours.dropna().tolist() == pytest.approx(theirs.dropna().tolist(), tolerance)
         else:
             assert ours.dropna().tolist() == theirs.dropna().tolist()
 

@@ -1,15 +1,17 @@
 """SQL text to a sqlglot tree, within stated limits, holding no call but those that are listed."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
-from dprelease.errors import InputError
+from dprelease.mechanisms.errors import InputError
 from dprelease.schema import fold
-from dprelease.sql.vocabulary import CALLS
+from dprelease.syntax.vocabulary import CALLS
 
 MOST_CHARACTERS = 100_000
 MOST_DEPTH = 20  # of brackets, CASE and NOT
@@ -18,6 +20,7 @@ MOST_SELECTS = 32
 QUOTING = "Values and dates go in 'single quotes', and unusual column names in \"double quotes\"."
 TOO_DEEP = f"SQL can be nested at most {MOST_DEPTH} deep."
 
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _CALL = "call_"  # hides a function's name from the parser, so every call has the same plain shape
 _CONSTANTS = (TokenType.STRING, TokenType.NUMBER, TokenType.IDENTIFIER)
 _TEXTS = (TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING, TokenType.IDENTIFIER)
@@ -36,22 +39,32 @@ _TYPES = {
 _SYNTAX = (exp.Anonymous, exp.Cast, exp.Case, exp.If, exp.Exists, exp.And, exp.Or, exp.Pow)
 
 
-def parse(text: str, names: Collection[str], what: str = "query") -> Any:
-    """The tree of one query, or of one "condition" or "expression".
+def parse(
+    text: str,
+    names: Collection[str],
+    what: str = "query",
+    screen: Callable[[list[Any]], None] | None = None,
+) -> Any:
+    """The tree of one query, or else of one condition.
 
     `names` are the folded names of tables and columns, which may be keywords or hold hyphens.
+    `screen` sees the tokens first, to refuse what its narrower language lacks.
     """
     if not isinstance(text, str):
         raise InputError(f"Give the {what} as text.")
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"A {what} can have at most {MOST_CHARACTERS:,} characters.")
-    if not " ".join(text.split()).isprintable():
+    if _NOT_TEXT.search(text):
         raise InputError(f"The {what} holds a character that is not text.")
     dialect = Dialect.get_or_raise("duckdb")
     try:
         tokens = list(_with_hyphens(_tokens(text), names))
+        if screen:
+            screen(tokens)
         _screen(tokens, names)
-        (tree,) = dialect.parser().parse(tokens, text)
+        parser = dialect.parser()
+        read = parser.parse if what == "query" else partial(parser.parse_into, exp.Condition)
+        (tree,) = read(tokens, text)
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     except InputError:
@@ -64,7 +77,7 @@ def parse(text: str, names: Collection[str], what: str = "query") -> Any:
     if what == "query" and not isinstance(tree, exp.Query):
         raise InputError("A query is one SELECT, such as SELECT COUNT(*) FROM people.")
     if tree is None:
-        raise InputError(f"The {what} is empty.")
+        raise InputError(f"The {what} has no condition.")
     _check_tree(tree)
     return tree
 

@@ -1,0 +1,1 @@
+"""The one parser of SQL, for queries, views and predicates alike."""
