@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from dprelease.errors import InputError
 from dprelease.evaluation.answers import beside
-from dprelease.evaluation.comparison import Comparison, Measure, Section, ratio
+from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, ratio
 from dprelease.evaluation.subject import Subject
 from dprelease.releases.queries.exact import ExactAnswers
 from dprelease.releases.queries.request import limits_of
@@ -50,7 +50,7 @@ def compare(subject: Subject, *, tables: Mapping[str, Any] | None = None) -> Com
         typed = Statement(asked["sql"], data, tables or {})
         exact = ExactAnswers(typed, data, limits, cut).table.reindex(released.index)
     figures = {name: (f"{name}_low", f"{name}_high") for name in asked["figures"]}
-    found = beside(released, exact, keys, figures)
+    found = beside(released, exact, keys, figures, subject.confidence)
     measures = list(found.measures)
     if answers.real_groups is not None:
         measures.insert(1, Measure("real_groups", "Groups in the real rows", answers.real_groups))
@@ -76,4 +76,8 @@ def compare_bounds(subject: Subject) -> Comparison:
     names = ["column", "min", "real min", "max", "real max", "values outside"]
     text = "In a schema, these bounds would clamp the values that lie outside them."
     table = pd.DataFrame(lines, columns=names)
-    return Comparison(measures, [Section("bounds", "Bounds", text, table)])
+    findings = [
+        Finding(m.value <= 0.01, f"Clamping to these bounds: {m.label} are {m.text}.", (m.key,))
+        for m in measures
+    ]
+    return Comparison(measures, [Section("bounds", "Bounds", text, table)], findings=findings)

@@ -21,12 +21,12 @@ from dprelease.errors import InputError, MeterError
 from dprelease.family import Request, option, release_function
 from dprelease.ledger.history import SESSION, record_of
 from dprelease.mechanisms import SparseVector
-from dprelease.mechanisms.arithmetic import integers
 from dprelease.mechanisms.cost import exact
-from dprelease.metering import Meter, Records, Rows, Sensitivity, statistic
+from dprelease.metering import Meter, Records, Rows
 from dprelease.predicate import Predicate, parse_predicate
 from dprelease.release import Procedure, Release, Terms
 from dprelease.releases.queries.candidates import Pool
+from dprelease.releases.queries.trusted import distance
 from dprelease.runtime import spending
 from dprelease.schema import Column, Schema
 
@@ -46,12 +46,6 @@ class Count(NamedTuple):
     low: int
     high: int
     hard: bool
-
-
-@statistic(Sensitivity(l1=1))
-def distance(count: NDArray[Any], guess: int) -> NDArray[Any]:
-    """A record moves the count by 1, and so its distance from a public guess by at most 1."""
-    return integers(abs(int(count) - guess))
 
 
 class _Stream:

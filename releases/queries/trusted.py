@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dprelease.mechanisms.arithmetic import magnitude, widened
+from dprelease.mechanisms.arithmetic import integers, magnitude, widened
 from dprelease.mechanisms.quantiles import quantile_sensitivity
 from dprelease.metering import Keyed, Sensitivity, statistic, transform
 
@@ -41,3 +41,9 @@ def rank_scores(counts: Integers, level: Fraction, shift: int) -> Integers:
     below = target - through * level.denominator
     above[:, 0] = below[:, -1] = 0
     return np.asarray(-np.maximum(np.maximum(above, below), 0))
+
+
+@statistic(Sensitivity(l1=1))
+def distance(count: Integers, guess: int) -> Integers:
+    """A record moves the count by 1, and so its distance from a public guess by at most 1."""
+    return integers(abs(int(count) - guess))

@@ -133,3 +133,20 @@ def test_at_a_large_epsilon_every_key_of_two_units_is_found(register, answer):
     unit = {"column": "user", "max_rows": 20}
     data = register(rows, {"code": {"type": "integer"}}, unit=unit, delta=0.1)
     assert len(answer(data, "SELECT code, COUNT(*) FROM visits GROUP BY code")) == 20
+
+
+def test_confidence_sets_the_level_of_the_intervals(alike, answer):
+    data, x = alike
+    table = answer(data, COUNT + " GROUP BY g", epsilon=0.1, delta=0, confidence=0.6)
+    held = (table.n_low <= len(x)) & (len(x) <= table.n_high)
+    assert held.mean() == pytest.approx(0.6, abs=0.05)
+    with pytest.raises(InputError, match="a share from"):
+        answer(data, COUNT, confidence=95)
+
+
+def test_a_count_of_units_does_not_stop_disjoint_counts_from_sharing(register, frame):
+    data = register(frame, unit={"column": "person", "max_rows": 20}, epsilon=1)
+    for age in range(9):
+        dp.releases.query(data, f"{COUNT} WHERE age = {age}", epsilon=0.1)
+    dp.releases.query(data, "SELECT COUNT(DISTINCT person) FROM visits WHERE shop = 1", epsilon=0.1)
+    assert data.remaining() == Fraction(8, 10)

@@ -98,7 +98,8 @@ def test_survey_weights_estimate_the_population(register):
     with pytest.warns(dp.PrivacyWarning):
         release = dp.releases.query(data, sql, epsilon=10**6, seed=0)
     assert release.table.iloc[0, :4].tolist() == pytest.approx([100, 660, 6.6, 9], rel=1e-3)
-    assert release.record["notes"] == weight_notes(data.schema)
+    assert release.record["notes"][0] == weight_notes(data.schema)[0]
+    assert "not weighted" not in str(release.record["notes"])
 
 
 def test_a_plot_shows_the_schemas_labels(register):

@@ -47,7 +47,14 @@ REFUSED = {
     COUNT + "GROUP BY " + "CASE WHEN " * 5000: "20 deep",
     COUNT + "WHERE " + "NOT " * 5000 + "age = 1": "20 deep",
     COUNT + "GROUP BY age" + " + 1" * 5000: "at most",
-    COUNT + "JOIN shops " * 50: "4 joins",
+    COUNT + "".join(f"JOIN shops s{n} ON s{n}.id = shop " for n in range(32)): "at most 32 tables",
+    " UNION ALL ".join([COUNT] * 17): "At most 16 SELECTs",
+    " UNION ALL ".join([COUNT] * 33): "at most 32 SELECTs",
+    COUNT + "GROUP BY CUBE (age, sex, shop, town, code, debt, cost)": "64",
+    f"SELECT {', '.join(f'SUM(age + {n})' for n in range(51))} FROM visits": "at most 50",
+    "SELECT COUNT(*) FROM (SELECT * FROM visits LIMIT 5)": "PARTITION BY",
+    "SELECT AVG(r) FROM (SELECT RANK() OVER (ORDER BY age) r FROM visits)": "PARTITION BY",
+    COUNT + "WHERE age IN (SELECT shop FROM visits)": "rows of other units",
 }
 
 
