@@ -41,7 +41,8 @@ def test_intervals_allow_for_what_a_found_bound_cuts(unbounded, skewed, answer):
 def test_max_rows_takes_the_place_of_the_search(unbounded):
     sql = "SELECT COUNT(*) FROM visits"
     record = dp.releases.query(unbounded, sql, epsilon=1, max_rows=7).record
-    assert [(n["sensitivity"], n["epsilon"]) for n in record["noise"]] == [("7", "1")]
+    assert "bounds" not in record
+    assert record["error"]["error"]["count"] == pytest.approx(7 * np.log(20), abs=1)
 
 
 @pytest.mark.parametrize("call", ["AVG(x)", "MEDIAN(x)", "QUANTILE(x, 0.9)"])
