@@ -112,8 +112,10 @@ def _bernstein(factor: Factor) -> list[list[Term]]:
     """For each term of the expansion, the numbers to multiply. A null is dealt with elsewhere."""
     if not factor.degree:
         return [[]]
-    above = call("-", "float", convert(factor.term, "float"), real(factor.low))
-    scaled = call("/", "float", above, real(factor.high - factor.low))
+    above = convert(factor.term, "float")
+    above = call("-", "float", above, real(factor.low)) if factor.low else above
+    # A guarded division takes the engine as long as all the rest. The clamp bounds u either way.
+    scaled = call("*", "float", above, real(min(1 / (factor.high - factor.low), 1e300)))
     u = call("least", "float", call("greatest", "float", scaled, real(0)), real(1))
     rest, degree = call("-", "float", real(1), u), factor.degree
     return [
