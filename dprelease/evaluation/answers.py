@@ -59,7 +59,7 @@ def beside(
             Measure(f"relative_error:{name}", f"{name}: median error", percent / 100, True),
         ]
     judged = {
-        name: honesty.judge(*part, noun=f"{name} figures", confidence=confidence)
+        name: honesty.judge(*part, noun=f"{name!r} figures", confidence=confidence)
         for name, part in known.items()
     }
     measures += [
@@ -78,8 +78,7 @@ def beside(
     sections = [errors, _answers(released[keys], parts)]
     findings = []
     for name, each in judged.items():
-        lead = f"{name}: " * (len(judged) > 1)
-        findings += [replace(f, text=lead + f.text) if f.measures else f for f in each.findings]
+        findings += each.findings
         sections += [
             replace(part, key=f"{part.key}:{name}", title=f"{part.title}: {name}")
             for part in each.sections

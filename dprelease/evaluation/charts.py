@@ -42,7 +42,7 @@ def bars(axes: "Axes", labels: Sequence[object], real: Any, released: Any) -> No
     rest = by_size[MOST_BARS // 2 :]
     worst = rest[np.argsort(-np.abs(released - real)[rest], kind="stable")[: MOST_BARS // 2]]
     shown = np.append(by_size[: MOST_BARS // 2], rest[np.isin(rest, worst)])
-    remarks = [f"{len(shown)} of {len(real):,}: largest, and most in error"] * (
+    remarks = [f"{len(shown)} of {len(real):,}: the largest,\nand those most in error"] * (
         len(shown) < len(real)
     )
     if floor := _beneath_spike(real[shown], released[shown]):

@@ -86,11 +86,12 @@ def judge(
         text = "The groups whose bias stands out most from their errors."
         sections.append(Section("by_group", "Bias and coverage by group", text, worst))
     measures = [Measure("bias", "Bias: mean of released less real", mean(figures["error"]))]
-    findings = [*_accuracy(sizes, noun), *_bias(every)]
+    findings = _accuracy(sizes, noun) if len(sizes) > 1 else _one_by_one(figures, noun)
+    findings += _bias(every)
     if figures["held"].notna().any():
         label = "Intervals that hold, in the worst group"
         measures.append(Measure("worst_coverage", label, worst_coverage(every), is_share=True))
-        findings.append(_intervals(figures, every, confidence))
+        findings.append(_intervals(figures, every, noun, confidence))
     return Comparison(measures, sections, findings=findings)
 
 
@@ -139,6 +140,22 @@ def _accuracy(sizes: pd.DataFrame, noun: str) -> list[Finding]:
     return findings
 
 
+def _one_by_one(figures: pd.DataFrame, noun: str) -> list[Finding]:
+    """Of a few figures, a median would hide the one that is wrong."""
+    filled = figures[figures["real"] != 0]
+    errors = (filled["error"] / filled["real"]).abs()
+    good = errors <= GOOD_ERROR
+    return [
+        Finding(
+            fit,
+            f"{len(part)} of the {len(figures)} {noun}: off by up to "
+            f"{readable(round(100 * part.max(), 1))}%.",
+        )
+        for fit, part in ((True, errors[good]), (False, errors[~good]))
+        if len(part)
+    ]
+
+
 def _bias_in_errors(table: pd.DataFrame) -> pd.Series:
     """In standard errors, as if the figures' errors were independent."""
     scatter = (table["RMSE"] ** 2 - table["bias"] ** 2).clip(lower=1e-18) ** 0.5
@@ -162,15 +179,15 @@ def _bias(every: pd.DataFrame) -> list[Finding]:
     return findings
 
 
-def _intervals(figures: pd.DataFrame, every: pd.DataFrame, confidence: float) -> Finding:
+def _intervals(figures: pd.DataFrame, every: pd.DataFrame, noun: str, confidence: float) -> Finding:
     keys = "coverage", "worst_coverage"
     if (share := figures["open"].mean()) > 0.5:
-        return Finding(False, f"Saying how sure a figure is: {share:.0%} have no bound.", keys)
+        return Finding(False, f"Saying how sure the {noun} are: {share:.0%} have no bound.", keys)
     every = every.dropna(subset="intervals that hold %")
     held, count = every["intervals that hold %"] / 100, every["figures"]
     chances = bdtr(np.rint(held * count).astype(int), count, confidence)
     line = every.iloc[int(np.argmin(chances))]
-    text = f"Saying how sure a figure is: {figures['held'].mean():.0%} of the intervals hold"
+    text = f"Saying how sure the {noun} are: {figures['held'].mean():.0%} of the intervals hold"
     if chances.min() * math.sqrt(len(every)) >= _CHANCE:
         return Finding(True, f"{text}, and no group falls short by more than chance.", keys)
     short = f"{line['intervals that hold %']:.0f}% for {line['group']}"

@@ -110,7 +110,8 @@ def _findings(ranked: list[Profile]) -> list[Finding]:
     good = [p.column.name for p in ranked if p.excess <= NOTABLE and not p.mean_is_off]
     findings = []
     if good:
-        findings.append(Finding(True, f"One column at a time: {listed(good)}."))
+        names = "all of them" if len(good) == len(ranked) else listed(good[::-1])
+        findings.append(Finding(True, f"One column at a time: {names}."))
     if poor:
         text = f"The distribution of {listed(poor)}, by the distance beyond resampling."
         findings.append(Finding(False, text, ("distance_1",)))

@@ -141,18 +141,18 @@ def _sizes_served(lines: list[dict[str, Any]]) -> list[Finding]:
     poor = [at for at, line in enumerate(lines) if line["median error %"] > 100 * _GOOD_ERROR]
     split = poor[-1] + 1 if poor else 0
     findings = []
-    for fit, side, part in (
-        (True, "more", lines[split:][:1]),
-        (False, "fewer", lines[:split][-1:]),
-    ):
-        findings += [
-            Finding(
-                fit,
-                f"The size of subgroups of {line['real rows']} rows or {side}: typically off by "
-                f"{line['median error %']:.0f}% at that size.",
-            )
-            for line in part
-        ]
+    for line in lines[split:][:1]:
+        least, error = line["real rows"].split()[0], line["median error %"]
+        text = (
+            f"Counting subgroups from {least} rows up: the smaller are typically {error:.0f}% off."
+        )
+        findings.append(Finding(True, text))
+    for line in lines[:split][-1:]:
+        most, error = line["real rows"].split()[-1], line["median error %"]
+        text = (
+            f"Counting subgroups of up to {most} rows: the larger are typically {error:.0f}% off."
+        )
+        findings.append(Finding(False, text))
     return findings
 
 

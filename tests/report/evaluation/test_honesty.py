@@ -53,6 +53,14 @@ def test_sound_noise_is_seldom_called_faulty():
     assert faults <= 1
 
 
+def test_one_wrong_figure_among_a_few_is_not_hidden():
+    found = honesty.judge([40, 41, 42, 43], [40, 41, 42, 86], noun="means", confidence=0.95)
+    assert [(each.fit, each.text) for each in found.findings] == [
+        (True, "3 of the 4 means: off by up to 0%."),
+        (False, "1 of the 4 means: off by up to 100%."),
+    ]
+
+
 def test_bars_show_the_values_most_in_error_and_say_so():
     real = np.arange(40.0, 0, -1)
     axes = Figure().subplots()
