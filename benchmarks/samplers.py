@@ -9,7 +9,7 @@ import opendp.prelude as opendp
 
 from dprelease.mechanisms import Gaussian, Laplace
 
-OURS, THEIRS = 2_000_000, 20_000
+VALUES = 20_000  # in one call, for both
 
 
 def per_second(add_noise, values):
@@ -45,8 +45,8 @@ def main():
     print("|---|---:|---:|---:|---:|")
     for scale in (1, 100):
         for name, mechanism, peer in contenders(scale):
-            ours = per_second(mechanism, np.zeros(OURS, dtype=np.int64))
-            theirs = per_second(peer, [0] * THEIRS)
+            ours = per_second(mechanism, np.zeros(VALUES, dtype=np.int64))
+            theirs = per_second(peer, [0] * VALUES)
             print(f"| {name} | {scale} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.0f} |")
 
 

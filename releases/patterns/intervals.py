@@ -11,7 +11,7 @@ import numpy as np
 
 from dprelease.metering import Meter, Statistic
 from dprelease.releases.patterns.trusted.codes import Array
-from dprelease.releases.patterns.trusted.errors import WEIGHT_STEPS
+from dprelease.releases.patterns.trusted.errors import SURROUNDINGS, WEIGHT_STEPS
 
 SHARE = Fraction(1, 16)
 PLACES_SHARE = Fraction(1, 6)  # their errors are small beside the noise that a sixteenth brings
@@ -20,6 +20,12 @@ _MOST_WEIGHT = 2**10
 
 def reserve(meter: Meter, share: Fraction) -> Fraction:
     return Fraction(0) if meter.resumes_format_one else meter.left * share
+
+
+def with_neighbours(boxes: Array, supports: Array) -> Array:
+    """Each place's support with those of the places around it, which noise may have split off."""
+    gaps = np.maximum(boxes[:, None, :2] - boxes[:, 2:], boxes[:, :2] - boxes[:, None, 2:])
+    return np.asarray((gaps.max(axis=2) <= SURROUNDINGS) @ supports)
 
 
 def paid_margins(

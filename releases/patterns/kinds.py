@@ -209,11 +209,12 @@ def places(options: Options, miner: Miner, top: int) -> Search:
         found = found.head(top).copy()
         supports, margins = whole(found.pop("support").to_numpy()), found.pop("margin").to_numpy()
         boxes = np.column_stack([found.pop(name) for name in BOX]).astype(np.int64)
+        highs = intervals.with_neighbours(boxes, supports)
         if stays.reserve and len(found):
-            error = partial(largest_place_error, cells, boxes, supports)
+            error = partial(largest_place_error, cells, boxes, supports, highs)
             margins = intervals.paid_margins(meter, error, np.sqrt(supports), options.confidence)
         centres = found[["x", "y"]].to_numpy().tolist()
-        listed = tabulate(centres, supports, supports - margins, supports + margins).join(found)
+        listed = tabulate(centres, supports, supports - margins, highs + margins).join(found)
         return Output(listed, {"notes": [_PAID if stays.reserve else _UNPAID]})
 
     note = (

@@ -67,6 +67,12 @@ def test_a_place_with_faint_outskirts(register, method):
     assert coverage(data, "places", lambda _: len(spots), **asked) >= 0.89
 
 
+def test_a_place_that_noise_splits_in_two(register):
+    spots = [(10.05, 50.05 + cell * 200 / 111_195) for cell in [0] * 300 + [1] + [2] * 200]
+    data = register(test_places.tracks(*([(spot, 30)] for spot in spots)), test_places.TOWN)
+    assert coverage(data, "places", lambda _: len(spots), epsilon=2, top=2) >= 0.89
+
+
 @pytest.mark.parametrize("method", ["auto", "noisecut"])
 def test_more_confidence_is_wider_and_is_recorded(register, method):
     data = register(test_itemsets.rows_of(test_itemsets.shopping(500)), test_itemsets.LISTED)
