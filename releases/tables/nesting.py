@@ -52,8 +52,17 @@ def _pairs(fine: Column, coarse: Column) -> tuple[Array, Array] | None:
         texts += [text + _UNLISTED for text in texts]
     else:
         texts = [t for t in texts if t.removeprefix("-").isdecimal() or t in (*fine.missing, "")]
+    # Zeros in front leave a number as it is, and change its prefix. Files pad to the longest
+    # number, or further if the coarse column's own values say so.
+    numbers = [text for text in texts if text.isdecimal()] if coarse.prefix or fine.prefix else []
+    width = max(map(len, numbers), default=0)
+    texts += [text.zfill(width) for text in numbers if len(text) < width]
+    longer = [text.zfill(width + more) for more in (1, 2) for text in numbers]
     try:
-        inner, outer = (_cells(column, texts) for column in (fine, coarse))
+        inner, outer = (
+            np.concatenate([_cells(column, texts), _cells(column, longer, or_other=False)])
+            for column in (fine, coarse)
+        )
     except InputError:
         return None
     readable = (inner >= 0) & (outer >= 0)
@@ -81,10 +90,12 @@ def _spellings(column: Column) -> list[str]:
     return [*(column.categories or map(str, axis.starts(np.arange(axis.bins)))), *column.missing]
 
 
-def _cells(column: Column, texts: list[str]) -> Array:
+def _cells(column: Column, texts: list[str], *, or_other: bool = True) -> Array:
     """The cell that each text is read into, or −1 if it would be refused."""
-    values, null = read_values(pd.Series(texts), column.model_copy(update={"nullable": True}))
-    if other := getattr(column, "other", None):
+    values, null = read_values(
+        pd.Series(texts, dtype=str), column.model_copy(update={"nullable": True})
+    )
+    if or_other and (other := getattr(column, "other", None)):
         values = np.where(
             values < 0, [fold(c) for c in column.categories].index(fold(other)), values
         )
