@@ -1,7 +1,10 @@
 """Histograms and maps beside the DPBench reference implementations, and their cost at scale.
 
 `auto` is scored by its RMSE over the lowest RMSE that any reference method has for the same data
-set and epsilon. Times are CPU seconds of a whole release, from the charge to the stored result.
+set and epsilon. "bias" is the RMSE of the mean of all runs over that of one run, so 1/√runs means
+none. "worst group" is the least coverage among cells or boxes grouped by true size.
+
+Times are CPU seconds of a whole release, from the charge to the stored result.
 """
 
 import argparse
@@ -14,11 +17,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import median_filter
 
 import dprelease as dp
 from dprelease import releases
+from dprelease.evaluation.honesty import by_size, worst_coverage
+from dprelease.mechanisms import Laplace
 from dprelease.releases.histogram import METHODS as HISTOGRAMS
 from dprelease.releases.spatial import METHODS as MAPS
+from dprelease.releases.spatial.boxes import owners
 
 EPSILONS = (0.1, 1.0)
 SIDES = {1: 4096, 2: 256}
@@ -90,19 +97,46 @@ class Case:
         )
 
     def trials(self, method, epsilon, count, asked=0):
-        """Range RMSE, mean CPU seconds, and the share of `asked` intervals that hold the truth."""
-        squares, seconds, held = [], [], []
+        """Range RMSE and mean CPU seconds; if any ranges are `asked`, bias and coverage too."""
+        squares, seconds, answers, figures, means = [], [], [], [], 0
         truths = self.answers(self.truth)
         for trial in range(count):
             seed = int.from_bytes(f"{self.name}{epsilon}{trial}".encode()) % (2**31 - 1)
             release, cells, spent = self.release(method, epsilon, seed)
             squares.append(np.mean((self.answers(cells) - truths) ** 2))
             seconds.append(spent)
+            means += cells / count
             for query in range(trial * asked, (trial + 1) * asked):
                 spans = map(tuple, self.ranges[query % 2000].tolist())
                 answer = release.count(**dict(zip(self.columns, spans, strict=True)))
-                held.append(answer.low <= truths[query % 2000] <= answer.high)
-        return np.sqrt(np.mean(squares)), np.mean(seconds), np.mean(held or np.nan)
+                answers.append([truths[query % 2000], *answer])
+            if asked:
+                figures.append(self.beside_truth(release.table))
+        found = {"rmse": np.sqrt(np.mean(squares)), "seconds": np.mean(seconds)}
+        if not asked:
+            return found
+        real, _, low, high = np.transpose(answers)
+        return found | {
+            "bias": np.sqrt(np.mean((self.answers(means) - truths) ** 2)) / found["rmse"],
+            "peaks kept": self.peaks_kept(means, epsilon),
+            "coverage": np.mean((low <= real) & (real <= high)),
+            "width": np.median(high - low),
+            "worst group": worst_coverage(by_size(*np.hstack(figures))),
+        }
+
+    def beside_truth(self, table):
+        """The real count of each cell or box, its estimate, and its interval."""
+        real = self.truth.ravel()
+        if "x_min" in table:
+            boxes = table.iloc[:, :4].to_numpy(int).reshape(-1, 2, 2)
+            real = np.bincount(owners(boxes, self.truth.shape).ravel(), real)
+        return np.vstack([real, table[["count", "low", "high"]].to_numpy(float).T])
+
+    def peaks_kept(self, cells, epsilon):
+        """The mean part of its height that a cell keeps, of those that rise ten deviations."""
+        heights = self.truth - median_filter(self.truth, 5)
+        peaks = heights >= 10 * Laplace(epsilon=epsilon, sensitivity=1).variance ** 0.5
+        return 1 + np.mean((cells - self.truth)[peaks] / heights[peaks]) if peaks.any() else np.nan
 
 
 def register(scratch, frame, columns, **options):
@@ -148,7 +182,8 @@ def score_auto(cases, peers, trials):
         for case in cases[dimensions]:
             for epsilon in EPSILONS:
                 peer = peers.loc[case.name, epsilon]
-                rmse, seconds, held = case.trials("auto", epsilon, trials, ASKED)
+                found = case.trials("auto", epsilon, trials, ASKED)
+                rmse = found.pop("rmse")
                 rows.append(
                     {
                         "data": case.name,
@@ -157,8 +192,7 @@ def score_auto(cases, peers, trials):
                         "best peer": peer["rmse"].idxmin(),
                         "its RMSE": peer["rmse"].min(),
                         "ratio": rmse / peer["rmse"].min(),
-                        "coverage": held,
-                        "seconds": seconds,
+                        **found,
                         "DAWA's": peer["cpu_seconds"]["DAWA"],
                     }
                 )
@@ -197,12 +231,12 @@ def score_named(cases, peers, trials, methods=None):
             ours, theirs, best, seconds = [], [], [], []
             for case in cases[dimensions]:
                 for epsilon in EPSILONS:
-                    rmse, spent, _ = case.trials(method, epsilon, trials)
+                    found = case.trials(method, epsilon, trials)
                     reference = peers.loc[case.name, epsilon]["rmse"]
-                    ours.append(rmse)
+                    ours.append(found["rmse"])
                     theirs.append(reference.get(peer, np.nan))
                     best.append(reference.min())
-                    seconds.append(spent)
+                    seconds.append(found["seconds"])
             rows.append(
                 {
                     "method": method,
@@ -217,7 +251,7 @@ def score_named(cases, peers, trials, methods=None):
             show(f"Named methods on {dimensions}-D ranges: RMSE ratios, geometric means", rows)
 
 
-def score_points(folder, scratch, trials):
+def score_points(folder, scratch, trials, methods=None):
     """Raw coordinates, within bounds rounded outwards to hundredths of a degree."""
     rows = []
     for path in sorted(folder.glob("points/*.csv.gz")):
@@ -234,7 +268,7 @@ def score_points(folder, scratch, trials):
         truths = [
             (frame.lon.between(*s["lon"]) & frame.lat.between(*s["lat"])).sum() for s in spans
         ]
-        for method in MAPS:
+        for method in [name for name in MAPS if name in (methods or MAPS)]:
             answers = []
             for seed in range(trials):
                 release = releases.spatial(data, "lon", "lat", method=method, epsilon=1, seed=seed)
@@ -338,7 +372,7 @@ def main():
             "auto": lambda: score_auto(cases, peers, options.trials),
             "cells": lambda: score_cells(every, fewer),
             "named": lambda: score_named(cases, peers, fewer, options.methods),
-            "points": lambda: score_points(options.data, scratch, fewer),
+            "points": lambda: score_points(options.data, scratch, fewer, options.methods),
             "scale": lambda: score_scale(scratch),
             "floor": score_floor,
         }

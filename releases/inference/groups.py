@@ -16,7 +16,7 @@ from dprelease.releases.inference.tidying import non_negative, whole_counts
 
 LEAST_SUMMED = 8  # cells in each total of several named axes, for those to be kept as well
 MOST_WORK = 2**27  # sets of axes times cells
-NEGLIGIBLE, LEAST = 1.6, 2.4  # in standard deviations
+NEGLIGIBLE, LEAST = 1.6, 2.5  # in standard deviations
 SWEEPS = 60
 
 Array = NDArray[Any]

@@ -37,6 +37,7 @@ def answer(
 ) -> None:
     """Count a range or a marginal from a stored histogram or map, at no cost."""
     from dprelease.reading import read_text_table
+    from dprelease.releases.inference.answers import MODEL_BAND
     from dprelease.releases.inference.tidying import untidied_notes
 
     check_outputs(out, None, TABLE_FORMATS)
@@ -52,6 +53,8 @@ def answer(
     table = open_ledger(ledger).derive(release, "answer", **options).table
     asked = {"range": conditions, "by": by, "questions": questions and questions.name}
     notes = untidied_notes(release.record)  # answers come from the counts before tidying
+    if getattr(release, "has_model_band", False):
+        notes = [*notes, MODEL_BAND]
     deliver(release.derived(table, asked=asked, tidying={}, notes=notes), out, None)
 
 

@@ -61,7 +61,9 @@ def _surroundings(level: Array, ordered: Sequence[bool]) -> Iterator[Array]:
         size = [width if axis in along else 1 for axis in range(level.ndim)]
         yield uniform_filter(level, size, mode="constant") - level / width ** len(along)
     if len(near) < 2:
-        yield from (level.sum(axis, keepdims=True) - level for axis in near)
+        # The sum of the only line, less the cell, would give the cell away.
+        lines = (axis for axis in near if level.shape[axis] < level.size)
+        yield from (level.sum(axis, keepdims=True) - level for axis in lines)
         return
     total = level.sum(tuple(near), keepdims=True) - level + 1e-9
     independent = total.copy()

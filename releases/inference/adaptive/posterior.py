@@ -14,6 +14,8 @@ from dprelease.releases.inference.adaptive import splits
 from dprelease.releases.inference.adaptive.halving import Array, Halving
 from dprelease.releases.inference.adaptive.splits import Contrast, Mixture, Prior
 
+# Small shifts towards "empty" share a sign and add up along a line, so only part of each is kept.
+TRUST_ON_A_LINE = 0.7
 BATCH = 8192  # nodes whose habits are weighed at once, which bounds the memory that takes
 
 
@@ -94,7 +96,7 @@ def _sharpen(
     shifts = gains * misses
     shift = (odds * shifts).sum(0)
     sharper = (odds * (variance * (1 - gains * slopes) + (shifts - shift) ** 2)).sum(0)
-    return total + shift, sharper
+    return total + (TRUST_ON_A_LINE if seen.where.ndim == 1 else 1) * shift, sharper
 
 
 def _descend(

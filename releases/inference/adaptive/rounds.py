@@ -84,12 +84,15 @@ def survey(
     apart = apart or [0 if in_order else n for n, in_order in zip(shape, ordered, strict=True)]
     tree = Halving(shape, ordered)
     noise = meter.allowance.noise(Sensitivity(l1=counts.max_contribution), meter.left)
-    height, rounds = peak_height(noise.variance), schedule(tree, noise.scale, noise.variance)
+    # Format 1 did not look for peaks, and its journals must be asked what they were then.
+    former, height = meter.resumes_format_one, peak_height(noise.variance)
+    rounds = schedule(tree, noise.scale, noise.variance)
+    if not former:  # the alert decides in the last round
+        rounds[-1] = rounds[-1]._replace(least=max(rounds[-1].least, height))
     surveyor = _Surveyor(meter.partition(counts, meter.left), tree, apart)
     alerts = [height * EARLY_ALERT] * (len(rounds) - 1) + [height * LAST_ALERT]
     for this, alert in zip(rounds, alerts, strict=True):
-        # Format 1 did not look for peaks, and its journals must be asked what they were then.
-        surveyor.play(this, np.inf if meter.resumes_format_one else alert)
+        surveyor.play(this, np.inf if former else alert)
     readings = Readings.of(surveyor.passes)
     cells = _with_peaks(surveyor.evidence, rounds, height)
     if any(apart):

@@ -28,8 +28,8 @@ HABITS = (
     Habit(SLOPE, 0.13, 1.5),
     Habit(EVEN, 0.01, 0.3),
     Habit(EVEN, 0.3, 2),
-    Habit(0.0, 0, 5),
-    Habit(1.0, 0, 5),
+    Habit(0.0, 0, 1),
+    Habit(1.0, 0, 1),
     Habit(0.004, 0.005, 0.7),  # stragglers beside a crowd, which would else be taken for noise
     Habit(0.996, 0.005, 0.7),
     Habit(0.06, 0.07, 1),
@@ -41,6 +41,7 @@ CROSS_HABITS = (  # these need a second axis
     Habit(BESIDE, 0.02, 0.8),
     Habit(BESIDE, 0.1, 0.8),
 )
+EMPTIER = 5
 FIT_ROUNDS = 15
 MOST_FITTED = 20_000  # nodes of a level that its weights are fitted to
 INHERITED = 0.6  # the part of those weights' starting point that comes from the level above
@@ -106,7 +107,11 @@ class Prior(NamedTuple):
 
 
 def habits_for(dimensions: int) -> tuple[Habit, ...]:
-    return HABITS + CROSS_HABITS if dimensions > 1 else HABITS
+    if dimensions == 1:
+        return HABITS
+    # Far more of a plane than of a line is empty.
+    emptier = (h if h.spread else h._replace(weight=EMPTIER * h.weight) for h in HABITS)
+    return (*emptier, *CROSS_HABITS)
 
 
 def guesses(totals: Array, step: Step, seen: Contrast, ordered: tuple[bool, ...]) -> list[Array]:

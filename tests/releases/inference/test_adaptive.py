@@ -157,6 +157,12 @@ def test_cells_are_far_better_than_flat_on_sparse_counts(delta):
     assert over_flat(counts, [True, False, True], 2, delta=delta) < 0.3
 
 
+def test_a_sparse_line_is_far_better_than_flat():
+    counts = np.zeros(4000, int)
+    counts[:100] = 500
+    assert over_flat(counts, [True], 3) < 0.3
+
+
 def test_traces_in_empty_cells_do_not_inflate_the_total():
     counts = np.zeros((150, 150), int)
     counts[:20, :20] = patchy((20, 20)) * 10
