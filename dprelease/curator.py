@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dprelease.accounting import Budget
 from dprelease.errors import InputError
-from dprelease.ledger import chain, external
+from dprelease.ledger import chain, external, known_files
 from dprelease.ledger.accounts import (
     dataset_names,
     last_charge,
@@ -41,6 +41,7 @@ class Ledger:
 
     def __init__(self, location: Location = "dprelease.db", *, create: bool = True) -> None:
         self._store = Store(location, create=create)
+        known_files.protect(self._store)
 
     def __repr__(self) -> str:
         return f"Ledger({self.location!r})"
@@ -165,6 +166,7 @@ class Ledger:
         """A stored release, by name or number, at no cost."""
         from dprelease.runtime.results import fetch
 
+        known_files.protect(self._store)
         with self._store.reading() as connection:
             return fetch(connection, find_charge(connection, entry), replayed=True)
 
@@ -274,6 +276,7 @@ class Ledger:
 
     def evidence(self, *, head: str | None = None) -> Evidence:
         """The whole history, verified as by `verify`: to export, or to make a report from."""
+        known_files.protect(self._store)
         with self._store.reading() as connection:
             return Evidence(*verify_ledger(connection, head))
 

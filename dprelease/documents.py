@@ -7,6 +7,7 @@ import yaml
 from pydantic import ValidationError
 
 from dprelease.errors import InputError
+from dprelease.files import note_input
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 20
@@ -32,7 +33,7 @@ class _TextLoader(yaml.CBaseLoader):
 def read_text(path: Path) -> str:
     """A small text file, such as a schema or a list of categories."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with note_input(path).open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None

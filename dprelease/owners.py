@@ -2,10 +2,7 @@
 
 from typing import Any
 
-import sqlalchemy as sa
-
 from dprelease.curator import Ledger
-from dprelease.ledger.tables import sources
 from dprelease.runtime.recognition import private_owner, registered_as
 
 
@@ -18,8 +15,3 @@ def owners(ledger: Ledger, data: Any) -> list[str]:
 def budget_holder(ledger: Ledger, data: Any) -> str | None:
     """The data set that `data` is, or a private one of which it is a copy or a part."""
     return next(iter(owners(ledger, data)), None) or private_owner(ledger._store, data)
-
-
-def registered_paths(ledger: Ledger) -> list[str]:
-    with ledger._store.reading() as connection:
-        return list(filter(None, connection.scalars(sa.select(sources.c.path))))

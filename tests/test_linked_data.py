@@ -247,7 +247,7 @@ def test_a_release_is_not_written_over_a_table_or_beside_it(ledger, tmp_path):
     register(ledger, saved("folder", tmp_path), epsilon=1)
     step = {"release": "histogram", "by": ["day"], "from": "visits", "epsilon": 1}
     for name in ("Visits.parquet", "visits.csv"):
-        with pytest.raises(InputError, match="a data set's file"):
+        with pytest.raises(InputError, match="of 'clinic'"):
             plans.run(ledger, {"dataset": "clinic", "steps": [step | {"out": tmp_path / name}]})
     plans.run(ledger, {"dataset": "clinic", "steps": [step | {"out": tmp_path / "days.csv"}]})
     assert ledger.dataset("clinic").check().units == 40

@@ -9,6 +9,7 @@ from dprelease.cli import commands
 from dprelease.cli.app import app
 from dprelease.cli.console import say
 from dprelease.errors import BudgetExceeded, Error, InputError, PrivacyWarning, VerificationFailed
+from dprelease.files import job
 
 FAILED, BAD_INPUT, REFUSED, NOT_VERIFIED = 1, 2, 3, 4
 _STATUS = {InputError: BAD_INPUT, BudgetExceeded: REFUSED, VerificationFailed: NOT_VERIFIED}
@@ -17,7 +18,7 @@ _STATUS = {InputError: BAD_INPUT, BudgetExceeded: REFUSED, VerificationFailed: N
 def main(arguments: Sequence[str] | None = None) -> int:
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), job():
         warnings.simplefilter("default", PrivacyWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:

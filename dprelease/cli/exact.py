@@ -10,7 +10,7 @@ import typer
 from dprelease.cli.app import ledger_location, open_ledger
 from dprelease.cli.console import print_bytes
 from dprelease.errors import InputError
-from dprelease.files import check_target, write_whole
+from dprelease.files import check_target, note_input, write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,20 +57,12 @@ class Input:
         elif where is not None:
             raise InputError("--where needs a schema. Register the file, and give its name.")
         else:
-            self.data = Path(text)
+            self.data = note_input(Path(text))
 
     def check_output(self, path: Path | None, formats: Collection[str]) -> None:
-        """Refuse, before any work, a path that cannot be written or that holds the data."""
-        from dprelease.owners import owners
-
-        if path is None:
-            return
-        check_target(path, formats)
-        if path.is_file() and (
-            (isinstance(self.data, Path) and path.samefile(self.data))
-            or (self.ledger and owners(self.ledger, path))
-        ):
-            raise InputError(f"{path} holds the data itself. Write to another file.")
+        """Refuse it before any work."""
+        if path:
+            check_target(path, formats)
 
 
 def write_table(table: "pd.DataFrame", path: Path | None) -> None:

@@ -53,11 +53,9 @@ def command_of(request: type[Request[Any]]) -> Callable[..., None]:
         }
         if plot and not request.has_picture():
             raise InputError("This kind of release has no picture. Leave out --plot.")
+        data: Any = open_ledger(ledger).dataset(dataset)
         if plot:
             check_target(plot, PICTURE_FORMATS)
-        data: Any = open_ledger(ledger).dataset(dataset)
-        if out and data.snapshot.holds(out):
-            raise InputError(f"{out} is the data set's own file. Write somewhere else.")
         data = data if from_ is None else data.table(from_)
         data = data if where is None else data.where(where)
         with progress_bar("Releasing") as progress:

@@ -7,6 +7,7 @@ from pathlib import Path
 from dprelease.disclosure.scoring import Scores
 from dprelease.disclosure.subsets import Subset
 from dprelease.errors import InputError
+from dprelease.files import write_whole
 
 _FIRST_LINE = b"dprelease tradeoff checkpoint 1: exact scores from private data, do not publish"
 
@@ -20,7 +21,7 @@ class Checkpoint:
         if path is None:
             return
         if not path.is_file() or not path.stat().st_size:
-            self._append(_FIRST_LINE)
+            write_whole(path, _FIRST_LINE, private=True)
         with path.open("rb") as lines:
             if lines.readline(len(_FIRST_LINE)) != _FIRST_LINE:
                 raise InputError(

@@ -8,9 +8,9 @@ from pydantic import SkipValidation, model_validator
 from pydantic.fields import FieldInfo
 
 from dprelease.dataset import Dataset
-from dprelease.errors import InputError
 from dprelease.family.methods import Method
 from dprelease.family.options import Flag, Option, OptionSet, option
+from dprelease.files import check_distinct
 from dprelease.mechanisms.cost import Number
 from dprelease.metering.meter import Progress
 from dprelease.release import Procedure, Release, Terms
@@ -101,12 +101,13 @@ class Request(OptionSet, Generic[T]):
     def check_output(self, path: Path) -> None:
         """Refuse, before the charge, a path to which the result could not be saved."""
         self.result.check_output(path)
+        for other in vars(self).values():
+            if isinstance(other, Path):
+                check_distinct([other, path])
 
     def check_side_output(self, path: Path) -> None:
         """The same for a further table that the command derives from the result."""
         Release.check_output(path)
-        if self.data.snapshot.holds(path):
-            raise InputError(f"{path} is the data set's own file. Write somewhere else.")
 
     def remarks(self, release: Release) -> list[str]:
         """What the command should tell the user besides the release's own notes."""

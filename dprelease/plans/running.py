@@ -15,7 +15,7 @@ import pandas as pd
 from dprelease.curator import Ledger
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
-from dprelease.files import PICTURE_FORMATS, check_target
+from dprelease.files import PICTURE_FORMATS, check_distinct, check_target, job
 from dprelease.mechanisms.cost import exact
 from dprelease.plans.document import Document, PlanSource, Step, load
 from dprelease.plans.families import bind
@@ -41,6 +41,7 @@ class Price:
     costs: dict[str, PlanCost] = field(default_factory=dict)  # where some step is not yet paid
 
 
+@job()
 def run(
     ledger: Ledger, plan: PlanSource, *, period: str | None = None, data: Dataset | None = None
 ) -> list[Release]:
@@ -75,6 +76,7 @@ def run(
     return released
 
 
+@job()
 def price(ledger: Ledger, plan: PlanSource, *, period: str | None = None) -> Price:
     """What `run` would spend, without reading a row. Raises `BudgetExceeded` as `run` would.
 
@@ -222,8 +224,7 @@ def _files(
     document: Document, folder: Path, period: str | None, dry_runs: list[Release]
 ) -> list[tuple[Path | None, Path | None]]:
     """Where each step's table and picture go, checked before anything is spent."""
-    snapshots = [order_of(dry_run).snapshot for dry_run in dry_runs]
-    taken: set[Path] = set()
+    every: list[Path] = []
 
     def located(path: Path | None) -> Path | None:
         return path and folder / _filled(str(path), period)
@@ -241,10 +242,11 @@ def _files(
                 check_target(plot, PICTURE_FORMATS)
                 written.append(plot)
             for path in written:
-                if path.resolve() in taken or any(data.holds(path) for data in snapshots):
-                    raise InputError(f"{path} is a data set's file, or another step's.")
-                taken.add(path.resolve())
+                if path.parent.is_dir():  # otherwise saving makes the folder
+                    check_target(path)
+            every += written
             files.append((out, plot))
+    check_distinct(every)
     return files
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dprelease.errors import InputError
+from dprelease.files import note_input
 from dprelease.reading.databases import is_database, open_database
 from dprelease.reading.delimited import RowTest, open_delimited, open_headerless
 from dprelease.reading.frames import open_frame, open_parquet
@@ -83,7 +84,7 @@ def as_path(source: Any) -> Path:
         raise InputError(f"There is no file {source}.")
     if not (path.is_file() or path.is_dir()):
         raise InputError(f"{source} is not a regular file. Save the data to a file first.")
-    return path
+    return note_input(path)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dprelease.errors import InputError
+from dprelease.files import note_input
 from dprelease.reading.cells import cell_text
 from dprelease.reading.logs import DELTA, Part, delta_parts, log_of, refuse_logged
 from dprelease.reading.source import Batch, Source, batch_rows
@@ -76,7 +77,7 @@ def _parts(path: Path) -> tuple[list[Part], list[str] | None]:
     refuse_logged(path, files)
     if not files:
         raise InputError(f"{path} is a folder with no .parquet files. Name the data file itself.")
-    return [Part(file, _folder_cells(file.relative_to(path))) for file in files], None
+    return [Part(note_input(file), _folder_cells(file.relative_to(path))) for file in files], None
 
 
 def _folder_cells(file: Path) -> dict[str, str]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from dprelease import formats
 from dprelease.errors import InputError
-from dprelease.files import PICTURE_FORMATS, check_target, write_whole
+from dprelease.files import PICTURE_FORMATS, check_target, record_beside, write_whole
 from dprelease.registry import FAMILIES
 from dprelease.release import pictures, wording
 from dprelease.schema import Schema
@@ -54,6 +54,7 @@ class Release:
     def check_output(cls, path: Path) -> None:
         """Refuse a path to which such a release cannot be saved."""
         check_target(path, cls.formats)
+        check_target(record_beside(path))
 
     def targets(self, path: Path) -> list[Path]:
         """The files of figures that saving to `path` would write."""
@@ -70,8 +71,9 @@ class Release:
         self.check_output(path)
         content = self.formats[path.suffix.lower()](self)
         record = json.dumps(self.record, indent=2, ensure_ascii=False) + "\n"
-        write_whole(path.with_name(path.name + ".record.json"), record.encode())
-        write_whole(path, content, private="private" in self.record)
+        private = "private" in self.record
+        write_whole(record_beside(path), record.encode(), private=private)
+        write_whole(path, content, private=private)
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """A picture of the release, saved to `path` (PNG, SVG or PDF) if one is given."""

@@ -9,13 +9,15 @@ import sqlalchemy as sa
 from dprelease import engines
 from dprelease.engines.base import Engine
 from dprelease.errors import InputError, PrivacyWarning
+from dprelease.files import Role
+from dprelease.ledger import known_files
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import STREAM, open_charges
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import claimed, sources
 from dprelease.reading.databases import is_url, without_password
 from dprelease.reading.formats import as_path, is_path
-from dprelease.reading.linked import table_sources
+from dprelease.reading.linked import holds_tables, table_sources
 from dprelease.runtime import comparison, public_tables
 from dprelease.runtime.recognition import claimants, fingerprints
 from dprelease.runtime.snapshot import Snapshot, read_steadily
@@ -31,7 +33,7 @@ class Reading:
         self.schema = schema
         self.url = _lasting_url(data) if is_url(data) else None
         self.path = _lasting_path(data) if is_path(data) and not self.url else None
-        self._feed = feed
+        self._store, self._feed = store, feed
         with read_steadily(None if schema.tables else self.path):
             self.engine: Engine = engines.load(data, schema)
             self.file_digest = engines.source_digest(data, schema)
@@ -50,6 +52,7 @@ class Reading:
         if schema.tables:
             public_tables.review(store, name, data, schema)
         described = public_tables.describe(self.engine)
+        self._files = _files(data, self.path, schema)
         self.public_facts = {"public_inputs": described} if schema.tables else {}
 
     def claim(self, connection: sa.Connection, profile: Entry) -> None:
@@ -74,6 +77,8 @@ class Reading:
             digests = {"file_digest": self.file_digest, "row_digest": self.row_digest}
             connection.execute(sources.delete().filter_by(dataset=name))
             connection.execute(sources.insert().values(dataset=name, path=path, **digests))
+            known_files.forget_tables(connection, name)
+        known_files.note(self._store, connection, name, self._files)
 
     def snapshot(self, store: Store, profile: Entry) -> Snapshot:
         digests = self.file_digest, self.row_digest
@@ -94,6 +99,19 @@ class Reading:
             if (self.path and source_of(connection, owner).path == str(self.path))
             or not any(c.get("status") == STREAM for c in open_charges(connection, owner))
         }
+
+
+def _files(data: Any, path: Path | None, schema: Schema) -> list[tuple[Role, Path]]:
+    """Each is also an input, so that it stays known when newer data has taken its place."""
+    tables: list[tuple[Role, Path]] = []
+    if schema.tables and not holds_tables(data):
+        for name, source in table_sources(data, schema).items():
+            if is_path(source) and not is_url(source):
+                tables.append(
+                    ("table" if name in schema.links else "public table", as_path(source))
+                )
+    inputs = [*schema.files, *(file for _, file in tables), *filter(None, [path])]
+    return [*tables, *(("input", file) for file in inputs)]
 
 
 def _private_sources(data: Any, schema: Schema) -> list[tuple[Any, Schema]]:

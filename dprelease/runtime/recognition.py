@@ -1,5 +1,6 @@
 """Recognising rows that already have a budget, in any order, format or schema."""
 
+import os
 import warnings
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 
 from dprelease import engines
 from dprelease.errors import InputError, PrivacyWarning
-from dprelease.ledger import chain
+from dprelease.ledger import chain, known_files
 from dprelease.ledger.accounts import PROFILE_KINDS
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.store import Store
@@ -46,10 +47,14 @@ def registered_as(connection: sa.Connection, data: Any) -> list[str]:
         sa.select(claimed.c.dataset).filter_by(digest=digest),
         sa.select(sources.c.dataset).filter_by(file_digest=digest),
     ]
+    names = set(connection.scalars(sa.union(*queries)))
     if is_path(data) and not is_url(data):
         paths = [str(as_path(data).resolve()), str(as_path(data).absolute())]
-        queries.append(sa.select(sources.c.dataset).where(sources.c.path.in_(paths)))
-    return sorted(connection.scalars(sa.union(*queries)))
+        at_path = sa.select(sources.c.dataset).where(sources.c.path.in_(paths))
+        tables = (known for known in known_files.read(connection) if known.role == "table")
+        names.update(connection.scalars(at_path))
+        names.update(table.dataset for table in tables if os.path.realpath(table.path) in paths)
+    return sorted(names)
 
 
 def fingerprints(

@@ -280,7 +280,8 @@ def _profile(schema: Schema, budget: Budget, **rest: Any) -> dict[str, Any]:
 
 def _completed(schema: Schema, data: Any, name: str) -> Schema:
     """Views are checked last, since they may join a public table whose columns were not listed."""
-    schema = completed(schema, data, name)
+    files, schema = list(schema.files), completed(schema, data, name)
+    schema.files[:] = files
     for view in schema.views:
         view_schema(schema, view)
     return schema

@@ -21,7 +21,7 @@ from dprelease.ledger.chain import Entry
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries, sources
 from dprelease.reading.databases import is_url, table_names
-from dprelease.schema import Schema, fold
+from dprelease.schema import Schema
 
 
 @dataclass
@@ -61,17 +61,6 @@ class Snapshot:
     def source(self) -> Path | str | None:
         """Where the rows can be read again."""
         return self.path or self.url
-
-    def holds(self, path: Path) -> bool:
-        """Whether writing to `path` would overwrite the data, or be taken for a part of it."""
-        path = path.resolve()
-        if self.path is None or not path.is_relative_to(self.path):
-            return False
-        if path == self.path or not self.schema.tables:
-            return path == self.path or path.suffix.lower() in (".parquet", ".pq")
-        first = fold(path.relative_to(self.path).parts[0])
-        names = (fold(table.file.table or name) for name, table in self.schema.tables.items())
-        return any(first == name or first.startswith(f"{name}.") for name in names)
 
     def engine(self) -> Engine:
         """The rows of this version, or an error if they are gone."""

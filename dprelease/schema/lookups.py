@@ -10,13 +10,15 @@ from typing import Any
 from zipfile import BadZipFile
 
 from dprelease.errors import InputError
+from dprelease.files import note_input
 from dprelease.schema.columns import fold
 
 
 def read_lookup(path: str | PathLike[str]) -> dict[str, str]:
     """Two columns, from and to. A header is optional, so it is kept as one more entry."""
+    file = note_input(Path(path).expanduser())
     try:
-        rows = [[_text(cell) for cell in row] for row in _rows(Path(path).expanduser())]
+        rows = [[_text(cell) for cell in row] for row in _rows(file)]
     except FileNotFoundError:
         raise InputError(f"There is no file {path}.") from None
     except UnicodeError:

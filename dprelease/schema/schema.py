@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -62,7 +62,9 @@ class Schema(Described):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a YAML schema. Files that it names are found beside it."""
-        return cls.from_dict(read_yaml(Path(path)), folder=Path(path).parent)
+        schema = cls.from_dict(read_yaml(Path(path)), folder=Path(path).parent)
+        schema.files.append(Path(path).absolute())
+        return schema
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any], *, folder: str | PathLike[str] = ".") -> Self:
@@ -74,9 +76,22 @@ class Schema(Described):
                 "The schema must say what is protected: `unit: row` if each person has one row, "
                 "or `unit: {column: NAME}` with the column that identifies a person."
             )
+        files: list[Path] = []
+
+        def located(name: Any) -> Path:
+            files.append(Path(folder, str(name)).absolute())
+            return Path(folder, str(name))
+
         if isinstance(tables := fields.get("tables"), Mapping):
-            fields["tables"] = {n: _with_lists(table, Path(folder)) for n, table in tables.items()}
-        return cls(**_with_lists(fields, Path(folder)))
+            fields["tables"] = {n: _with_lists(table, located) for n, table in tables.items()}
+        schema = cls(**_with_lists(fields, located))
+        schema.files.extend(files)
+        return schema
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Those that this schema was read from. They are no part of its content."""
+        return []
 
     def to_dict(self) -> dict[str, Any]:
         """A self-contained form, with the contents of any file that the schema named."""
@@ -257,7 +272,9 @@ class Schema(Described):
             for column in table.get("columns", {}).values():
                 if "from_data" in column:
                     column["from_data"] = "confirmed"
-        return self.from_dict(fields)
+        schema = self.from_dict(fields)
+        schema.files.extend(self.files)
+        return schema
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -323,14 +340,14 @@ def _node_list(column: Column) -> object:
     return column.labels if column.listed and not column.other else None
 
 
-def _with_lists(table: Any, folder: Path) -> Any:
+def _with_lists(table: Any, located: Callable[[Any], Path]) -> Any:
     if not isinstance(table, Mapping) or not isinstance(table.get("columns"), Mapping):
         return table
-    columns = {name: _with_files_read(spec, folder) for name, spec in table["columns"].items()}
+    columns = {name: _with_files_read(spec, located) for name, spec in table["columns"].items()}
     return {**table, "columns": columns}
 
 
-def _with_files_read(spec: Any, folder: Path) -> Any:
+def _with_files_read(spec: Any, located: Callable[[Any], Path]) -> Any:
     """Replace `values_file` and `lookup_file` by their contents, so the ledger needs neither."""
     if not isinstance(spec, Mapping):
         return spec
@@ -339,8 +356,8 @@ def _with_files_read(spec: Any, folder: Path) -> Any:
         if key in spec and f"{key}_file" in spec:
             raise SchemaError(f"A column takes `{key}` or `{key}_file`, not both.")
     if "values_file" in spec:
-        lines = read_text(folder / str(spec.pop("values_file"))).splitlines()
+        lines = read_text(located(spec.pop("values_file"))).splitlines()
         spec["values"] = [line for line in lines if line.strip()]
     if "lookup_file" in spec:
-        spec["lookup"] = read_lookup(folder / str(spec.pop("lookup_file")))
+        spec["lookup"] = read_lookup(located(spec.pop("lookup_file")))
     return spec

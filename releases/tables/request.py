@@ -11,6 +11,7 @@ from pydantic import Field, SkipValidation
 from dprelease import formats
 from dprelease.errors import InputError
 from dprelease.family import METHOD, Flag, Request, option, release_function
+from dprelease.files import check_target
 from dprelease.ledger.chain import sha256
 from dprelease.mechanisms.cost import Cost, round_up
 from dprelease.metering import Allowance, Meter, Rows
@@ -109,11 +110,9 @@ class TablesRequest(Request[TableSet]):
 
     def check_output(self, path: Path) -> None:
         super().check_output(path)
-        spec = read_spec(self.spec)
-        inputs = [each.resolve() for each in spec.known if isinstance(each, Path)]
-        for target in targets_of(self._layouts(spec), path):
-            if target.resolve() in inputs or self.data.snapshot.holds(target):
-                raise InputError(f"{target} is an input of this release. Write somewhere else.")
+        for target in targets_of(self._layouts(read_spec(self.spec)), path):
+            if target.parent.is_dir():  # otherwise saving makes the folder
+                check_target(target)
 
     def _layouts(self, spec: Spec) -> list[Layout]:
         layouts = []

@@ -88,6 +88,8 @@ class TableSet(Release, family="tables"):
             return
         self.check_output(path)
         path.mkdir(exist_ok=True)
+        for target in self.targets(path):
+            check_target(target)
         record = json.dumps(self.record, indent=2, ensure_ascii=False) + "\n"
         write_whole(path / RECORD, record.encode())
         for target, table in zip(self.targets(path), self.tables.values(), strict=True):

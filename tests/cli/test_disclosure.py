@@ -136,7 +136,7 @@ def test_the_chosen_columns_feed_a_synthetic_release(run, ledger):
         ("risk persons --quasi age", "Registered: people"),
         ("risk people.csv --quasi age --where age>3", "needs a schema"),
         ("risk people.csv --quasi age --ledger typo.db", "no ledger"),
-        ("anonymize people --quasi age --k 2 --out people.csv", "holds the data itself"),
+        ("anonymize people --quasi age --k 2 --out people.csv", "is the data of 'people'"),
         ("anonymize people --quasi age --k 2 --hierarchy ages.csv", "COL=FILE"),
         ("anonymize people --quasi age --k 2 --hierarchy age=ages.csv", "ages.csv"),
         ("tradeoff people --target ill --size 1 --html no/page.html", "no folder"),

@@ -1,6 +1,7 @@
 """`audit`, `record` and `registry-entry`: the history, and evidence of it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,8 +18,8 @@ from dprelease.cli.app import (
     open_ledger,
 )
 from dprelease.cli.console import print_bytes, print_json, print_table, printable, say
-from dprelease.errors import BudgetExceeded, InputError, VerificationFailed
-from dprelease.files import check_target, write_whole
+from dprelease.errors import BudgetExceeded, Error, InputError, VerificationFailed
+from dprelease.files import check_distinct, check_target, note_input, write_whole
 from dprelease.ledger.evidence import Evidence
 from dprelease.ledger.status import left_of
 from dprelease.report.audit.updates import WHY_REVEALING, all_numbers, revealing_updates
@@ -201,17 +202,14 @@ def _evidence(source: Path | None, ledger: str | None, head: str | None) -> Evid
 def _check_outputs(
     outputs: list[Path | None], inputs: list[Path | None], ledger: str | None
 ) -> None:
-    """Refuse to write over the ledger, a data set's file, an input or another output."""
-    from dprelease.owners import registered_paths
-
-    taken: list[Path | str] = [*filter(None, inputs), ledger_location(ledger)]
-    if inputs[0] is None:
-        taken += registered_paths(open_ledger(ledger))
+    if any(outputs):
+        with suppress(Error):  # an export needs no ledger, but one that is here knows its files
+            open_ledger(ledger)
+    for path in filter(None, inputs):
+        note_input(path)
     for path in filter(None, outputs):
         check_target(path)
-        if os.path.realpath(path) in (os.path.realpath(other) for other in taken):
-            raise InputError(f"{path} is the ledger, the data or another file in use. Rename it.")
-        taken.append(path)
+    check_distinct(outputs)
 
 
 def _print_history(history: list[dict[str, Any]], as_json: bool) -> None:

@@ -10,6 +10,7 @@ from dprelease.cli.console import print_bytes, say
 from dprelease.cli.exact import Input
 from dprelease.cli.spending import TABLE_FORMATS
 from dprelease.errors import InputError
+from dprelease.files import record_beside
 
 
 @app.command(rich_help_panel=SPEND)
@@ -61,7 +62,7 @@ def estimate(
     from dprelease.documents import read_text
     from dprelease.formats import to_csv
 
-    record = record or reports.with_name(reports.name + ".record.json")
+    record = record or record_beside(reports)
     try:
         agreed = json.loads(read_text(record))
     except (json.JSONDecodeError, RecursionError):

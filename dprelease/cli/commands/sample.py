@@ -24,8 +24,8 @@ def sample(
     ledger: LedgerOption = None,
 ) -> None:
     """Draw made-up rows from a stored synthetic table, histogram or map, at no cost."""
-    check_outputs(out, None, TABLE_FORMATS)
     release = open_ledger(ledger).show(entry)
+    check_outputs(out, None, TABLE_FORMATS)
     if not hasattr(release, "sample"):
         raise InputError(
             f"{entry!r} is a {release.family} release. Rows can be drawn only from a synthetic "

@@ -15,7 +15,6 @@ from dprelease.cli.spending import (
     check_outputs,
     deliver,
 )
-from dprelease.errors import InputError
 
 stream_app = group("stream", "Pay once, then publish a period at a time.")
 app.add_typer(stream_app, rich_help_panel=SPEND)
@@ -41,11 +40,8 @@ def feed(
     """Publish one period, for good. Feeding it again prints the same. --plot draws all so far."""
     from dprelease import releases
 
+    stream = releases.find_stream(open_ledger(ledger), name)
     check_outputs(out, plot, TABLE_FORMATS)
-    opened = open_ledger(ledger)
-    stream = releases.find_stream(opened, name)
-    if out and out.resolve() in (opened.dataset(stream.dataset).path, data and data.resolve()):
-        raise InputError(f"{out} is the data set's own file. Write somewhere else.")
     deliver(stream.feed(period, data, catch_up=catch_up, late_rows=late_rows), out, None)
     if plot:
         stream.so_far().plot(plot)

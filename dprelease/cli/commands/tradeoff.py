@@ -15,7 +15,7 @@ from dprelease.cli.app import OUTSIDE, LedgerOption, PurposeOption, app
 from dprelease.cli.console import progress_bar, say
 from dprelease.cli.panels import panel
 from dprelease.cli.spending import TABLE_FORMATS
-from dprelease.files import write_whole
+from dprelease.files import check_distinct, write_whole
 
 _subsets, _scoring, _output = panel("Subsets"), panel("Scoring"), panel("Output")
 Names = list[str] | None
@@ -70,6 +70,7 @@ def tradeoff(
     for path, formats in [(out, TABLE_FORMATS), (export, TABLE_FORMATS), (html, (".html", ".htm"))]:
         given.check_output(path, formats)
     beside = Path(f"{out}.checkpoint") if out and not checkpoint else None
+    check_distinct([out, export, html, checkpoint or beside])
     options = arguments.pairs(learner_option, "--learner-option", "NAME=VALUE")
     with progress_bar("Scoring subsets") as progress:
         result = disclosure.tradeoff(
