@@ -1,7 +1,7 @@
-"""diffprivlib's models and tools, paid for from the ledger.
+"""diffprivlib's models, fitted under dprelease's meter, and its tools, paid for from the ledger.
 
-These are external spends. diffprivlib treats the number of rows and the classes as public and draws
-floating-point noise, so the guarantee is diffprivlib's own, and the audit says so.
+The tools are external spends. They treat the number of rows as public and draw floating-point
+noise, so their guarantee is diffprivlib's own, and the audit says so.
 """
 
 from importlib.util import find_spec

@@ -1,28 +1,25 @@
 """An accountant for existing diffprivlib code.
 
-diffprivlib calls `check`, computes, and only then calls `spend`, with nothing but an epsilon. So
-the charge is made in `check`, and the calling frame is read to learn which model or tool is asking.
+A model that holds this accountant is fitted by `dprelease.models.learners`, in place of its own
+code. A tool runs as it is: it calls `check`, computes, and only then calls `spend`, with nothing
+but an epsilon. So its charge is made in `check`, and the calling frame says which tool is asking.
 """
 
+import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
-from diffprivlib import BudgetAccountant
+from diffprivlib import BudgetAccountant, models
 from diffprivlib.utils import Budget, BudgetError
 
 from dprelease.dataset import Dataset, Remaining
 from dprelease.errors import BudgetExceeded, InputError
-from dprelease.ledger.chain import Entry
-from dprelease.ledger.store import Store
 from dprelease.mechanisms.cost import Cost, exact
-from dprelease.models import fitted
-from dprelease.models.request import model_plan, output_of
-from dprelease.models.vetting import GUARANTEE, repair_forest, vet_data, vet_model, vet_tool
-from dprelease.runtime import results, spending
+from dprelease.models import arrays
+from dprelease.models.vetting import GUARANTEE, NEEDED, needed_by, vet_data, vet_tool
 
 
 class Refused(BudgetExceeded, BudgetError):  # type: ignore[misc]
@@ -33,16 +30,22 @@ class LedgerAccountant(BudgetAccountant):  # type: ignore[misc]
     """Pass it as `accountant=`, or make it the default with `with`.
 
     The arrays that you give diffprivlib must hold each row of `data` at most once. `entries` lists
-    the ledger entries made here; that of a model holds the fitted model.
+    the ledger entries made here; that of a model holds the fitted model. `classes` lists the labels
+    of a classifier that has no `classes` of its own; by default they come from the schema.
     """
 
     def __init__(
-        self, data: Dataset, *, purpose: str | None = None, allocation: str | None = None
+        self,
+        data: Dataset,
+        *,
+        purpose: str | None = None,
+        allocation: str | None = None,
+        classes: Sequence[Any] | None = None,
     ) -> None:
         vet_data(data)
         self._data, self._purpose, self._allocation = data, purpose, allocation
         self._paid: list[tuple[float, float]] = []
-        self._fitting: WeakKeyDictionary[Any, tuple[Store, Entry]] = WeakKeyDictionary()
+        self._classes = classes
         self.entries: list[int] = []
         super().__init__(float(data.budget.epsilon), float(data.budget.delta))
 
@@ -73,7 +76,8 @@ class LedgerAccountant(BudgetAccountant):  # type: ignore[misc]
             if exact(epsilon) > (left := self._left()):
                 raise Refused(self._data.name, Cost.pure(epsilon), left, self._data.budget)
         elif (model := frames[0].f_locals.get("self")) is not None:
-            self._pay_for_model(model, epsilon)
+            needed_by(model)
+            raise InputError(f"Fit {type(model).__name__} with its `fit` method.")
         else:
             called = next(f for f in reversed(frames) if ".tools." in f.f_globals["__name__"])
             vet_tool(called.f_code.co_name, called.f_locals, self._data)
@@ -82,25 +86,20 @@ class LedgerAccountant(BudgetAccountant):  # type: ignore[misc]
 
     def spend(self, epsilon: float, delta: float) -> Self:
         """From diffprivlib this ends what `check` paid for. From other code it charges."""
-        frames = _diffprivlib_frames(sys._getframe(1))
-        if not frames:
+        if not _diffprivlib_frames(sys._getframe(1)):
             self._pay("mechanism", epsilon, delta)
-        elif (model := frames[0].f_locals.get("self")) is not None:
-            results.keep(*self._fitting.pop(model), output_of(fitted.to_state(model)), [])
         return self
 
-    def _pay_for_model(self, model: Any, epsilon: float) -> None:
-        vet_model(model, self._data)
-        repair_forest(model)
-        plan = model_plan(model, lambda _: fitted.to_state(model), {})
-        dry_run = self._data.release(
-            plan, epsilon=epsilon, purpose=self._purpose, allocation=self._allocation, dry_run=True
-        )
-        order = spending.order_of(dry_run)
-        with self._recording(epsilon, 0):
-            (charge,) = spending.pay(order.snapshot.store, [order])
-            self._fitting[model] = order.snapshot.store, charge
-            self.entries.append(charge["number"])
+    def _fit(self, model: Any, X: Any, y: Any, classes: Any, *, more: bool) -> None:
+        needed_by(model)
+        classes = self._classes if classes is None else classes
+        plan = arrays.plan_for(model, self._data, X, y, classes, more=more)
+        with self._recording(model.epsilon, 0):
+            release = self._data.release(
+                plan, epsilon=model.epsilon, purpose=self._purpose, allocation=self._allocation
+            )
+        self.entries.append(release.record["entry"])
+        arrays.adopt(model, release.state, X, more=more)
 
     def _pay(self, tool: str, epsilon: float, delta: float) -> None:
         cost = Cost.approximate(epsilon, delta) if delta else Cost.pure(epsilon)
@@ -141,3 +140,26 @@ def _diffprivlib_frames(frame: FrameType | None) -> list[FrameType]:
         frames.append(frame)
         frame = frame.f_back
     return frames
+
+
+def _take_over(kind: type, name: str) -> None:
+    """Have `kind`'s method fit under the ledger whenever the model holds a `LedgerAccountant`."""
+    theirs: Callable[..., Any] = getattr(kind, name)
+
+    @functools.wraps(theirs)
+    def ours(model: Any, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(model.accountant, LedgerAccountant):
+            return theirs(model, X, y, *args, **kwargs)
+        more = name == "partial_fit"
+        classes = kwargs.get("classes", args[0] if args else None) if more else None
+        model.accountant._fit(model, X, y, classes, more=more)
+        return model.transform(X) if name == "fit_transform" else model
+
+    setattr(kind, name, ours)
+
+
+for _kind in NEEDED:
+    _take_over(_kind, "fit")
+_take_over(models.GaussianNB, "partial_fit")
+_take_over(models.StandardScaler, "partial_fit")
+_take_over(models.PCA, "fit_transform")

@@ -6,12 +6,18 @@ import numpy as np
 import pandas as pd
 from sklearn.tree._tree import Tree
 
+from dprelease.models import learners
+from dprelease.models.learners import Task
 from dprelease.models.vetting import NEEDED
 
 _KINDS = {kind.__name__: kind for kind in NEEDED}
-# Exact: KMeans computes the first two after its private part, and a solver's steps follow the rows.
-_NOT_PRIVATE = ("labels_", "inertia_", "n_iter_")
-_PLAIN = (np.ndarray, np.generic, int, float, str)
+_LEARNERS = {
+    "GaussianNB": learners.naive_bayes,
+    "KMeans": learners.k_means,
+    "LogisticRegression": learners.logistic,
+    "PCA": learners.principal_components,
+    "StandardScaler": learners.scaler,
+}
 
 
 def describe(model: Any) -> dict[str, Any]:
@@ -24,22 +30,32 @@ def describe(model: Any) -> dict[str, Any]:
     }
 
 
-def to_state(model: Any) -> dict[str, Any]:
-    learnt = {
-        name: value
-        for name, value in vars(model).items()
-        if name.endswith("_") and name not in _NOT_PRIVATE and isinstance(value, _PLAIN)
+def learn(task: Task) -> dict[str, Any]:
+    """Fit `task.model`'s kind of model, and give its stored form."""
+    model, size = task.model, len(task.low)
+    state = describe(model) | {"learnt": {"n_features_in_": size}}
+    if state["kind"] in _LEARNERS:
+        state["learnt"] |= _LEARNERS[state["kind"]](task)
+        return state
+    count = task.features.class_count
+    state["learnt"] |= {"n_outputs_": 1, "n_classes_": count, "classes_": task.classes}
+    if state["kind"] == "DecisionTreeClassifier":
+        return state | {"tree": learners.trees(task, 1)[0]}
+    each = {
+        "kind": "DecisionTreeClassifier",
+        "settings": {"max_depth": model.max_depth},
+        "learnt": state["learnt"] | {"classes_": np.arange(count)},
     }
-    state = describe(model) | {"learnt": learnt}
-    if hasattr(model, "tree_"):
-        state["tree"] = model.tree_.__getstate__()
-    if hasattr(model, "estimators_"):
-        state["trees"] = [to_state(tree) for tree in model.estimators_]
-    return state
+    wanted = model.n_estimators - len(getattr(model, "estimators_", ())) * model.warm_start
+    return state | {"trees": [each | {"tree": tree} for tree in learners.trees(task, wanted)]}
 
 
 def from_state(state: dict[str, Any]) -> Any:
-    model = _KINDS[state["kind"]](**state["settings"])
+    return fill(_KINDS[state["kind"]](**state["settings"]), state)
+
+
+def fill(model: Any, state: dict[str, Any]) -> Any:
+    """Make `model` the fitted model that `state` describes."""
     vars(model).update(state["learnt"])
     if "tree" in state:
         model.tree_ = Tree(model.n_features_in_, np.array([model.n_classes_]), model.n_outputs_)

@@ -1,43 +1,39 @@
-"""A diffprivlib model trained on a registered data set, as a release."""
+"""A model trained on a registered data set, as a release."""
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from diffprivlib import BudgetAccountant
 from sklearn.base import clone, is_classifier
+from sklearn.utils import check_random_state
 
-from dprelease.dataset import Dataset
-from dprelease.errors import Error, InputError
-from dprelease.family import Guarantee, Listed, Method, Request, option, release_function
-from dprelease.metering import Meter, Rows
+from dprelease.errors import InputError, ReleaseLost
+from dprelease.family import Listed, Method, Request, option, release_function
+from dprelease.mechanisms import Randomness
+from dprelease.metering import Allowance, Meter, Rows
+from dprelease.metering.scanning import row_blocks
 from dprelease.models import fitted
-from dprelease.models.result import Model, encoded
-from dprelease.models.vetting import (
-    GUARANTEE,
-    NEEDED,
-    needed_by,
-    repair_forest,
-    vet_data,
-    vet_model,
-)
+from dprelease.models.features import Features
+from dprelease.models.learners import Task
+from dprelease.models.result import Model
+from dprelease.models.vetting import NEEDED, needed_by, vet_model
 from dprelease.release import Output, Procedure
-from dprelease.schema import CategoryColumn, Column, FloatColumn, IntegerColumn
+from dprelease.schema import Column
 
-MODELS = {
-    kind.__name__: Method(
-        kind, None, f"{kind.__name__}, bounded by the schema.", Guarantee.EXTERNAL, "row"
-    )
-    for kind in NEEDED
+METHODS = {
+    kind.__name__: Method(kind, None, f"{kind.__name__}, bounded by the schema.") for kind in NEEDED
 }
+SEEDED = "none: the noise was seeded"
 
 
 class TrainRequest(Request[Model]):
-    """Fit a copy of `estimator`, whose epsilon, bounds and classes are set here.
+    """Fit the kind of model that `estimator` is, with its settings, under dprelease's own noise.
 
-    Numbers are scaled to [0, 1] by the schema and categories are one-hot, so a row's norm is at
-    most the root of the number of features.
+    Numbers are scaled to [0, 1] by the schema, categories are one-hot, and the classes are those
+    that the schema lists.
 
     Examples
     --------
@@ -46,7 +42,7 @@ class TrainRequest(Request[Model]):
     """
 
     result = Model
-    methods = MODELS
+    methods = METHODS
     evaluation = None
 
     estimator: Any = option("One of diffprivlib's models.", kw_only=False)
@@ -55,47 +51,58 @@ class TrainRequest(Request[Model]):
 
     def procedure(self) -> Procedure[Model]:
         data, estimator = self.data, self.estimator
-        vet_data(data)
         columns = [data.schema.column(name) for name in self.features]
         label = data.schema.column(self.target) if self.target else None
-        _check_columns(data, estimator, columns, label)
-        width = sum(len(c.categories) or 1 for c in columns)
+        _check_columns(estimator, columns, label)
+        if data.predicate.text:
+            raise InputError(
+                "`train` takes no selection, as diffprivlib's own models would count it exactly. "
+                "Train on every row, or use `releases.regression`."
+            )
+        labels = label.categories if label else ()
+        classes = np.array(sorted(labels)) if label else None
+        features = Features(
+            {c.name: len(c.categories) or _bounds(c) for c in columns},
+            label.name if label else None,
+            np.argsort(np.argsort(labels)) if label else None,
+        )
+        width = len(features.kinds)
         public = {
             "bounds": (np.zeros(width), np.ones(width)),
             "data_norm": math.sqrt(len(columns)),
-            "classes": sorted(label.labels) if label and label.listed else None,
+            "classes": sorted(labels),
         }
         settings = {name: public[name] for name in needed_by(estimator)}
         model = clone(estimator).set_params(accountant=BudgetAccountant(), **settings)
-        vet_model(model, data)
-        names = [column.name for column in columns]
+        vet_model(model, data, width, features.class_count)
 
-        def fit(epsilon: float) -> dict[str, Any]:
-            rows = data.private_rows([*names, label.name] if label else names)
-            labels = rows[label.name].astype(str).to_numpy(dtype=str) if label else None
-            repair_forest(model)
-            try:
-                model.set_params(epsilon=epsilon).fit(encoded(rows, columns), labels)
-            except ValueError:
-                pass
-            else:
-                return fitted.to_state(model)
-            raise Error(
-                "diffprivlib could not fit these rows, as when a class has none. The charge stands."
+        def fit(meter: Meter, rows: Rows) -> dict[str, Any]:
+            blocks = row_blocks(rows, features.names)
+            return fitted.learn(
+                Task(model, meter, blocks, features, classes, np.zeros(width), np.ones(width))
             )
 
-        parameters = {"features": names, "target": label and label.name}
-        return model_plan(model, fit, parameters)
+        def fit_on(meter: Meter, rows: Rows) -> dict[str, Any]:
+            if model.random_state is None:
+                return fit(meter, rows)
+            own = seeded_meter(meter, model)  # the data set is public
+            return fit(own, Rows(data.private_engine, rows.schema, data.predicate).bind(own))
+
+        parameters = {"features": list(features.columns), "target": features.label}
+        plan = model_plan(model, fit_on, parameters)
+        return plan if model.random_state is None else replace(plan, guarantee=SEEDED)
 
 
 train = release_function("train", TrainRequest)
 
 
 def model_plan(
-    model: Any, fit: Callable[[float], dict[str, Any]], parameters: dict[str, Any]
+    model: Any, fit: Callable[[Meter, Rows], dict[str, Any]], parameters: dict[str, Any]
 ) -> Procedure[Model]:
     def run(meter: Meter, rows: Rows) -> Output:
-        return output_of(meter.external("diffprivlib", fit))
+        if meter.resumes_format_one:  # whose one journalled answer is the whole model
+            return output_of(meter.external("diffprivlib", _not_journalled))
+        return output_of(fit(meter, rows))
 
     described = fitted.describe(model)
     described["settings"].pop("epsilon")
@@ -105,30 +112,34 @@ def model_plan(
         parameters=described["settings"] | parameters,
         columns=["attribute", "index", "value"],
         run=run,
-        external=True,
-        needs_records=True,
-        guarantee=GUARANTEE,
     )
+
+
+def seeded_meter(meter: Meter, model: Any) -> Meter:
+    """A meter on the same terms whose noise follows from the model's `random_state`."""
+    seed = int(check_random_state(model.random_state).randint(2**31))
+    allowance = Allowance.pure(meter.allowance.epsilon())
+    return Meter(allowance, row_linear=False, randomness=Randomness(seed))
 
 
 def output_of(state: dict[str, Any]) -> Output:
     return Output(fitted.to_table(state), state=state)
 
 
-def _check_columns(
-    data: Dataset, estimator: Any, columns: list[Column], label: Column | None
-) -> None:
+def _not_journalled(epsilon: float) -> dict[str, Any]:
+    raise ReleaseLost("its model was not stored")
+
+
+def _bounds(column: Any) -> tuple[float, float]:
+    return float(column.low), float(column.high)
+
+
+def _check_columns(estimator: Any, columns: list[Column], label: Column | None) -> None:
     needed_by(estimator)
-    if data.predicate.text:
-        raise InputError(
-            "diffprivlib publishes the number of rows and their classes, so a model of a selection "
-            "would count it exactly. Train on every row, or on a synthetic table."
-        )
-    if data.schema.weight:
-        raise InputError("diffprivlib ignores weights, so it cannot train on this data set.")
-    usable = (IntegerColumn, FloatColumn, CategoryColumn)
-    if not columns or not all(isinstance(c, usable) and c.bounded for c in columns):
+    if not columns or not all((c.numeric or c.listed) and c.bounded for c in columns):
         raise InputError("Features must be categories, or numbers with bounds.")
+    if len({column.name for column in columns}) < len(columns):
+        raise InputError("A feature is named twice.")
     if is_classifier(estimator) != (label is not None):
         raise InputError("Give a `target` to a classifier, and to nothing else.")
     if label and (not label.listed or label.nullable):

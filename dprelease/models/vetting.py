@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from diffprivlib import BudgetAccountant, models
+from diffprivlib import models
 
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
 
 GUARANTEE = "rests on diffprivlib: public row count and classes, floating-point noise"
+OWN_ARRAYS = "the fit is dprelease's, in place of diffprivlib's; its arrays are taken on trust"
+MOST_FEATURES = 1000
+MOST_LEAF_COUNTS = 2**23
 
 # What each model would otherwise take from the data.
 NEEDED: dict[type, tuple[str, ...]] = {
@@ -30,7 +33,7 @@ def vet_data(data: Dataset) -> None:
     if data.schema.unit.kind != "row":
         raise InputError(
             f"diffprivlib protects one row, and {data.name!r} protects "
-            f"{data.schema.unit.describe()}. Train on a synthetic table instead."
+            f"{data.schema.unit.describe()}. Use `train`, which reads the rows itself."
         )
 
 
@@ -38,8 +41,8 @@ def needed_by(model: Any) -> tuple[str, ...]:
     if isinstance(model, models.LinearRegression):
         raise InputError(
             "diffprivlib's LinearRegression scales the noise on each squared feature by the lower "
-            "bound alone, so it adds too little, or none when that is 0. Train on a synthetic "
-            "table instead. Nothing was spent."
+            "bound alone, so it adds too little, or none when that is 0. Use "
+            "`releases.regression` instead. Nothing was spent."
         )
     if type(model) not in NEEDED:
         known = ", ".join(kind.__name__ for kind in NEEDED)
@@ -47,43 +50,46 @@ def needed_by(model: Any) -> tuple[str, ...]:
     return ("data_norm",) if getattr(model, "centered", False) else NEEDED[type(model)]
 
 
-def vet_model(model: Any, data: Dataset) -> None:
+def vet_model(model: Any, data: Dataset, features: int, classes: int) -> None:
+    """Whatever is wrong with a model's settings, so that nothing fails after the charge."""
+    name = type(model).__name__
     for parameter in needed_by(model):
         if getattr(model, parameter) is None:
-            raise _from_the_data(type(model).__name__, parameter)
-    if isinstance(model, models.GaussianNB | models.KMeans):
-        _vet_group_sums(model)
+            raise _from_the_data(name, parameter)
     _vet_seed(model.random_state, data)
+    if isinstance(model, models.GaussianNB):
+        priors = np.ravel([1 / classes] * classes if model.priors is None else model.priors)
+        if len(priors) != classes or priors.min() < 0 or not np.isclose(priors.sum(), 1):
+            raise InputError(
+                f"`priors` must be {classes} shares, one for each class, that sum to 1."
+            )
+        return
+    try:
+        model._validate_params()
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if hasattr(model, "max_depth"):
+        depth, trees = model.max_depth, getattr(model, "n_estimators", 1)
+        if not isinstance(depth, Integral) or trees * classes << min(depth, 30) > MOST_LEAF_COUNTS:
+            raise InputError(
+                f"{name} needs a `max_depth` that gives at most {MOST_LEAF_COUNTS:,} counts over "
+                "all trees, leaves and classes."
+            )
+    if isinstance(model, models.PCA | models.LogisticRegression) and features > MOST_FEATURES:
+        raise InputError(f"{name} takes at most {MOST_FEATURES:,} features, not {features:,}.")
+    if isinstance(model, models.LogisticRegression) and classes < 2:
+        raise InputError(f"{name} needs at least two classes.")
 
 
-def _vet_group_sums(model: Any) -> None:
+def vet_group_bounds(model: Any) -> None:
     """A row that joins a class or cluster moves its sum by the whole value, not by the range."""
-    lower, upper = model.bounds
-    if np.max(lower) > 0 or np.min(upper) < 0:
-        raise InputError(
-            f"{type(model).__name__} adds too little noise unless each feature's bounds include 0. "
-            "Subtract the lower bound from the feature, or widen the bounds. Nothing was spent."
-        )
-
-
-def repair_forest(model: Any) -> None:
-    """Give a forest trees that draw secure noise, and that do not each pay its charge again.
-
-    Left alone, every tree gets a 31-bit seed, which its published thresholds give away.
-    """
-    if isinstance(model, models.RandomForestClassifier):
-        model._make_estimator = partial(_tree_of, model)
-
-
-def _tree_of(forest: Any, append: bool, random_state: Any) -> Any:
-    return models.DecisionTreeClassifier(
-        forest.max_depth,
-        epsilon=forest.epsilon,
-        bounds=forest.bounds,
-        classes=np.arange(forest.n_classes_),  # the forest hands its trees codes, not labels
-        random_state=None if forest.random_state is None else random_state,
-        accountant=BudgetAccountant(),
-    )
+    if isinstance(model, models.GaussianNB | models.KMeans):
+        lower, upper = model.bounds
+        if np.max(lower) > 0 or np.min(upper) < 0:
+            raise InputError(
+                f"{type(model).__name__} needs bounds that include 0 for each feature. Subtract "
+                "the lower bound from the feature, or widen the bounds. Nothing was spent."
+            )
 
 
 def vet_tool(name: str, arguments: Mapping[str, Any], data: Dataset) -> None:

@@ -273,8 +273,24 @@ def _notes(account: Account) -> Iterator[Hazard]:
         )
 
 
+def _is_leaky_model(charge: Entry) -> bool:
+    """Earlier software let diffprivlib fit models. Of those, a single tree kept to its epsilon."""
+    theirs = str(charge.get("guarantee")).startswith("rests on diffprivlib")
+    return theirs and charge["family"] == "model" and charge["method"] != "DecisionTreeClassifier"
+
+
 def _charges(account: Account) -> Iterator[Hazard]:
     charges = account.charges
+    if overspent := list(filter(_is_leaky_model, charges)):
+        yield Hazard(
+            "leaky-model",
+            True,
+            "Some models lost more privacy than they were charged",
+            f"diffprivlib's own code fitted them ({_entries(overspent)}). Whatever the epsilon, it "
+            "can reveal the exact number of rows, a class with one member, or whether a cluster "
+            "is empty. So what is shown as spent is too low.",
+            "Withdraw those models, and train them again.",
+        )
     if external := [charge for charge in charges if charge.get("external")]:
         yield Hazard(
             "external",
