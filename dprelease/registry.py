@@ -136,6 +136,21 @@ add_family(
         noun="synthetic table",
     ),
     Family(
+        "regression",
+        f"{_RELEASES}.regression",
+        "RegressionRequest",
+        "A linear, logistic or Poisson fit, with standard errors.",
+        command="release regression",
+    ),
+    Family(
+        "survival",
+        f"{_RELEASES}.survival",
+        "SurvivalRequest",
+        "Kaplan–Meier curves by group, with bands and medians.",
+        command="release survival",
+        noun="survival curve",
+    ),
+    Family(
         "valuation",
         "dprelease.valuation",
         "ValueRequest",

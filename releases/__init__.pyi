@@ -6,9 +6,11 @@ from .queries import bounds as bounds
 from .queries import median_mechanism as median_mechanism
 from .queries import query as query
 from .queries import sparse_vector as sparse_vector
+from .regression import regression as regression
 from .series import find_stream as find_stream
 from .series import open_stream as open_stream
 from .series import series as series
 from .spatial import spatial as spatial
+from .survival import survival as survival
 from .synthetic import synthetic as synthetic
 from .tables import tables as tables

@@ -179,6 +179,8 @@ def releases_from_a_table(run):
         "release tables d --spec t.yaml --out tables/",
         "query d 'SELECT sex, COUNT(*), AVG(age) FROM d GROUP BY sex'",
         "bounds d id",
+        "release regression d --formula 'age ~ sex'",
+        "release survival d --time age --event sex --event-value F",
         "release series d --time day --method laplace",
         "release spatial d --x x --y age --method ug",
         "release synthetic d --columns sex,age --method independent",
