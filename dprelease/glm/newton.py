@@ -1,6 +1,7 @@
 """Noisy Newton steps on clipped scores.
 
-1. `find_scales` gives each term's centre and spread, and so a first guess at the curvature.
+1. `prune` counts the levels, and `find_scales` gives each number's centre and spread. A first
+   guess at the curvature follows.
 2. A few cheap steps come near the answer. After each, the coordinates are whitened by the noisy
    curvature, so that a record's norm is spent evenly on all directions.
 3. Clipping norms are selected that few records exceed.
@@ -21,6 +22,7 @@ from numpy.typing import NDArray
 from dprelease.engines.scanning import Blocks
 from dprelease.glm import trusted
 from dprelease.glm.design import INTERCEPT, NUMBER, Design, Floats, Shape
+from dprelease.glm.levels import prune
 from dprelease.glm.scales import Scales, find_scales
 from dprelease.glm.trusted import Clips, Point
 from dprelease.glm.variance import Evidence, Noisy, covariance
@@ -28,7 +30,9 @@ from dprelease.metering import Meter, Records, Sensitivity
 
 _MOST_ROUNDS = 24
 _GRID = 2.0 ** (np.arange(160) / 8)  # candidate norms, as multiples of the least
-_PRIOR_POWER = 5  # a candidate's weight falls as this power of its size
+_RARE = 0.25  # over the number of terms: the share of records below which a level is rare
+# A candidate's weight falls as a power of its size: one for scores, one for curvatures.
+_PRIOR_POWERS = 12, 6
 
 
 @dataclass(frozen=True)
@@ -67,15 +71,25 @@ def fit(
 ) -> Fit:
     """Spend `share` of what `meter` has left. `ridge` is a penalty on each coefficient."""
     meter.rebase()
-    scales = find_scales(meter, blocks, design, shape, share)
-    solver = _Solver(meter, blocks, design, shape, scales, ridge, share)
+    pruned, levels = prune(meter, blocks, design, shape, share)
+    kept, smaller = pruned.kept, pruned.shape(shape)
+    scales = find_scales(meter, blocks, pruned, smaller, levels, share)
+    ridge = np.broadcast_to(ridge, len(kept))[kept]
+    solver = _Solver(meter, blocks, pruned, smaller, scales, ridge, share)
     solver.approach()
-    return solver.finish()
+    found, lost, place = solver.finish(), pruned.undetermined, np.eye(len(kept))[:, kept]
+    return replace(
+        found,
+        coefficients=place @ found.coefficients,
+        covariance=place @ found.covariance @ place.T + np.diag(lost * solver.wide**2),
+        sampling=place @ found.sampling,
+        undetermined=lost | (place @ found.undetermined > 0),
+    )
 
 
 class _Solver:
     """Curvatures and scores are in the coordinates of `point.basis`, where the curvature of all
-    records is about `size` times the identity.
+    records is about `size` times the identity, or less in the direction of a rare level.
     """
 
     def __init__(
@@ -85,7 +99,7 @@ class _Solver:
         design: Design,
         shape: Shape,
         scales: Scales,
-        ridge: Floats | float,
+        ridge: Floats,
         share: Fraction,
     ) -> None:
         self.meter, self.blocks, self.shape, self.scales = meter, blocks, shape, scales
@@ -100,19 +114,28 @@ class _Solver:
         start, self.weight = _start(shape, scales)
         coefficients = np.where(shape.kinds == INTERCEPT, start, 0.0)
         self.ridge = ridge / scale**2
-        # A level with fewer records than this is lost in the noise of the curvature.
-        rare = min(0.25, max(1, self._blur(self.shares.curvature) / 2) / self.size)
-        self.moments = _guessed_moments(shape.kinds, (mean - centre) / scale, rare)
-        basis = _inverse_root(self.moments * self.weight * scales.rows_each)
-        self.point = Point(design, shape, self.norm, centre, scale, coefficients, _rounded(basis))
-        self.typical = self.terms ** (1 / self.norm) * (1 if self.norm == 2 else 0.7)
+        self.moments, levels = _guessed_moments(shape.kinds, (mean - centre) / scale, scales)
+        # Fully whitened, a rare level's rows would need a clipping norm that drowns all the rest.
+        rare = min(_RARE / self.terms, 100 * self._blur(self.shares.curvature) / self.size)
+        row = self.weight * scales.rows_each
+        self.padding = rare * row * levels
+        basis = _rounded(_inverse_root(row * self.moments + self.padding))
+        self.point = Point(design, shape, self.norm, centre, scale, coefficients, basis)
+        self.curvature = self.size * row * basis @ self.moments @ basis.T
         self.deviation = 1.0  # of one coordinate of a record's score
+        self.wide = 5.0  # a coefficient of a scaled term that would be very large
         if self.linear:
             self.deviation = math.hypot(scales.spread[-2], 0 if centred else scales.mean[-2])
-        self.moved = math.inf  # the last step's typical change in the linear predictor
+            self.wide = 5 * self.deviation + 1e-9 * abs(scales.mean[-2])
         self.least_deviation = self.deviation * 1e-7
-        self.curvature = np.eye(self.terms) * self.size
+        self.moved = math.inf  # the last step's typical change in the linear predictor
         self.blur = self._blur(self.shares.curvature) * 2 * self.typical**2 / self.size
+
+    @property
+    def typical(self) -> float:
+        """The norm of a record's terms."""
+        squares = np.diag(self.curvature).clip(self.size / 100, 2 * self.size) / self.size
+        return float(math.sqrt(squares.sum()) if self.norm == 2 else 0.7 * np.sqrt(squares).sum())
 
     def _error(self, share: Fraction) -> float:
         """The noise in a sum of vectors of norm 1."""
@@ -136,14 +159,14 @@ class _Solver:
             curvature_share = self.shares.first_curvatures * part
             clips = Clips(
                 max(self._least_clip(2), self._free_clip(score_share)),
-                max(1.5 * self.typical, self._free_curvature_clip(curvature_share)),
+                max(1.7 * self.typical, self._free_curvature_clip(curvature_share)),
                 matched=True,
             )
             self.point = replace(self.point, damped=not precise or self.moved > 0.1)
             sums = trusted.derivatives(self.blocks, self.point, clips)
             score, mean_norm = self._score(sums, clips, score_share)
             curvature = self._matrix(sums, 0, clips.curvature, curvature_share)
-            self.curvature = _denoised(curvature, self.size)
+            self.curvature = _updated(self.curvature, curvature)
             step = self._step(score.value)
             self._move(step)
             values = np.linalg.eigvalsh(self.curvature) / self.size
@@ -167,7 +190,7 @@ class _Solver:
             score = self._score(sums, wanted, share)[0]
             if curved:
                 curvature = self._matrix(sums, 0, clips.curvature, shares.curvature)
-                self.curvature = _denoised(curvature, self.size)
+                self.curvature = _updated(self.curvature, curvature)
             points.append(self.point.coefficients)
             scores.append(score.value)
             if not last:
@@ -184,11 +207,8 @@ class _Solver:
 
     def _result(self, evidence: Evidence, clipped: float) -> Fit:
         point = self.point
-        wide = 5 * (
-            math.hypot(self.scales.spread[-2], 1e-9 * self.scales.mean[-2]) if self.linear else 1
-        )
         total, sampling, undetermined = covariance(
-            evidence, point.basis, wide, self.linear, self.norm
+            evidence, point.basis, self.wide, self.linear, self.norm
         )
         back = np.diag(1 / point.scale)
         back[0] -= point.centre / point.scale
@@ -224,13 +244,14 @@ class _Solver:
         grids = np.outer(least, _GRID)
         counts = trusted.norm_counts(self.blocks, self.point, grids)
         rate = float(self.meter.allowance.selector(Fraction(1), True, share).epsilon)
-        records = _PRIOR_POWER * self.blocks.max_contribution / rate  # worth a factor of e
+        # How many clipped records are worth a norm that is smaller by a factor of e.
+        records = np.array(_PRIOR_POWERS) * self.blocks.max_contribution / rate
         chosen = []
         for which, grid in enumerate(grids):
-            penalties = np.log(_GRID) * records * trusted.SCORE_UNIT
+            penalties = np.log(_GRID) * records[which] * trusted.SCORE_UNIT
             whole = np.array([int(penalty) for penalty in penalties], dtype=object)
             chosen.append(grid[self.meter.select(trusted.few_clipped(counts, which, whole), share)])
-        return Clips(*chosen), records / 3
+        return Clips(*chosen), records[0] / 4
 
     def _score(self, sums: Records[Any], clips: Clips, share: Fraction) -> tuple[Noisy, float]:
         """The gradient, and an upper estimate of the mean norm of a clipped score."""
@@ -256,7 +277,8 @@ class _Solver:
     def _step(self, score: Floats) -> Floats:
         basis = self.point.basis
         pull = basis @ (self.ridge * self.point.coefficients)
-        return np.linalg.solve(self.curvature + (basis * self.ridge) @ basis.T, score - pull)
+        root = _inverse_root(self.curvature + (basis * self.ridge) @ basis.T)
+        return np.asarray(root @ root @ (score - pull))
 
     def _move(self, step: Floats) -> None:
         change = self.point.basis.T @ step
@@ -267,7 +289,7 @@ class _Solver:
 
     def _whiten(self) -> None:
         old = self.point.basis
-        basis = _inverse_root(self.curvature / self.size) @ old
+        basis = _inverse_root(self.curvature / self.size + old @ self.padding @ old.T) @ old
         # Of all rotations, the symmetric one keeps dummies sparse, and so L1 norms low.
         _, values, right = np.linalg.svd(basis)
         values = values.clip(max=values[-1] * 2 ** (trusted.basis_bits(self.terms) - 4))
@@ -290,34 +312,40 @@ def _start(shape: Shape, scales: Scales) -> tuple[float, float]:
     return math.log(mean / exposure), mean
 
 
-def _guessed_moments(kinds: NDArray[np.int64], mean: Floats, rare: float) -> Floats:
-    """The mean of xxᵀ if the terms were independent, with each level given a share of `rare`."""
-    mean, moments = (
-        mean.copy(),
-        np.diag(np.where(kinds == NUMBER, np.maximum(1 - mean**2, 1e-3), 0)),
-    )
+def _guessed_moments(
+    kinds: NDArray[np.int64], mean: Floats, scales: Scales
+) -> tuple[Floats, Floats]:
+    """The mean of xxᵀ if the terms were independent, and its sum over one typical row per level."""
+    mean, levels = mean.copy(), np.zeros((len(kinds), len(kinds)))
+    moments = np.diag(np.where(kinds == NUMBER, np.maximum(1 - mean**2, 1e-3), 0))
     for kind in np.unique(kinds[kinds >= 0]):
         at = np.flatnonzero(kinds == kind)
-        shares = np.hypot(np.append(mean[at], max(0, 1 - mean[at].sum())), rare)
+        shares = np.append(mean[at], max(0, 1 - mean[at].sum()))
+        shares = np.maximum(shares, (scales.error / 2 + 0.5) / scales.size)
         mean[at] = shares[:-1] / shares.sum()
         moments[np.ix_(at, at)] = np.diag(mean[at]) - np.outer(mean[at], mean[at])
-    return moments + np.outer(mean, mean)
+        offsets = np.eye(len(at) + 1, len(at)) - mean[at]
+        levels[np.ix_(at, at)] = offsets.T @ offsets
+    return moments + np.outer(mean, mean), levels
 
 
-def _denoised(curvature: Noisy, expected: float) -> Floats:
+def _updated(expected: Floats, measured: Noisy) -> Floats:
     """A curvature that is safe to step by: near the expected one where noise could explain the
     difference, and never so small that a step would overshoot by much.
     """
-    values, vectors = np.linalg.eigh(curvature.value)
-    noise = len(values) * curvature.error**2  # what it adds to an eigenvalue's mean square
-    off = values - expected
-    signal = max(float(np.mean(off**2)) - noise, min(noise, (0.3 * expected) ** 2))
-    beyond = np.abs(off) > 2.1 * math.sqrt(noise)
-    spikes = np.sign(off) * (np.abs(off) + np.sqrt(np.maximum(off**2 - 4 * noise, 0))) / 2
-    values = expected + np.where(beyond, spikes, off * signal / (signal + noise))
-    doubt = math.sqrt(signal * noise / (signal + noise))
-    floor = max(doubt, 1e-6 * expected)
-    return np.asarray((vectors * np.hypot(values.clip(0), floor)) @ vectors.T)
+    sizes, axes = np.linalg.eigh(expected)
+    terms, noise = len(sizes), measured.error**2
+    off, scale = axes.T @ (measured.value - expected) @ axes, np.abs(np.outer(sizes, sizes))
+    doubt = max(float(np.sum(off**2 - noise) / scale.sum()), 0.1 / terms) * scale
+    trust = doubt / (doubt + noise)
+    # A few large errors in the guess stand out of the noise's semicircle.
+    values, vectors = np.linalg.eigh(off)
+    clear = np.sign(values) * np.sqrt(np.maximum(values**2 - 4.4 * terms * noise, 0))
+    spikes = (vectors * clear) @ vectors.T
+    values, vectors = np.linalg.eigh(np.diag(sizes) + spikes + trust * (off - spikes))
+    floor = np.minimum(1.5 * measured.error, 0.5 * np.abs(sizes) @ vectors**2)
+    vectors = axes @ vectors
+    return np.asarray((vectors * np.hypot(values.clip(0), floor + 1e-6 * sizes[-1])) @ vectors.T)
 
 
 def _inverse_root(matrix: Floats) -> Floats:

@@ -18,7 +18,7 @@ class Scales:
     """`mean` and `spread` are of each term, then of the response, then of exp(offset)."""
 
     records: float
-    error: float  # the noise in `records`, and in the count of each level
+    error: float  # the noise in `records`
     rows_each: float
     mean: Floats
     spread: Floats  # about a standard deviation, and more where noise hides it
@@ -30,16 +30,22 @@ class Scales:
 
 
 def find_scales(
-    meter: Meter, blocks: Records[Blocks], design: Design, shape: Shape, whole: Fraction
+    meter: Meter,
+    blocks: Records[Blocks],
+    design: Design,
+    shape: Shape,
+    levels: Floats,
+    whole: Fraction,
 ) -> Scales:
+    """`levels` gives the mean of each dummy."""
     norm = 2 if meter.allowance.gaussian else 1
-    share = whole * Fraction(3, 100 * norm)
-    numbers, dummies = trusted.moving(shape), np.flatnonzero(shape.kinds >= 0)
+    share = whole * Fraction(1, 100 if norm == 2 else 40)
+    numbers = trusted.moving(shape)
     mean = np.clip(0, shape.low, shape.high)
     radius = np.maximum(shape.high - mean, mean - shape.low)
     radius[radius == 0] = 1
     spread, step = np.ones(len(mean)), trusted.moments_clip(norm, shape) / trusted.VECTOR_STEPS
-    counts = np.zeros(2 + len(dummies))
+    counts = np.zeros(2)
     for done in range(1, _MOST_ROUNDS + 1):
         moments = trusted.term_moments(blocks, norm, design, shape, mean, radius)
         noisy = meter.noise(moments, share)
@@ -59,7 +65,8 @@ def find_scales(
             break
         radius = radius.copy()
         radius[numbers] *= np.minimum(8 * (distance + blur), 1)
-    mean[dummies] = (counts[2:] / size).clip(0, 1)
+    mean = mean.copy()
+    mean[:-2] = np.where(shape.kinds >= 0, levels, mean[:-2])
     mean[:-2][shape.kinds == INTERCEPT] = 1
     rows_each = max(1, min(1, (counts[1] + error) / size) * (shape.unit_rows or 1))
     return Scales(counts[0], error / done**0.5, rows_each, mean, spread)

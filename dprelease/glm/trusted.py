@@ -74,11 +74,32 @@ def matrix_sensitivity(norm: int, *_: Any) -> Sensitivity:
 
 
 @statistic(vector_sensitivity)
+def level_counts(blocks: Blocks, norm: int, design: Design, shape: Shape) -> Integers:
+    """Sums of a record's share of rows at each set's reference, then at each dummy.
+
+    The whole vector is clipped to `levels_clip`.
+    """
+    return blocks.total(partial(_level_counts, norm, design, shape))
+
+
+def levels_clip(norm: int, shape: Shape) -> float:
+    return float(len(np.unique(shape.kinds[shape.kinds >= 0])) ** (1 / norm))
+
+
+def _level_counts(norm: int, design: Design, shape: Shape, rows: Table) -> Integers:
+    matrix, units = _usable(design, shape, rows)
+    dummies, kinds = matrix.terms[shape.kinds >= 0], shape.kinds[shape.kinds >= 0]
+    references = [1 - dummies[kinds == kind].sum(axis=0) for kind in np.unique(kinds)]
+    parts = units.means(np.vstack([*references, dummies]))
+    return units.vector_total(parts, _norms(parts, norm), levels_clip(norm, shape))
+
+
+@statistic(vector_sensitivity)
 def term_moments(
     blocks: Blocks, norm: int, design: Design, shape: Shape, centre: Floats, radius: Floats
 ) -> Integers:
-    """Sums of 1, of the share of `unit_rows` used, and of a record's mean of: each dummy; each
-    number's distance from `centre`, in radii and at most 1; and that distance's absolute value.
+    """Sums of 1, of the share of `unit_rows` used, and of a record's mean of each number's
+    distance from `centre`, in radii and at most 1, and of that distance's absolute value.
 
     The whole vector is clipped to `moments_clip`.
     """
@@ -86,8 +107,7 @@ def term_moments(
 
 
 def moments_clip(norm: int, shape: Shape) -> float:
-    sets = len(np.unique(shape.kinds[shape.kinds >= 0]))
-    return float((1 + bool(shape.unit_rows) + sets + 2 * moving(shape).sum()) ** (1 / norm))
+    return float((1 + bool(shape.unit_rows) + 2 * moving(shape).sum()) ** (1 / norm))
 
 
 def moving(shape: Shape) -> NDArray[np.bool_]:
@@ -103,9 +123,7 @@ def _moments(
     values = np.vstack([terms[numbers[:-2]], np.array([response, np.exp(offset)])[numbers[-2:]]])
     values = ((values - centre[numbers, None]) / radius[numbers, None]).clip(-1, 1)
     ones = np.ones((2, len(response)))
-    parts = units.sums(np.vstack([ones, terms[shape.kinds >= 0], values, np.abs(values)]))
-    if shape.unit_rows:
-        parts = parts / parts[0]
+    parts = units.means(np.vstack([ones, values, np.abs(values)]))
     parts[1] = units.sums(ones)[0] / shape.unit_rows if shape.unit_rows else 0
     return units.vector_total(parts, _norms(parts, norm), moments_clip(norm, shape))
 
@@ -250,6 +268,11 @@ class _Units:
         if self.starts is None:
             return by_row
         return np.add.reduceat(by_row * self.weight, self.starts, axis=1)
+
+    def means(self, by_row: Floats) -> Floats:
+        if self.starts is None:
+            return by_row
+        return self.sums(by_row) / self.sums(np.ones((1, len(self.weight))))
 
     def each_row(self, by_record: Floats) -> Floats:
         if self.starts is None:
