@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dprelease.engines.base import Engine, RowCount, Table
+from dprelease.engines.loading import load
 from dprelease.engines.sql import Query
 from dprelease.engines.stored import RANK, UNIT, WEIGHT, Layout, to_numpy
 from dprelease.predicate import Predicate
@@ -79,6 +80,11 @@ def table_of(columns: dict[str, NDArray[Any]], nulls: dict[str, Any] | None = No
     """Arrays in which each row is a unit."""
     numbers = np.arange(len(next(iter(columns.values()), ())))
     return Table(columns, nulls or {}, numbers, np.ones_like(numbers), numbers)
+
+
+def read_table(frame: Any, schema: Schema) -> Table:
+    """A caller's own frame, typed and clamped as a data set's rows are."""
+    return load(frame, schema).records(Predicate.ALWAYS, list(schema.columns))
 
 
 def _partition_total(

@@ -12,11 +12,10 @@ from sklearn.utils import ClassifierTags, RegressorTags, check_consistent_length
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from dprelease import engines
 from dprelease.dataset import Dataset
+from dprelease.engines.scanning import read_table
 from dprelease.errors import InputError
 from dprelease.metering.scanning import given_blocks
-from dprelease.predicate import Predicate
 from dprelease.release import Terms, choose
 from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.regression.request import FAMILIES, procedure_for
@@ -114,14 +113,14 @@ class PrivateRegression(BaseEstimator):  # type: ignore[misc]
         schema = Schema.from_dict({"unit": "row", "columns": columns})
         text = f"{_TARGET} ~ {self.terms or ' + '.join(f'`{name}`' for name in rows)}"
         numbers = labels * 1 if labels.dtype.kind == "b" else labels
-        engine = engines.load(rows.assign(**{_TARGET: numbers}), schema)
+        table = read_table(rows.assign(**{_TARGET: numbers}), schema)
         terms: Terms = {"epsilon": self.epsilon, "delta": self.delta}
         plan = procedure_for(
             schema,
             text,
             family,
             CONFIDENCE,
-            lambda meter, _, used: given_blocks(engine.records(Predicate.ALWAYS, used), meter),
+            lambda meter, _, used: given_blocks(table, meter),
             {"formula": text, "family": family, "arrays": True},
             gaussian=data.offers_delta(terms),
         )

@@ -1,4 +1,4 @@
-"""The way to fit a regression. The code that sees private values is `dprelease.glm.trusted`."""
+"""The way to fit a regression."""
 
 from dprelease import glm
 from dprelease.engines.scanning import Blocks
