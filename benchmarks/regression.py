@@ -79,7 +79,8 @@ def noise(folder: Path, runs: int = 20) -> None:
         for name, found in fits.items():
             errors = np.sqrt(((np.array(found) - exact.params.values) ** 2).mean(0)) / exact.bse
             print(
-                f"noise, {len(errors)} terms, {name}: {errors.median():.3g}, worst {errors.max():.3g}"
+                f"noise, {len(errors)} terms, {name}: {errors.median():.3g}, "
+                f"worst {errors.max():.3g}"
             )
 
 
@@ -205,7 +206,8 @@ def scale(folder: Path, size: int = 10**7) -> None:
     fit = releases.regression(data, formula, epsilon=1, delta=DELTA)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(
-        f"scale, {len(fit.table)} terms: {loaded - start:.0f} s to register, {time.process_time() - loaded:.0f} s to fit, {memory:.2f} GB"
+        f"scale, {len(fit.table)} terms: {loaded - start:.0f} s to register, "
+        f"{time.process_time() - loaded:.0f} s to fit, {memory:.2f} GB"
     )
 
     def batches() -> Any:

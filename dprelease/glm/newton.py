@@ -30,6 +30,9 @@ from dprelease.metering import Meter, Records, Sensitivity
 
 _MOST_ROUNDS = 24
 _GRID = 2.0 ** (np.arange(160) / 8)  # candidate norms, as multiples of the least
+_HOPELESS = 1.0  # the noise in the curvature, in spectral norm, over the curvature itself
+_DESCENTS = {1: 8, 2: 20}  # by norm
+_MOMENTUM = 0.5
 _RARE = 0.25  # over the number of terms: the share of records below which a level is rare
 # A candidate's weight falls as a power of its size: one for scores, one for curvatures.
 _PRIOR_POWERS = 12, 6
@@ -42,7 +45,6 @@ class Fit:
     sampling: Floats  # the part of each variance that is due to sampling
     undetermined: NDArray[np.bool_]
     records: float  # noisy
-    clipped: float  # about how many records the clipping norm was allowed to cut
 
 
 class Shares(NamedTuple):
@@ -76,8 +78,7 @@ def fit(
     scales = find_scales(meter, blocks, pruned, smaller, levels, share)
     ridge = np.broadcast_to(ridge, len(kept))[kept]
     solver = _Solver(meter, blocks, pruned, smaller, scales, ridge, share)
-    solver.approach()
-    found, lost, place = solver.finish(), pruned.undetermined, np.eye(len(kept))[:, kept]
+    found, lost, place = solver.solve(), pruned.undetermined, np.eye(len(kept))[:, kept]
     return replace(
         found,
         coefficients=place @ found.coefficients,
@@ -140,14 +141,40 @@ class _Solver:
     def _error(self, share: Fraction) -> float:
         """The noise in a sum of vectors of norm 1."""
         bound = Sensitivity(l1=2**20).times(self.blocks.max_contribution)
-        return math.sqrt(self.meter.allowance.noise(bound, share).variance) / 2**20
+        return math.sqrt(self.meter.allowance.noise(bound, share).variance + 1e-12) / 2**20
 
     def _blur(self, share: Fraction) -> float:
         """The spectral norm of the noise in a sum of outer products of vectors of norm 1."""
         diagonal, other = trusted.triangle_weights(self.norm)
         return 2 * math.sqrt(self.terms) * self._error(share) * diagonal / other
 
-    def approach(self) -> None:
+    def solve(self) -> Fit:
+        if self.blur > _HOPELESS:
+            return self._descend()
+        self._approach()
+        return self._finish()
+
+    def _descend(self) -> Fit:
+        """Where noise would drown the curvature, no interval can be had. The whole budget then
+        goes on a few tightly clipped gradients, with momentum, for the best predictions.
+        """
+        steps = _DESCENTS[self.norm]
+        whole, step = self.meter.left - (1 - self.share), np.zeros(self.terms)
+        for done in range(steps):
+            share = whole * Fraction(steps + 2 * done, steps * (2 * steps - 1))
+            clips = Clips(0.6 * self._least_clip(1))
+            sums = trusted.derivatives(self.blocks, self.point, clips)
+            score = self._score(sums, clips, share)[0]
+            signal = max(0, 1 - score.error**2 / max(np.mean(score.value**2), 1e-300))
+            step = _MOMENTUM * step + self._step(score.value) * math.sqrt(max(signal, 0.2))
+            self._move(step)
+        return self._result(
+            np.eye(self.terms) * self.wide**2,
+            np.zeros((self.terms,) * 2),
+            np.ones(self.terms, bool),
+        )
+
+    def _approach(self) -> None:
         precise = self.blur < 0.01
         rounds = (3 if precise else 2) if self.linear else _MOST_ROUNDS if precise else 4
         for done in range(rounds):
@@ -176,40 +203,44 @@ class _Solver:
             if precise and (values[0] > 0.05 if self.linear else self.moved < 0.01):
                 break
 
-    def finish(self) -> Fit:
+    def _finish(self) -> Fit:
         self.point = replace(self.point, damped=False)
         shares = self.shares
         clips, clipped = self._select_clips()
-        steps = 1 if self.blur < 0.01 else 4 if self.blur < 0.5 else 12
-        share = (self.meter.left - (1 - self.share) - shares.curvature - shares.spread) / steps
+        # Under Gaussian noise, many small steps pool to the precision of one large one.
+        steps = 1 if self.blur < 0.01 else 2 if self.norm == 1 else 4 if self.blur < 0.1 else 8
+        whole = self.meter.left - (1 - self.share) - shares.curvature - shares.spread
         points, scores = [], []
         for done in range(steps):
-            curved, last = done == steps // 3, done == steps - 1
+            curved, last = done == steps // 2 - (steps > 2), done == steps - 1
             wanted = Clips(clips.score, clips.curvature if curved else None, spread=last)
             sums = trusted.derivatives(self.blocks, self.point, wanted)
-            score = self._score(sums, wanted, share)[0]
+            # Later points are nearer the answer, so count for more.
+            part = Fraction(
+                (done + 1) ** (3 - self.norm), sum(k ** (3 - self.norm) for k in range(steps + 1))
+            )
+            scores.append(self._score(sums, wanted, whole * part)[0])
+            points.append(self.point.coefficients)
             if curved:
                 curvature = self._matrix(sums, 0, clips.curvature, shares.curvature)
                 self.curvature = _updated(self.curvature, curvature)
-            points.append(self.point.coefficients)
-            scores.append(score.value)
             if not last:
-                self._move(self._step(score.value))
+                self._move(self._step(scores[-1].value))
         spread = self._matrix(sums, 1, clips.score, shares.spread)
-        first = steps // 3 if steps > 4 else 0  # those before were still far off
-        self.point = replace(self.point, coefficients=np.mean(points[first:], axis=0))
-        score = Noisy(np.mean(scores[first:], axis=0), score.error / math.sqrt(steps - first))
+        values, errors = map(np.array, zip(*scores, strict=True))
+        weights = (errors[-1] / errors) ** 2
+        score = Noisy(weights @ values / weights.sum(), errors[-1] / math.sqrt(weights.sum()))
+        self.point = replace(self.point, coefficients=weights @ points / weights.sum())
         step = self._step(score.value)
         self._move(step)
+        evidence = Evidence(score, curvature, spread, step, clipped * clips.score)
         return self._result(
-            Evidence(score, curvature, spread, step, clipped * clips.score), clipped
+            *covariance(evidence, self.point.basis, self.wide, self.linear, self.norm)
         )
 
-    def _result(self, evidence: Evidence, clipped: float) -> Fit:
+    def _result(self, total: Floats, sampling: Floats, undetermined: NDArray[np.bool_]) -> Fit:
+        """From the centred and scaled terms back to the model's own."""
         point = self.point
-        total, sampling, undetermined = covariance(
-            evidence, point.basis, self.wide, self.linear, self.norm
-        )
         back = np.diag(1 / point.scale)
         back[0] -= point.centre / point.scale
         return Fit(
@@ -218,7 +249,6 @@ class _Solver:
             np.diag(back @ sampling @ back.T),
             undetermined,
             self.scales.records,
-            clipped,
         )
 
     def _least_clip(self, multiple: float) -> float:

@@ -52,6 +52,7 @@ def covariance(
     free = wide * directions[:, weak] / np.abs(directions[:, weak]).max(axis=0, initial=1e-300)
     undetermined = (free**2).sum(axis=1) > np.maximum(np.diag(total), (wide / 20) ** 2)
     undetermined |= (free**2).sum(axis=1) > (wide / 2) ** 2
+    undetermined |= np.diag(total) > (20 * wide) ** 2  # collinear, but for rounding
     total += free @ free.T
     if not linear:  # under separation the sandwich stays small while the estimate runs away
         moved = np.abs(basis.T @ step)

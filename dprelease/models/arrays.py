@@ -50,7 +50,9 @@ def plan_for(
         y = column_or_1d(y)
         known = getattr(model, "classes_" if more else "classes", None)
         given = classes if known is None else known
-        lists = _class_lists(data.schema, y) if given is None else [(np.unique(given), 0.0)]
+        lists = (
+            _class_lists(data.schema, y.dtype.kind) if given is None else [(np.unique(given), 0.0)]
+        )
         if (priors := getattr(model, "priors", None)) is not None:
             lists = [each for each in lists if len(each[0]) == len(priors)] or lists
     vet_model(model, data, size, len(lists[0][0]) if lists else 1)
@@ -93,14 +95,13 @@ def _is_seeded(model: Any) -> bool:
     return model.random_state is not None and model.random_state is not np.random.mtrand._rand
 
 
-def _class_lists(schema: Schema, y: NDArray[Any]) -> Lists:
-    """The lists that labels of this type could come from: the schema's, or 0, 1, 2 and so on."""
-    kind = pd.api.types.infer_dtype(y)
-    if kind == "boolean":
+def _class_lists(schema: Schema, kind: str) -> Lists:
+    """The lists that an array of numpy's `kind` could hold: the schema's, or 0, 1, 2 and so on."""
+    if kind == "b":
         return [(np.array([False, True]), 0.0)]
     columns: list[Any] = [column for column in schema.columns.values() if column.listed]
     odds: dict[tuple[Any, ...], float] = {}
-    if kind in ("integer", "floating", "mixed-integer-float"):
+    if kind in "iufO":
         for count in range(2, _MOST_NUMBERED + 1):
             odds[tuple(range(count))] = 10 * math.log2(count - 1)
             odds[tuple(range(1, count + 1))] = 10 * math.log2(count - 1) + 6
@@ -108,14 +109,13 @@ def _class_lists(schema: Schema, y: NDArray[Any]) -> Lists:
         for column in columns:
             own = sorted(map(int, column.labels)) if column.numbered else range(len(column.labels))
             odds[tuple(own)] = min(odds.get(tuple(own), 8), 8)
-    else:
-        odds = {tuple(sorted(c.labels)): 4 * math.log2(len(c.labels)) for c in columns}
-    lists = [(np.array(each), against) for each, against in odds.items() if len(each) > 1]
-    if not lists:
-        raise InputError(_NO_CLASSES)
-    return [
-        (each.astype(float) if y.dtype.kind == "f" else each, against) for each, against in lists
-    ]
+    if kind == "O":  # most likely text
+        odds = {each: against + 12 for each, against in odds.items()}
+    if kind not in "iuf":
+        odds |= {tuple(sorted(c.labels)): 4 * math.log2(len(c.labels)) for c in columns}
+    if lists := [(np.array(each), against) for each, against in odds.items() if len(each) > 1]:
+        return lists
+    raise InputError(_NO_CLASSES)
 
 
 def _choose(meter: Meter, blocks: Records[Blocks], lists: NDArray[Any], odds: list[float]) -> int:

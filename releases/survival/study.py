@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from dprelease.errors import InputError
@@ -85,7 +84,7 @@ def _event_code(column: Any, value: str | None) -> int:
     yes = codes.keys() & _YES
     if len(codes) != 2 or len(yes) != 1 or not codes.keys() & _NO:
         raise InputError(
-            f"Say which value of {column.name!r} is the event, with --event-value (`event_value=`). "
+            f"Say which value of {column.name!r} is the event, with --event-value. "
             "Every other value counts as censored."
         )
     return int(codes[yes.pop()])
