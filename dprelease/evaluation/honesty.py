@@ -38,7 +38,7 @@ def by_size(real: Any, released: Any, low: Any = None, high: Any = None) -> pd.D
     sizes = figures["real"].to_numpy()
     parts = min(max(len(sizes) // FEWEST, 1), 10)
     levels = [*np.arange(1, parts) / parts, *[1 - PEAKS] * (len(sizes) * PEAKS >= FEWEST)]
-    edges = np.unique(np.quantile(sizes, levels, method="lower")) if len(sizes) else []
+    edges = np.unique(np.quantile(sizes, levels, method="lower")) if len(sizes) else sizes
     groups = np.searchsorted(edges, sizes)
     table, ends = _scores(figures, groups), figures["real"].groupby(groups).agg(["min", "max"])
     table.insert(0, "least", ends["min"])

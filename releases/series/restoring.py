@@ -47,7 +47,8 @@ def keep_totals(smooth: Floats, noisy: Floats, *, non_negative: bool) -> Floats:
         return np.asarray(smooth + (noisy - smooth).mean(axis=0))
     largest_first = -np.sort(-smooth, axis=0)
     cuts = (largest_first.cumsum(axis=0) - totals) / np.arange(1, len(smooth) + 1)[:, None]
-    return np.where(totals > 0, np.maximum(smooth - cuts.max(axis=0), 0), totals / len(smooth))
+    floored = np.maximum(smooth - cuts.max(axis=0), 0)
+    return np.asarray(np.where(totals > 0, floored, totals / len(smooth)))
 
 
 def repay(smooth: Floats, noisy: Floats, due: Floats) -> tuple[Floats, Floats]:

@@ -141,7 +141,7 @@ def error(outcome: Entry) -> str:
                 if _is_number(margin)
             ]
     levels = (facts.get("confidence") for facts in (stated, outcome["details"]))
-    sure = next(filter(_is_number, levels), 0.95)
+    sure: Any = next(filter(_is_number, levels), 0.95)
     confidence = f" ({100 * sure:g}% sure)" if margins else ""
     return "; ".join(filter(None, ["; ".join(margins) + confidence, _readable(rest)]))
 

@@ -16,7 +16,7 @@ def run(task: Task) -> Estimate:
     samples, sums = task.options["samples"], task.window()
     plan = {"samples": samples, "horizon": task.horizon, "steps": task.steps}
     plan |= {"drift": task.options.get("drift"), "state": task.state}
-    epsilon = task.meter.allowance.epsilon(1)
+    epsilon = task.meter.allowance.epsilon(task.meter.left)
     noise = sampling_noise(epsilon, sums.sensitivity, task.per_step, samples)
     followed = task.meter.measure(sampling, sums, 1, task.per_step, **plan)
     values = task.floored(followed["values"])

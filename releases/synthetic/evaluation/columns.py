@@ -64,11 +64,11 @@ def of_numbers(
     levels, places = np.unique(real[known], return_inverse=True)
     counts, values = np.bincount(places, weights[known]), made[~np.isnan(made)]
     empty = weights[~known].sum(), len(made) - len(values)
-    cells = map(np.append, _cells(levels, counts, values), empty)
+    real_cells, made_cells = map(np.append, _cells(levels, counts, values), empty)
     # Scaled, so that bounds near the largest float do not overflow.
     unit = max(np.abs(levels).max(), np.abs(values).max(), 1e-300)
     xs, ys, shares = levels / unit, values / unit, counts / counts.sum()
-    scores = _rows_moved(*cells, random), _values_moved(xs, shares, ys, random)
+    scores = _rows_moved(real_cells, made_cells, random), _values_moved(xs, shares, ys, random)
     centre, shift = xs @ shares, abs(ys.mean() - xs @ shares)
     deviation = np.sqrt((xs - centre) ** 2 @ shares)
     size = max(abs(centre), deviation / 10) if column.numeric else deviation
