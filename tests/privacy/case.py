@@ -21,6 +21,7 @@ class Case:
     `covers` is the table of methods and the entry of it that the call runs.
     `row(random)` may give some columns of a row, where values drawn from the schema would not do.
     `background` rows are in every table, for methods that do little on a handful of rows.
+    Among linked tables, they are the rows of the public ones.
     """
 
     name: str
@@ -35,6 +36,10 @@ class Case:
     @cached_property
     def parsed(self) -> Schema:
         return Schema.from_dict(self.schema)
+
+    @property
+    def public_rows(self):
+        return list(self.background) if self.parsed.tables else []
 
     def __repr__(self):
         return self.name

@@ -121,8 +121,9 @@ def release(case, data, **terms):
 @cache
 def _without_rows(case):
     folder = tempfile.TemporaryDirectory()
-    _, data = register(case, folder.name, frame(case.parsed, []))
-    data.snapshot._engine = _NoEngine()
+    _, data = register(case, folder.name, frame(case.parsed, case.public_rows))
+    if not case.parsed.tables:
+        data.snapshot._engine = _NoEngine()
     return data, folder  # the folder lasts as long as the cache holds it
 
 

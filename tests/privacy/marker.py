@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.text import Text
 
 from tests.privacy.harness import register, release
-from tests.privacy.neighbours import frame, made_up_row, neighbours
+from tests.privacy.neighbours import frame, linked_unit, made_up_row, made_up_value, neighbours
 
 MARKER = "918273645"  # digits, so that it can be planted in numbers as well as in text
 
@@ -19,6 +19,9 @@ def marked_table(case):
     """A table whose last unit has the marker in every column that can hold it."""
     schema = case.parsed
     rows = neighbours(case, Random(0)).larger
+    if schema.tables:
+        marked = linked_unit(schema, MARKER, Random(1), _marked_or_made_up, children=[1])
+        return frame(schema, [*rows, *marked])
     marked = rows[0] | made_up_row(case, Random(1)) | {"unlisted column": MARKER}
     for name, column in schema.columns.items():
         if name not in (schema.unit.ends or ()) and (value := _marked_value(column)):
@@ -57,6 +60,10 @@ def places_with_marker(case, folder):
         if path.is_file()
     }
     return [place for place, text in texts.items() if MARKER in text]
+
+
+def _marked_or_made_up(column, random):
+    return _marked_value(column) or made_up_value(column, random)
 
 
 def _marked_value(column):

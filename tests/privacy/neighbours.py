@@ -10,6 +10,7 @@ import pandas as pd
 
 MOST_UNITS = 12
 WORDS = ("ash", "birch", "cedar", "elm")
+TABLE = "in table"  # among linked tables, the field of a row that says where it belongs
 
 
 class Neighbours(NamedTuple):
@@ -19,11 +20,12 @@ class Neighbours(NamedTuple):
 
 def neighbours(case, random):
     """Two lists of rows. `larger` has one more unit, whose rows are scattered among the rest."""
-    smaller, added = (_graph if case.parsed.unit.ends else _table)(case, random)
+    schema = case.parsed
+    make = _linked if schema.tables else _graph if schema.unit.ends else _table
+    smaller, added = make(case, random)
     larger = list(smaller)
     for row in added:
         larger.insert(random.randint(0, len(larger)), row)
-    schema = case.parsed
     if schema.weight and not schema.unit.column and smaller and random.randint(0, 1):
         first = smaller[0]
         larger = [first | {schema.weight: first[schema.weight] + schema.max_rows}, *smaller[1:]]
@@ -32,6 +34,8 @@ def neighbours(case, random):
 
 def frame(schema, rows):
     """The rows as a curator would hand them over."""
+    if schema.tables:
+        return {name: _linked_frame(schema, name, rows) for name in schema.tables}
     names = [column.source or name for name, column in schema.columns.items()]
     names += [schema.unit.column, schema.weight, *(name for row in rows for name in row)]
     return pd.DataFrame(rows, columns=list(dict.fromkeys(filter(None, names))))
@@ -39,8 +43,36 @@ def frame(schema, rows):
 
 def made_up_row(case, random):
     columns = case.parsed.columns.items()
-    row = {name: _value(column, random) for name, column in columns if not column.source}
+    row = {name: made_up_value(column, random) for name, column in columns if not column.source}
     return row | dict(case.row(random)) if case.row else row
+
+
+def linked_unit(schema, unit, random, value=None, children=(0, 1, 3, 3)):
+    """One unit's rows in every private table. Each parent has one of the numbers of `children`."""
+    rows = {}
+    for name, link in schema.links.items():
+        columns, rows[name] = schema.tables[name].columns, []
+        key = link.parent and schema.links[link.parent].key.column
+        for parent in [row[key] for row in rows[link.parent]] if key else [unit]:
+            for _ in range(1 if link.one_per_unit else random.choice(children)):
+                row = {c: (value or made_up_value)(column, random) for c, column in columns.items()}
+                own = f"{unit}{len(rows[name]):05}"
+                row |= {i.column: own if i.domain else unit for i in link.identifiers}
+                rows[name].append(row | {link.by.column: parent, TABLE: name})
+    return [row for table in rows.values() for row in table]
+
+
+def _linked(case, random):
+    """The `background` holds the public tables."""
+    units = [linked_unit(case.parsed, str(n + 1), random) for n in range(random.randint(1, 6))]
+    added = units.pop(random.randrange(len(units)))
+    return [*map(dict, case.background), *(row for rows in units for row in rows)], added
+
+
+def _linked_frame(schema, name, rows):
+    identifiers = schema.links[name].identifiers if name in schema.links else ()
+    names = dict.fromkeys([*schema.tables[name].columns, *(one.column for one in identifiers)])
+    return pd.DataFrame([r for r in rows if r[TABLE] == name], columns=list(names), dtype=object)
 
 
 def _table(case, random):
@@ -104,7 +136,7 @@ def _graph(case, random):
     return rows(edge for edge in kept if frozenset(edge) not in gone), rows(added)
 
 
-def _value(column, random):
+def made_up_value(column, random):
     if column.nullable and random.randint(0, 5) == 5:
         return None
     if column.type == "text":

@@ -98,6 +98,8 @@ def largest(*shares):
 
 def _part_paid(order, first, second):
     """How much of the charge the accountant puts on the unit by which two engines differ."""
+    if first.schema.tables:
+        return Fraction(1)
     if order.pays_by_unit:  # all of it, for any matching row, kept by the schema or not
         units = [unit_sizes(engine, order.where)[1].sum() for engine in (first, second)]
         return Fraction(bool(units[0] != units[1]))

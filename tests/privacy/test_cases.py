@@ -71,7 +71,7 @@ def test_a_planted_value_shows_nowhere(case, tmp_path):
 
 def test_no_table_and_no_epsilon_makes_it_fail(case):
     """A failure after the charge would waste it, and could tell a table from its neighbour."""
-    for engine in engines_for(case, [[], neighbours(case, Random(0)).larger]):
+    for engine in engines_for(case, [case.public_rows, neighbours(case, Random(0)).larger]):
         for epsilon in ("0.001", 1_000_000):
             order = order_of(case, epsilon)
             output = run(order, engine, Randomness(0)).output
