@@ -163,7 +163,9 @@ class Lister:
         if term.op not in (*_CHOICES, "case", "coalesce"):
             return None
         options = [part.args[-1] if term.op == "case" else part for part in term.args]
-        found = [self.combinations([option]) for option in options]
+        # A fact about the choice itself could not be used before its options are listed.
+        lister = Lister([fact for fact in self._facts if term not in fact.walk()])
+        found = [lister.combinations([option]) for option in options]
         if not all(found):
             return None
         kind = ARROW_TYPES.get(term.kind, pa.int64())

@@ -68,10 +68,10 @@ WINDOWS = [
     "AVG(N) OVER (# ORDER BY @.kind ROWS BETWEEN 1 PRECEDING AND CURRENT ROW)",
 ]  # fmt: skip
 FIGURES = [
-    "COUNT(*)", "COUNT(*)", "SUM(N)", "SUM(@.cost)", "AVG(N)", "VAR(@.cost)", "MEDIAN(@.code)",
+    "COUNT(*)", "COUNT(*)", "SUM(N)", "SUM(@.cost)", "AVG(N)", "VAR(@.cost)", "MEDIAN(SIGN(N))",
     "COUNT(DISTINCT @.person)", "COUNT(*) FILTER (WHERE B)", "CORR(@.cost, @.code)",
 ]  # fmt: skip
-KEYS = ["@.kind", "@.code", "B", "T", "N"]
+KEYS = ["@.kind", "CAST(@.code AS INT) % 4", "B", "T", "@.wild", "SIGN(N)"]
 
 
 def random_schema(random):
