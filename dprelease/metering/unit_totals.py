@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from dprelease.engines.sql import Query
 from dprelease.engines.stored import Layout
-from dprelease.errors import MeterError
+from dprelease.errors import InputError, MeterError
 from dprelease.metering import vectors
 from dprelease.metering.row_bound import WholeUnitRows
 from dprelease.metering.rows import Rows
@@ -104,6 +104,17 @@ class QueryRows(Sealed):
 
     def __init__(self, rows: Rows, session: Any, write: Writer) -> None:
         self._rows, self._session, self._write = rows, session, write
+
+    def rehearse(self, step: Step, terms: Sequence[Term]) -> None:
+        """Have the engine plan the SQL, and read no row. Each has subqueries that it cannot run."""
+        sql = f"SELECT * FROM {self._selected(step, terms)} LIMIT 0"
+        try:
+            self._session.fetch(sql)
+        except Exception:  # its message could name the type of a key, which depends on the data
+            raise InputError(
+                "The engine cannot run this query. Nothing was spent. Write a subquery that names "
+                "columns of an outer query as a join to a CTE."
+            ) from None
 
     def keys(self, step: Step, keys: Sequence[Term], most: int) -> Statistic[Keyed]:
         """The units with each combination of `keys` that occurs. Each vouches for `most`."""
@@ -373,7 +384,7 @@ class Totals(Sealed):
         items = [
             f"SUM({source._scaled(name, f'norm{at} > {bound}', factor)} * copies) AS {name}"
             for at, bound in enumerate(most)
-            for factor in [f"({source._write(real(bound))} / norm{at})"]
+            for factor in [f"({source._write(real(bound))} / NULLIF(norm{at}, 0))"]
             for name in self._names[at]
         ]
         over = " OR ".join(f"norm{at} > {bound}" for at, bound in enumerate(most))

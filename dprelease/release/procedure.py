@@ -34,6 +34,7 @@ class Procedure(Generic[R]):
     parameters: dict[str, Any]  # small JSON that tells this request from every other
     columns: Sequence[str]
     run: Callable[[Meter, Rows], Output]
+    rehearse: Callable[[Rows], None] | None = None  # before the charge, so it may read no row
     gaussian: bool = False  # the main sub-budget is zCDP, which needs delta
     keys: Fraction = Fraction(0)  # the share of epsilon that finds keys, which needs delta
     row_linear: bool = True  # enforced by the meter; False only costs more under `where`

@@ -53,6 +53,9 @@ def fulfil(store: Store, orders: Orders) -> list[Release]:
             by_account(connection, [order for order in charges if order not in settled])
             check(connection, unpaid)  # so that a refusal does not wait for the data to load
         rows = {order: order.rows() for order in orders if order not in settled}
+        for order in unpaid:
+            if order.plan.rehearse:
+                order.plan.rehearse(rows[order])
         charges |= zip(unpaid, pay(store, unpaid), strict=True)
         for order in rows:
             if long and order.name:

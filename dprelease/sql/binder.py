@@ -12,6 +12,7 @@ from dprelease.errors import InputError
 from dprelease.schema import fold
 from dprelease.schema.relations import UNIT_DOMAIN
 from dprelease.sql import results, steps, values
+from dprelease.sql.joins import outer_degree
 from dprelease.sql.results import Measurement, Result
 from dprelease.sql.scope import Growth, Scope, Source, expanded
 from dprelease.sql.selects import ACROSS_UNITS, Select
@@ -110,10 +111,10 @@ class Binder:
         select = Select(
             self, node, [(a, self.as_rows(part), j) for a, part, j in items], definitions, outer
         )
-        self.degree = max(self.degree, select.rows.growth.degree)
-        if select.is_local(final=final) or (
-            outer and _asks_outside(node, [(a, p) for a, p, _ in items], outer)
-        ):
+        correlated = _asks_outside(node, [(a, p) for a, p, _ in items], outer)
+        degree = select.rows.growth.degree + correlated * outer_degree(node, outer)
+        self.degree = max(self.degree, degree)
+        if select.is_local(final=final) or correlated:
             return select
         return select.measured()
 

@@ -1,6 +1,6 @@
 """A FROM clause and its WHERE, with the check that private rows meet only within a unit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,8 @@ from dprelease.sql import steps, values
 from dprelease.sql.scope import Growth, Scope, Source
 from dprelease.sql.steps import Names, inlined
 from dprelease.sql.terms import TRUE, Term, call
-from dprelease.syntax.parsing import only, shown
+from dprelease.syntax.parsing import called, only, shown
+from dprelease.syntax.vocabulary import AGGREGATES
 
 TIE = "set the unit's column, or a key of one table, equal to the column that holds it in the other"
 
@@ -28,6 +29,7 @@ def join_all(
     (alias, first, _), *rest = items
     scope.add(alias, first)
     step, tests, links = first.step, [], []
+    narrowing: dict[str, list[Term]] = {alias: []}  # the tests that each table's rows must pass
     for alias, source, join in rest:
         kind, earlier = _kind(join), list(scope.sources)
         if step.unit and source.private:
@@ -35,7 +37,12 @@ def join_all(
         scope.add(alias, source)
         scope.own_unit = step.unit or source.step.unit
         on = _join_tests(scope, earlier, alias, join, condition)
-        links += on
+        # The ON of an outer join drops no row of the side that it keeps.
+        narrowing[alias] = []
+        for name in [alias] * (kind in ("INNER", "LEFT")) + earlier * (kind in ("INNER", "RIGHT")):
+            narrowing[name] += on
+        own = {*source.step.columns}
+        links += [test for test in on if kind == "INNER" or not own.isdisjoint(test.walk())]
         if kind == "INNER":
             step, tests = steps.joined(step, source.step, kind, TRUE, names), tests + on
             continue
@@ -67,7 +74,8 @@ def join_all(
         scan.facts += facts
     facts += [fact for source in sources for fact in source.facts]
     unique = first.unique if not rest else None
-    return Source(step, [], [], tuple(facts), _growth(sources, links + tests), unique, scan), tests
+    passed = [(s, (links if s.private else narrowing[a]) + tests) for a, s in scope.sources.items()]
+    return Source(step, [], [], tuple(facts), _growth(passed), unique, scan), tests
 
 
 def check_tied(scope: Scope, tests: Sequence[Term]) -> None:
@@ -155,33 +163,22 @@ def _optional(source: Source) -> Source:
     return replace(source, terms=[term.rewritten(maybe) for term in source.terms], facts=())
 
 
-def _growth(sources: Sequence[Source], tests: Sequence[Term]) -> Growth:
-    """The least of the bounds that come from starting at each private source."""
-    pairs = [
-        (a, {p for p in a.walk() if p.op == "column"}, {p for p in b.walk() if p.op == "column"})
-        for test in tests
-        if test.op == "="
-        for a, b in (test.args, test.args[::-1])
-    ]
+def _growth(passed: Sequence[tuple[Source, Sequence[Term]]]) -> Growth:
+    """The least of the bounds that come from starting at each private source.
 
-    def starting_at(root: Source) -> Growth:
-        growth, known = root.growth, {*root.step.columns}
-        rest = [source for source in sources if source is not root]
+    Each source comes with the tests that its rows pass. A row-linear price rests on the lookups.
+    """
+    sources = [source for source, _ in passed]
+    equal = [list(_equalities(source, tests)) for source, tests in passed]
+
+    def starting_at(root: int) -> Growth:
+        growth, known = sources[root].growth, {*sources[root].step.columns}
+        rest = [at for at in range(len(sources)) if at != root]
         while rest:
-            fixed = [
-                [
-                    a
-                    for a, own, other in pairs
-                    if own and own <= {*s.step.columns} and other <= known
-                ]
-                for s in rest
-            ]
-            single = [
-                s.unique is not None and {*s.unique} <= {*f}
-                for s, f in zip(rest, fixed, strict=True)
-            ]
-            at = max(range(len(rest)), key=lambda i: (single[i], bool(fixed[i])))
-            source = rest.pop(at)
+            fixed = {at: [own for own, needs in equal[at] if needs <= known] for at in rest}
+            single = {at: _is_unique(sources[at], fixed[at]) for at in rest}
+            rest.remove(at := max(rest, key=lambda i: (single[i], bool(fixed[i]))))
+            source = sources[at]
             known |= {*source.step.columns}
             more = source.growth
             if not source.private:
@@ -194,5 +191,36 @@ def _growth(sources: Sequence[Source], tests: Sequence[Term]) -> Growth:
                 )
         return growth
 
-    roots = [source for source in sources if source.private] or sources[:1]
+    roots = [at for at, source in enumerate(sources) if source.private] or [0]
     return min(map(starting_at, roots), key=lambda growth: (growth.degree, growth.copies))
+
+
+def _equalities(source: Source, tests: Sequence[Term]) -> Iterator[tuple[Term, set[Term]]]:
+    """Each term of `source` alone that a test equates with another, and the other's columns."""
+    for test in tests:
+        for sides in (test.args, test.args[::-1]) if test.op == "=" else ():
+            own, other = ({part for part in side.walk() if part.op == "column"} for side in sides)
+            if own and own <= {*source.step.columns}:
+                yield sides[0], other
+
+
+def _is_unique(source: Source, terms: Sequence[Term]) -> bool:
+    return source.unique is not None and {*source.unique} <= {*terms}
+
+
+def outer_degree(subquery: Any, outer: Scope | None) -> int:
+    """By how many more tables' rows a correlated subquery multiplies what the engine must hold.
+
+    A plain EXISTS or sum only passes over the pairs of rows. These others keep them.
+    """
+    keeps = any(
+        (isinstance(node, exp.Query) and node is not subquery)
+        or isinstance(node, exp.Group | exp.Distinct | exp.Window)
+        or AGGREGATES.get(called(node)) == "quantile"
+        for node in subquery.walk()
+    )
+    degree = 0
+    while outer is not None:
+        degree += max((s.growth.degree for s in outer.sources.values()), default=0)
+        outer, keeps = outer.parent, keeps or outer.parent is not None
+    return degree * keeps

@@ -71,11 +71,13 @@ def joined(left: Step, right: Step, kind: str, condition: Term, names: Names) ->
     if (kind == "LEFT" and private == (False, True)) or (kind == "FULL" and len({*private}) > 1):
         raise ValueError("an outer join cannot keep public rows")
     on = call("AND", "boolean", condition, same_unit(left.unit, right.unit))
-    sql = form(f"{{0}} {kind} JOIN {{1}} ON {{2}}", left.sql, right.sql, on)
+    second = "{1}" if kind == "INNER" else "(SELECT * FROM {1})"  # which may itself be a join
+    sql = form(f"{{0}} {kind} JOIN {second} ON {{2}}", left.sql, right.sql, on)
     carried = right.carried | left.carried
     if kind == "FULL" and carried:
         either = {
-            key: call("coalesce", t.kind, t, right.carried[key]) for key, t in carried.items()
+            key: call("coalesce", term.kind, term, right.carried.get(key, term))
+            for key, term in carried.items()
         }
         carried = {key: named(term, names) for key, term in either.items()}
         sql = form("(SELECT *, {0} FROM {1})", _aliased(either.values(), carried.values()), sql)

@@ -20,6 +20,7 @@ from dprelease.errors import InputError
 Kind = Literal["integer", "float", "text", "boolean", "date", "time", "category", "key", "null"]
 
 MOST_PARTS = 50_000  # of one expression, once its shared parts are written out
+LONGEST_TEXT = 10_000  # characters that are kept of joined texts
 DAY = 86_400_000_000
 EPOCH = 719_162 * DAY  # since 0001-01-01, a Monday
 LAST_TIME = 2_932_897 * DAY - 1
@@ -79,7 +80,7 @@ FORMS: dict[str, str | tuple[str, str]] = {
     "power": "power({0}, {1})",
     # Text. Positions and patterns are constants within limits.
     "to text": "CAST({0} AS STRING)",
-    "concat": "({0} || {1})",
+    "concat": f"left({{0}} || {{1}}, {LONGEST_TEXT})",  # or nested ones could fill the memory
     **{name: f"{name}({{all}})" for name in ("lower", "upper", "length", "replace", "instr")},
     **{name: f"{name}({{0}})" for name in ("trim", "ltrim", "rtrim")},
     **{name: f"{name}({{0}}, CAST({{1}} AS INT))" for name in ("left", "right")},

@@ -56,16 +56,19 @@ class QueryPlan:
         finding = (d for d in self.designs if d.setting.grouping.unlisted)
         return max(d.thresholding(allowance, self._key_share).threshold for d in finding)
 
+    def rehearse(self, rows: Rows) -> None:
+        made_up = partial(_noisy_rows, output.made_up)
+        with unit_totals.opened(rows, self.statement.degree, made_up) as source:
+            for measurement in self.statement.measurements:
+                terms = [term for aggregate in measurement.aggregates for term in aggregate.args]
+                source.rehearse(measurement.rows.step, [*measurement.keys, *terms])
+
     def run(self, meter: Meter, rows: Rows) -> Output:
         statement, parts = self.statement, self._parts()
         if meter.resumes_format_one and not statement.digests and is_plain(self.designs[0]):
             parts = self._parts(partial(FormatOneMeasuring, rows, self.asked_limits))
         noisy: dict[Measurement, pa.Table] = {}
-
-        def noisy_rows(table: Table) -> pa.Table:
-            found = table.result.run(noisy.__getitem__).select(range(len(table.fields)))
-            return as_held(found, [field.kind for field in table.fields])
-
+        noisy_rows = partial(_noisy_rows, noisy.__getitem__)
         with unit_totals.opened(rows, statement.degree, noisy_rows) as source:
             for measurement, part in zip(statement.measurements, parts, strict=True):
                 noisy[measurement] = part.run(meter, source)
@@ -103,3 +106,8 @@ def fitting_format_one(
         return [block.cells for block in plan.designs[0].blocks[: len(widths)]] == widths
 
     return list(filter(fits, plans)) or plans
+
+
+def _noisy_rows(noisy: Callable[[Measurement], pa.Table], table: Table) -> pa.Table:
+    found = table.result.run(noisy).select(range(len(table.fields)))
+    return as_held(found, [field.kind for field in table.fields])

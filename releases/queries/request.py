@@ -203,6 +203,7 @@ class QueryRequest(Request[QueryResult]):
             ),
             columns=statement.column_names,
             run=run,
+            rehearse=plan.rehearse,
             gaussian=gaussian,
             keys=plan.keys,
             row_linear=all(design.row_linear for design in plan.designs),

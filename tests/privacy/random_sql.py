@@ -25,13 +25,17 @@ COLUMNS = {
 AWKWARD = {
     "big": [0, 1, -1, 7, 2**31, 2**53, -(2**53), None],
     "wild": [0.0, -0.0, 0.1, 1e16, -1e16, 1e300, -1e300, 1e-300, 3.5, None],
-    "note": ["a", "A", "12", "-0", "1e999", "nan", "infinity", "2024-02-30", "0001-01-01", "9999-12-31", "2024-02-29", "ß%", None],
+    "note": [
+        "a", "A", "12", "-0", "1e999", "nan", "infinity", "2024-02-30", "0001-01-01", "9999-12-31",
+        "2024-02-29", "ß%", None,
+    ],
     "seen": ["1678-01-01", "2261-12-31", "1970-01-01", "2024-02-29", None],
 }  # fmt: skip
 # A code matches none, one or three of these.
 RATES = [{"code": c, "rate": r} for c, r in ((0, 0), (1, 2), (1, -3), (1, 2), (3, 9), (None, 1))]
 PUBLIC = {"rates": pd.DataFrame(RATES), "bands": pd.DataFrame(RATES).drop_duplicates("code")}
 HUGE = 200  # rows of one unit
+TIED = 0.93  # the share of joins that are on the unit
 
 # In a template, each of these stands for a random expression: Number, Text, Date, or Boolean.
 TEMPLATES = {
@@ -61,7 +65,15 @@ LEAVES = {
     "D": ["@.seen"],
     "B": ["@.code > 0", "@.cost < 4", "@.kind <> 'a'", "@.big IS NOT NULL"],
 }
-SUMMARIES = ["SUM(N)", "AVG(N)", "MAX(N)", "COUNT(N)", "COUNT(DISTINCT T)", "MEDIAN(N)", "STDDEV(N)"]
+SUMMARIES = [
+    "SUM(N)",
+    "AVG(N)",
+    "MAX(N)",
+    "COUNT(N)",
+    "COUNT(DISTINCT T)",
+    "MEDIAN(N)",
+    "STDDEV(N)",
+]
 WINDOWS = [
     "ROW_NUMBER() OVER (# ORDER BY N)", "RANK() OVER (# ORDER BY T DESC)", "SUM(N) OVER (#)",
     "LAG(N) OVER (# ORDER BY @.code)", "FIRST_VALUE(N) OVER (#)", "NTILE(2) OVER (# ORDER BY D)",
@@ -109,7 +121,10 @@ def random_neighbours(schema, random):
         if schema.tables:
             return linked_unit(schema, name, random, value, children)
         rows = range(max(children) ** 2)
-        return [{c.name: value(c, random) for c in schema.columns.values()} | {"person": name} for _ in rows]
+        return [
+            {c.name: value(c, random) for c in schema.columns.values()} | {"person": name}
+            for _ in rows
+        ]
 
     depth = max(len(set(_ancestors(schema, name))) for name in schema.links) if schema.tables else 2
     names = random.sample(["1", "2", "3", "4", "5", "six"], 6)
@@ -186,7 +201,7 @@ class Queries:
         )
 
     def _tie(self, one, other):
-        column = "person" if self._random.random() < 0.93 else "code"
+        column = "person" if self._random.random() < TIED else "code"
         return f"{one}.{column} = {other}.{column}"
 
     def _where(self, rows, depth):
@@ -232,7 +247,9 @@ class Queries:
             items = {name: f"MIN({item})" for name, item in items.items()}
             items |= {"person": f"{mine}.person", "kind": f"{mine}.kind"}
             items[changed] = self._filled(random.choice(SUMMARIES), rows, 1)
-            rest = f" GROUP BY {mine}.person, {mine}.kind" + random.choice(["", " HAVING COUNT(*) > 1"])
+            rest = f" GROUP BY {mine}.person, {mine}.kind" + random.choice(
+                ["", " HAVING COUNT(*) > 1"]
+            )
         elif shape == "w":
             window = self._filled(random.choice(WINDOWS), rows, 1)
             items[changed] = window.replace("#", f"PARTITION BY {mine}.person")

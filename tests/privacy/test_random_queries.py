@@ -18,6 +18,7 @@ from dprelease import engines, releases
 from dprelease.errors import InputError
 from dprelease.sql import joins, steps
 from dprelease.sql.terms import TRUE
+from tests.privacy import random_sql
 from tests.privacy.neighbours import frame
 from tests.privacy.random_sql import PUBLIC, Queries, public_rows, random_neighbours, random_schema
 from tests.privacy.replay import Leak, replay
@@ -50,7 +51,7 @@ def replay_queries(seed, queries=QUERIES):
             terms = {"epsilon": random.choice([1, 100]), "delta": 1e-6, "dry_run": True}
             try:
                 order = releases.query(data, sql, tables=tables, **options, **terms).order
-                order.rows()
+                order.plan.rehearse(order.rows())
             except InputError:
                 found["refused"] += 1
                 continue
@@ -85,3 +86,18 @@ def search(examples):
 def test_removing_a_unit_moves_no_vector_by_more_than_its_bound():
     found = search(SCHEMAS)
     assert found["moved"] >= SCHEMAS * QUERIES / 2, found
+
+
+def test_a_planted_join_across_units_is_caught(monkeypatch):
+    """The same search, where a join no longer equates the units and is never refused."""
+    monkeypatch.setattr(steps, "same_unit", lambda one, other: TRUE)
+    monkeypatch.setattr(joins, "check_tied", lambda scope, tests: None)
+    monkeypatch.setattr(random_sql, "TIED", 0)
+    with pytest.raises(Leak, match="moved by"):
+        search(SCHEMAS)
+
+
+def test_a_join_that_slips_past_the_refusals_still_keeps_units_apart(monkeypatch):
+    monkeypatch.setattr(joins, "check_tied", lambda scope, tests: None)
+    monkeypatch.setattr(random_sql, "TIED", 0)
+    assert replay_queries(0)["moved"]

@@ -11,7 +11,7 @@ from dprelease.releases.queries import METHODS, MedianStream, ThresholdStream
 from dprelease.releases.queries.candidates import Pool
 from tests.privacy.case import USER, Case, table_cases
 from tests.privacy.cases.metering import releasing
-from tests.privacy.neighbours import WORDS
+from tests.privacy.neighbours import TABLE, WORDS
 
 COLUMNS = {
     "age": {"type": "integer", "min": 0, "max": 3},
@@ -21,6 +21,18 @@ COLUMNS = {
 CROWD = [{"age": 1, "cost": 1, "town": town} for town in WORDS] * 20
 BANDS = pd.DataFrame({"age": [0, 1, 2], "band": ["a", "a", "b"], "rate": [1, -2, 5]})
 SUMS = "age, COUNT(*), AVG(cost), VAR(age) FROM {} GROUP BY age"
+LINKED = {
+    "people": {"key": "user", "columns": {"age": COLUMNS["age"]}},
+    "visits": {"key": "visit", "columns": {"town": COLUMNS["town"]}},
+    "bills": {
+        "parent": {"table": "visits", "by": "visit"},
+        "columns": {"cost": COLUMNS["cost"], "fee": {"type": "float"}},
+    },
+    "rates": {"public": True, "columns": {"age": COLUMNS["age"], "rate": {"type": "integer"}}},
+}
+RATES = [{TABLE: "rates", "age": age, "rate": rate} for age, rate in ((0, 1), (3, 2), (3, -5))]
+BILLS = "people JOIN visits USING (user) JOIN bills USING (visit)"
+UNBOUNDED = {"column": "user"}
 
 
 def asking(sql, **options):
@@ -40,6 +52,11 @@ def on_users(name, sql, delta=0, background=(), unit=USER, **options):
     return Case(
         name=f"queries/{name}", schema=schema, release=release, delta=delta, background=background
     )
+
+
+def on_linked(name, sql, unit=UNBOUNDED, **options):
+    schema, release = {"unit": unit, "tables": LINKED}, asking(sql, **options)
+    return Case(name=f"queries/linked-{name}", schema=schema, release=release, background=RATES)
 
 
 def thresholds(meter, rows):
@@ -79,6 +96,15 @@ CASES = [
         "COUNT(DISTINCT user), AVG(cost), SUM(age * 2), MEDIAN(-age) FROM {} GROUP BY age // 2",
         max_groups=1,
         max_rows_per_group=2,
+    ),
+    on_users("found-rows", "COUNT(*), SUM(cost) FROM {} GROUP BY age", unit=UNBOUNDED),
+    on_linked("found-amounts", f"SUM(fee), AVG(fee) FROM {BILLS}"),
+    on_linked("cut", f"age, SUM(cost * rate) FROM {BILLS} JOIN rates USING (age) GROUP BY 1", USER),
+    on_linked(
+        "nested",
+        "AVG(n), MEDIAN(n % 3) FROM (SELECT user, COUNT(*) AS n FROM visits v WHERE EXISTS "
+        "(SELECT 1 FROM bills b WHERE b.visit = v.visit) GROUP BY user)",
+        max_rows=2,
     ),
     *on_tables("bounds", partial(releases.bounds, columns=["age", "cost"])),
     *on_tables("sparse-vector", releasing(thresholds, row_linear=False)),
