@@ -91,7 +91,7 @@ def _table(case, random):
 
 def _unit(case, number, random):
     schema, unit = case.parsed, case.parsed.unit
-    most = min(schema.max_rows, 20) + (2 if unit.column else 0)
+    most = min(schema.max_rows if unit.bounded else 3, 20) + (2 if unit.column else 0)
     left = most if _usually(random) else random.randint(1, most)
     first, alike = made_up_row(case, random), random.randint(0, 1) == 0
     shared = {name: first[name] for name in (*unit.constant, unit.time) if name}

@@ -38,6 +38,7 @@ HUGE = 200  # rows of one unit
 TIED = 0.93  # the share of joins that are on the unit
 
 # In a template, each of these stands for a random expression: Number, Text, Date, or Boolean.
+PLACE = re.compile(r"\b[NTDB]\b")
 TEMPLATES = {
     "N": [
         "N + N", "N - N", "N * N", "N / N", "N // N", "N % N", "-N", "ABS(N)", "LN(N)", "SQRT(N)",
@@ -169,7 +170,7 @@ class Queries:
         return f"({self._filled(self._random.choice(TEMPLATES[kind]), rows, depth - 1)})"
 
     def _filled(self, template, rows, depth=2):
-        filled = re.sub(r"\b[NTDB]\b", lambda m: self.expression(m[0], rows, depth), template)
+        filled = PLACE.sub(lambda m: self.expression(m[0], rows, depth), template)
         return filled.replace("@", self._random.choice(rows.aliases))
 
     def _rows(self, depth):

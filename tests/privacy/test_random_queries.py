@@ -19,6 +19,7 @@ from dprelease.errors import InputError
 from dprelease.sql import joins, steps
 from dprelease.sql.terms import TRUE
 from tests.privacy import random_sql
+from tests.privacy.harness import CachedEngine
 from tests.privacy.neighbours import frame
 from tests.privacy.random_sql import PUBLIC, Queries, public_rows, random_neighbours, random_schema
 from tests.privacy.replay import Leak, replay
@@ -41,7 +42,8 @@ def replay_queries(seed, queries=QUERIES):
     """Counts the queries that were refused, that ran, and whose vectors moved."""
     random, found = Random(seed), Counter()
     schema = random_schema(random)
-    pair = [engines.load(frame(schema, rows), schema) for rows in random_neighbours(schema, random)]
+    both = random_neighbours(schema, random)
+    pair = [CachedEngine(engines.load(frame(schema, rows), schema)) for rows in both]
     writer, tables = Queries(schema, random), None if schema.tables else PUBLIC
     with tempfile.TemporaryDirectory() as folder:
         budget, empty = dp.Budget(epsilon=1000, delta=1e-4), frame(schema, public_rows(schema))
