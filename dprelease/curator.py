@@ -16,6 +16,7 @@ from dprelease.ledger.accounts import (
     parent_of,
     read_account,
 )
+from dprelease.ledger.backends import MEMORY
 from dprelease.ledger.evidence import Evidence
 from dprelease.ledger.history import PUBLISHED_EXACT, find_charge, with_outcomes
 from dprelease.ledger.status import repeats, status
@@ -36,7 +37,8 @@ if TYPE_CHECKING:
 class Ledger:
     """Budgets that hold across processes, machines and crashes.
 
-    `location` is the path of a SQLite file or a postgresql:// URL.
+    `location` is the path of a SQLite file or a postgresql:// URL. ":memory:" gives a ledger
+    that keeps nothing, for tests and trials.
     """
 
     def __init__(self, location: Location = "dprelease.db", *, create: bool = True) -> None:
@@ -261,6 +263,8 @@ class Ledger:
         """
         from dprelease.ledger.moving import move
 
+        if location == MEMORY:
+            raise InputError("A ledger in memory keeps nothing, so none can move there.")
         target = Ledger(location)
         move(self._store, target._store)
         return target

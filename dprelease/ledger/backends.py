@@ -1,7 +1,10 @@
 """What differs between SQLite and PostgreSQL: addresses, transactions and locks."""
 
 import os
+import secrets
 import sqlite3
+import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +17,7 @@ from dprelease.errors import InputError, LedgerError
 from dprelease.ledger import tables
 
 WAIT_SECONDS = 300
+MEMORY = ":memory:"
 
 # The sessions in which this thread holds names, each with its ledger's address.
 _holding: ContextVar[tuple[tuple[str, sa.Connection], ...]] = ContextVar("holding", default=())
@@ -32,7 +36,7 @@ class SQLite:
         # Only here: a ledger that is deleted later must not come back empty.
         if create and not os.path.exists(path):
             try:
-                self._path.touch(mode=0o660)  # it holds digests of private data
+                self._path.touch(mode=0o600)  # it holds digests of private data
             except OSError as error:
                 raise InputError(f"Cannot create a ledger at {path}: {error.strerror}.") from None
         self.engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
@@ -68,6 +72,26 @@ class SQLite:
             lock.release()
 
 
+class Memory(SQLite):
+    """A database that the threads of one process share, and that ends with this object."""
+
+    def __init__(self) -> None:
+        self.label = MEMORY
+        self.address = f"file:/{secrets.token_hex(16)}?vfs=memdb"
+        self._locks: dict[bytes, threading.Lock] = {}
+        keeper = sqlite3.connect(self.address, uri=True, check_same_thread=False)
+        weakref.finalize(self, keeper.close)
+        self.engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.address, uri=True, timeout=WAIT_SECONDS, isolation_level=None)
+
+    @contextmanager
+    def lock(self, key: bytes) -> Iterator[None]:
+        with self._locks.setdefault(key, threading.Lock()):
+            yield
+
+
 class Postgres:
     begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
     # Read committed, whatever the server's default: reads must see what the last writer left.
@@ -87,8 +111,8 @@ class Postgres:
         if "@" in (url.host or "") + (url.database or ""):
             raise InputError("Write an @ in the ledger's password as %40.")
         # The query stays: its host, database or search path can lead to another ledger.
-        secrets = [key for key in url.query if "password" in key or "secret" in key]
-        shown = url.difference_update_query(secrets)
+        hidden = [key for key in url.query if "password" in key or "secret" in key]
+        shown = url.difference_update_query(hidden)
         self.label = self.address = shown.render_as_string(hide_password=True)
         try:
             driver = url.set(drivername="postgresql+psycopg")

@@ -13,7 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from dprelease.errors import InputError, LedgerError, PrivacyWarning
 from dprelease.ledger import tables
-from dprelease.ledger.backends import Postgres, SQLite
+from dprelease.ledger.backends import MEMORY, Memory, Postgres, SQLite
 from dprelease.ledger.closure import Closure
 
 Location = str | os.PathLike[str]
@@ -24,9 +24,20 @@ class Store:
 
     def __init__(self, location: Location, *, create: bool) -> None:
         is_url = isinstance(location, str) and "://" in location
-        if not is_url and re.match(r":memory:$|\s*(host|dbname|user|password)\s*=", str(location)):
-            raise InputError("A ledger must last: give the path of a file, or a postgresql:// URL.")
-        self._backend = Postgres(str(location)) if is_url else SQLite(Path(location), create)
+        if not is_url and re.match(r"\s*(host|dbname|user|password)\s*=", str(location)):
+            raise InputError("A ledger is the path of a file, or a postgresql:// URL.")
+        self._backend: SQLite | Postgres
+        if location == MEMORY:
+            self._backend, create = Memory(), True
+            warnings.warn(
+                "This ledger is in memory and keeps nothing: what it has spent is forgotten when "
+                "the program ends. Use it for tests and trials only. A ledger file of that name "
+                "opens as ./:memory:",
+                PrivacyWarning,
+                stacklevel=3,
+            )
+        else:
+            self._backend = Postgres(str(location)) if is_url else SQLite(Path(location), create)
         self.label = self._backend.label  # as the user wrote it, less any password
         self.address = self._backend.address  # the same from any folder
         with self.reading() as connection:

@@ -71,6 +71,7 @@ def randomize(
     if isinstance(data, Dataset) == (schema is not None):
         raise InputError("Give a registered data set, or else rows together with their schema.")
     schema = schema or data.schema
+    schema.require_confirmed()
     if schema.unit.kind != "row" or schema.weight:
         raise InputError(
             "Local privacy needs one row for each person: `unit: row` and no `weight`."

@@ -77,9 +77,7 @@ def _table_lines(tables: dict[str, Source], links: Proposal) -> str:
         if key:
             entry += _yaml_block({"key": key})
         if parent and parent.orphans:
-            entry += (
-                f"# {parent.orphans:,} values here are not in the parent. `init` needs them all.\n"
-            )
+            entry += "# Some values here are not in the parent. `init` needs them all.\n"
         if parent:
             entry += _yaml({"parent": {"table": parent.parent, "by": parent.by}})
         entry += _column_lines(tables[name], [key or "", parent.by if parent else links.unit], {})

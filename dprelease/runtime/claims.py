@@ -18,7 +18,7 @@ from dprelease.ledger.tables import claimed, sources
 from dprelease.reading.databases import is_url, without_password
 from dprelease.reading.formats import as_path, is_path
 from dprelease.reading.linked import holds_tables, table_sources
-from dprelease.runtime import comparison, public_tables
+from dprelease.runtime import comparison, own_ids, public_tables
 from dprelease.runtime.recognition import claimants, fingerprints
 from dprelease.runtime.snapshot import Snapshot, read_steadily
 from dprelease.schema import Schema
@@ -34,6 +34,7 @@ class Reading:
         self.url = _lasting_url(data) if is_url(data) else None
         self.path = _lasting_path(data) if is_path(data) and not self.url else None
         self._store, self._feed = store, feed
+        own_ids.review(data, schema)
         with read_steadily(None if schema.tables else self.path):
             self.engine: Engine = engines.load(data, schema)
             self.file_digest = engines.source_digest(data, schema)

@@ -25,6 +25,7 @@ from dprelease.predicate import Predicate
 from dprelease.release.procedure import Procedure, R
 from dprelease.release.public_input import lists_in
 from dprelease.release.terms import Terms, allowance_for
+from dprelease.runtime import public_tables
 from dprelease.runtime.scope import Scope
 from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema
@@ -92,10 +93,15 @@ class Order(Generic[R]):
     @cached_property
     def public_inputs(self) -> list[dict[str, Any]]:
         listed = lists_in(self.snapshot.profile["schema"])
-        # Only SQL can reach a public table: a query of the whole data set, or a view.
-        reaches = self.scope.table not in self.snapshot.schema.links
-        tables = self.snapshot.profile.get("public_inputs", []) if reaches else []
+        tables = (
+            self.snapshot.profile.get("public_inputs", []) if self._reaches_public_tables else []
+        )
         return [*(public.to_json() for public in (*self.plan.public_inputs, *listed)), *tables]
+
+    @property
+    def _reaches_public_tables(self) -> bool:
+        """Only SQL can: a query of the whole data set, or a view."""
+        return self.scope.table not in self.snapshot.schema.links
 
     @property
     def pays_by_unit(self) -> bool:
@@ -149,6 +155,8 @@ class Order(Generic[R]):
         }
 
     def rows(self) -> Rows:
+        if self._reaches_public_tables:
+            public_tables.review_again(self.snapshot)
         if self.plan.needs_records and not self.snapshot.engine().has_records:
             raise InputError(
                 f"Method {self.plan.method} reads single rows, which stay on the cluster. Choose a "

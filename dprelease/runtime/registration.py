@@ -22,7 +22,7 @@ import sqlalchemy as sa
 
 from dprelease.accounting import Budget, Periods, Region
 from dprelease.accounting.spend import read_group
-from dprelease.errors import DataChanged, InputError, PrivacyWarning, SchemaError
+from dprelease.errors import DataChanged, InputError, PrivacyWarning
 from dprelease.ledger import chain
 from dprelease.ledger.accounts import AccountState, find_profile, read_account
 from dprelease.ledger.chain import Entry
@@ -290,12 +290,7 @@ def _completed(schema: Schema, data: Any, name: str) -> Schema:
 def _check_terms(schema: Schema, budget: Budget) -> None:
     if not isinstance(schema, Schema) or not isinstance(budget, Budget):
         raise InputError("Give a Schema, such as Schema.load(path), and a Budget(epsilon=...).")
-    if schema.unconfirmed:
-        raise SchemaError(
-            f"This schema is a draft. What it says of {', '.join(schema.unconfirmed)} was read "
-            "from the data, and a schema is published. Put in bounds and values that are public "
-            "knowledge, then change `from_data` to `confirmed` (or pass --confirm-public)."
-        )
+    schema.require_confirmed()
     for table in [n for n in schema.links if schema.tables[n].impossible] or [""]:
         impossible_rules(schema.table(table) if table else schema)
     warn_if_large(budget.epsilon)

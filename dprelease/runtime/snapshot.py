@@ -36,6 +36,7 @@ class Snapshot:
     had_file: bool = False  # unlike `path`, this follows from the commands alone
     url: str | None = None  # of a database server, in place of `path`
     derived: dict[str, Engine] = field(default_factory=dict)  # linked tables and views, by name
+    reviewed_up_to: int = 0  # the last entry against which its public tables were checked again
 
     @classmethod
     def open(cls, store: Store, name: str) -> "Snapshot":

@@ -265,6 +265,16 @@ class Schema(Described):
             if column.from_data == "unconfirmed"
         ]
 
+    def require_confirmed(self) -> None:
+        """Call this before a schema is published, in a ledger or a record."""
+        if self.unconfirmed:
+            raise SchemaError(
+                f"This schema is a draft. What it says of {', '.join(self.unconfirmed)} was read "
+                "from the data, and a schema is published. Put in bounds and values that are "
+                "public knowledge, then change `from_data` to `confirmed` (or pass "
+                "--confirm-public to `init` or `update`)."
+            )
+
     def confirmed(self) -> Self:
         """This schema, with the curator's word that all it took from the data is public."""
         fields = self.to_dict()

@@ -166,14 +166,13 @@ def test_a_holder_whose_session_ends_writes_no_more(postgres_url):
     assert data.remaining() == 0.5
 
 
-@pytest.mark.parametrize("location", [":memory:", "host=db password=hunter2"])
-def test_what_is_not_a_path_makes_no_file(location, tmp_path, monkeypatch):
+def test_what_is_not_a_path_makes_no_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(dp.InputError, match="path of a file"):
-        dp.Ledger(location)
+        dp.Ledger("host=db password=hunter2")
     assert not list(tmp_path.iterdir())
 
 
-def test_a_new_ledger_is_not_readable_by_all(tmp_path):
+def test_a_new_ledger_is_readable_by_its_owner_alone(tmp_path):
     dp.Ledger(tmp_path / "new.db")
-    assert not (tmp_path / "new.db").stat().st_mode & 0o007
+    assert not (tmp_path / "new.db").stat().st_mode & 0o077

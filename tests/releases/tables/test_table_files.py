@@ -47,7 +47,11 @@ def test_the_workbook_has_labels_totals_margins_and_the_method(folder, cli):
 
 def test_a_bad_place_to_write_is_refused_before_the_charge(folder, cli):
     (folder / "spec.yaml").write_text("tables: {people: [sex]}")
-    for out, message in ((".", "an input"), ("a/b", "no folder"), ("book.xls", "must be a folder")):
+    for out, message in (
+        (".", "is the data"),
+        ("a/b", "no folder"),
+        ("book.xls", "must be a folder"),
+    ):
         refused = cli(*RELEASE, "--out", out)
         assert refused.status
         assert message in refused.err
