@@ -51,10 +51,8 @@ def ours(folder: str, size: int) -> Charge:
     def charge(times: int = 1) -> None:
         with ledger._store.writing() as connection:
             current = accounts.read_account(connection, "people")
-            for _ in range(times):
-                accounts.charge(
-                    connection, current, spends[next(made) % REGIONS], {"method": "test"}
-                )
+            charges = [(spends[next(made) % REGIONS], {"method": "test"}) for _ in range(times)]
+            accounts.charge_all(connection, current, charges)
 
     charge(size)
     return charge

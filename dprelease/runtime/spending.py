@@ -125,7 +125,8 @@ def order_of(dry_run: Release) -> Order[Any]:
 
 def earlier_charges(connection: sa.Connection, orders: Orders) -> dict[Order[Any], Entry]:
     """The charges that the orders' names already have."""
-    names, named = [order.name for order in orders if order.name], {}
+    names = [order.name for order in orders if order.name]
+    named: dict[str | None, Entry] = {}
     for start in range(0, len(names), _NAMES_AT_ONCE):
         found = chain.select(connection, entries.c.name.in_(names[start : start + _NAMES_AT_ONCE]))
         named |= {entry["name"]: entry for entry in found}
