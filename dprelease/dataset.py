@@ -119,7 +119,7 @@ class Dataset:
         With "auto", each release pays a share of its epsilon to find the number.
         """
         scope = self.scope.bounded(self.snapshot.schema, max_rows)
-        return Dataset(self.snapshot, self.predicate, scope)
+        return type(self)(self.snapshot, self.predicate, scope)
 
     def remaining(self, *, allocation: str | None = None) -> Remaining:
         """The epsilon of the largest pure release that fits on these rows now, rounded down."""

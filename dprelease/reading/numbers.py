@@ -45,7 +45,8 @@ class NumberStyle:
                     break
         under = f" with `file.decimal` as {self.decimal!r}" if self.decimal else ""
         raise BadCell(
-            f"is not a number{under}. Correct it, or list it under the column's `missing`."
+            f"is not a number{under}. Correct it, or list it under the column's `missing`, "
+            "which is published."
         )
 
     def _marks(self, text: str, whole: bool) -> str:

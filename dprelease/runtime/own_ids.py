@@ -23,7 +23,6 @@ def review(data: Any, schema: Schema) -> None:
         if fold(link.by.column) != "id" or is_root or (stated and stated.by):
             continue
         parents = [link.parent] if link.parent else [n for n in schema.links if n != name]
-        doubt = f"The column 'id' of {name!r} is taken to name a row of {parents[0]!r}"
         for column in _header(data, schema, name):
             for parent in (parent for parent in parents if _is_named_after(column, parent)):
                 raise SchemaError(
@@ -32,9 +31,9 @@ def review(data: Any, schema: Schema) -> None:
                     f"say which column refers to it: `parent: {{table: {parent}, by: {column}}}`."
                 )
         warnings.warn(
-            f"{doubt}, or its unit. If it only numbers the rows of {name!r}, nobody is protected "
-            f"as promised. Say which column refers to the parent: `parent: {{table: {parents[0]}, "
-            "by: COLUMN}`.",
+            f"The column 'id' of {name!r} is taken to say whose each row is. If it only numbers "
+            "the rows, one person counts as many and is not protected. Say which column refers to "
+            f"the parent: `parent: {{table: {parents[0]}, by: COLUMN}}`.",
             PrivacyWarning,
             stacklevel=5,
         )

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
@@ -12,7 +13,7 @@ import sqlalchemy as sa
 
 from dprelease.accounting import Spend, Totals
 from dprelease.errors import BudgetExceeded, InputError, NameTaken, ReleaseLost
-from dprelease.ledger import accounts, chain
+from dprelease.ledger import accounts, chain, known_files
 from dprelease.ledger.accounts import AccountState
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import STREAM, outcome_of, record_of
@@ -20,6 +21,7 @@ from dprelease.ledger.status import float_at_most
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries
 from dprelease.metering import Allowance, Rows
+from dprelease.reading.formats import is_path
 from dprelease.release import Output, Release
 from dprelease.release.procedure import R
 from dprelease.release.terms import warn_if_large
@@ -86,6 +88,9 @@ def pay(store: Store, orders: Orders, **facts: Any) -> list[Entry]:
         for state, wanted in by_account(connection, orders):
             charges = [(order.spend(), order.facts() | facts) for order in wanted]
             paid |= zip(wanted, accounts.charge_all(connection, state, charges), strict=True)
+            given = (public.source for order in wanted for public in order.plan.public_inputs)
+            paths = [Path(each).expanduser() for each in given if is_path(each)]
+            known_files.note(store, connection, state.name, [("input", path) for path in paths])
         return [paid[order] for order in orders]
 
 

@@ -106,6 +106,7 @@ def test_a_command_does_not_replace_what_it_reads_or_write_one_file_twice(run):
     assert_refused(run, "audit --csv a --html a")
     assert_refused(run, "release spatial one --x x --y y --epsilon 1 --points p.csv --out p.csv")
     assert run(join).status == 0
+    assert_refused(run, "show h --out t.csv")
 
 
 def test_an_output_can_be_written_again_even_after_serving_as_an_input(run):

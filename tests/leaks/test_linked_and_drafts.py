@@ -42,7 +42,7 @@ def test_a_tables_own_id_does_not_make_one_person_many(ledger, visits, patients)
 
 
 def test_an_id_that_may_be_a_reference_draws_a_warning_until_that_is_stated(ledger):
-    with pytest.warns(PrivacyWarning, match="only numbers the rows of 'visits'"):
+    with pytest.warns(PrivacyWarning, match="'id' of 'visits' is taken"):
         register(ledger, {}, rows=VISITS.rename(columns={"patient_id": "who"}))
     other = dp.Ledger(":memory:")
     with warnings.catch_warnings(action="error", category=PrivacyWarning):
