@@ -24,6 +24,10 @@ PUBLIC_MODULES = (
 )
 PUBLIC_CLASSES = ("Ledger", "Dataset", "Release")
 
+_TRUSTED_SQL = (
+    "aggregates binder clock expressions joins listing running selects steps tables terms values "
+    "views"
+)
 # What a reviewer of the guarantee must read, besides the readers.
 TRUSTED_CODE = {
     "Noise and its cost": ["mechanisms/*.py"],
@@ -31,11 +35,8 @@ TRUSTED_CODE = {
     "Handles and the meter": ["dprelease/metering/*.py"],
     "Contribution bounding and sums": ["dprelease/engines/*.py"],
     "Unit-local SQL": [
-        "dprelease/sql/joins.py",
-        "dprelease/sql/regions.py",
-        "dprelease/sql/running.py",
-        "dprelease/sql/steps.py",
-        "dprelease/sql/terms.py",
+        *(f"dprelease/sql/{name}.py" for name in _TRUSTED_SQL.split()),
+        "releases/queries/design.py",
     ],
     "Charging and journalling": [
         "dprelease/runtime/journal.py",

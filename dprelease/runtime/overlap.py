@@ -14,6 +14,7 @@ from dprelease.reading.source import Source
 _LEAST_ROWS = 10
 _LEAST_CHANCE = 0.1  # that a row matches by coincidence, however rare repeats are
 _FALSE_ALARM = 1e-9
+_SAMPLE = 1000
 
 
 def row_hashes(table: Source, columns: list[int]) -> Hashes:
@@ -25,6 +26,21 @@ def row_hashes(table: Source, columns: list[int]) -> Hashes:
             hashes = mix(hashes + _cell_hashes(cells))
         parts.append(hashes)
     return np.concatenate(parts)
+
+
+def differ_in_kind(one: Source, its: list[int], other: Source, theirs: list[int]) -> bool:
+    """Whether, by their first rows, some column is all numbers in one and has none in the other.
+
+    That spares hashing every row of two large tables that only have as many columns.
+    """
+
+    def shares_of_numbers(table: Source, columns: list[int]) -> list[float]:
+        first = next(table.batches(columns), None)
+        texts = [as_text(cells[:_SAMPLE]).to_pandas() for cells in first.cells] if first else []
+        return [pd.to_numeric(t[t != ""], errors="coerce").notna().mean() for t in texts]
+
+    pairs = zip(shares_of_numbers(one, its), shares_of_numbers(other, theirs), strict=False)
+    return any(abs(a - b) == 1 for a, b in pairs)
 
 
 def content_digest(rows: Hashes) -> str:

@@ -23,7 +23,7 @@ from dprelease.reading.formats import as_path, explaining_failures, is_path, ope
 from dprelease.reading.linked import open_linked, table_sources
 from dprelease.reading.rows import source_columns
 from dprelease.reading.source import Source
-from dprelease.runtime.overlap import row_hashes, taken_from
+from dprelease.runtime.overlap import differ_in_kind, row_hashes, taken_from
 from dprelease.runtime.scope import Scope
 from dprelease.runtime.snapshot import Snapshot, stored_schema
 from dprelease.schema import Schema, fold
@@ -174,7 +174,10 @@ def _is_renamed(table: Source, private: Source) -> bool:
     given, held = _numbered(table), _numbered(private)
     if len(given) < 2 or len(given) != len(held) or given.keys() == held.keys():
         return False
-    return taken_from(row_hashes(table, [*given.values()]), row_hashes(private, [*held.values()]))
+    its, theirs = [*given.values()], [*held.values()]
+    if differ_in_kind(table, its, private, theirs):
+        return False
+    return taken_from(row_hashes(table, its), row_hashes(private, theirs))
 
 
 def _is_part(table: Source, private: Source, schema: Schema) -> bool:
