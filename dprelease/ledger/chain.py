@@ -52,7 +52,11 @@ def select(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> li
 
 def latest(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Entry | None:
     number = connection.scalar(sa.select(sa.func.max(entries.c.number)).where(*conditions))
-    return None if number is None else select(connection, entries.c.number == number)[0]
+    if number is None:
+        return None
+    for entry in select(connection, entries.c.number == number):
+        return entry
+    raise VerificationFailed(f"The ledger is damaged: entry {number} is indexed, but missing.")
 
 
 def canonical(entry: Entry) -> str:

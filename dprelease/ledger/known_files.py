@@ -6,6 +6,7 @@ Paths are the curator's own, so they are kept with the digests, out of the chain
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -55,7 +56,11 @@ def _noted(connection: sa.Connection) -> list[KnownFile]:
     keys = connection.scalars(
         sa.select(claimed.c.digest).where(claimed.c.digest.startswith(_PREFIX))
     )
-    return [KnownFile(*json.loads(key.removeprefix(_PREFIX))) for key in keys]
+    noted = []
+    for key in keys:
+        with suppress(ValueError, TypeError):  # a damaged note must not close the ledger
+            noted.append(KnownFile(*json.loads(key.removeprefix(_PREFIX))))
+    return noted
 
 
 def _key(known: KnownFile) -> str:
