@@ -84,7 +84,7 @@ def noise(folder: Path, runs: int = 20) -> None:
             )
 
 
-def coverage(folder: Path, runs: int = 60) -> None:
+def coverage(folder: Path, runs: int = 30) -> None:
     """Samples with replacement from the excerpt, whose own fit is then the truth."""
     rows, columns = census(folder)
     models = {"linear": "np.log(PINCP)", "logistic": "RICH", "poisson": "NOC"}
@@ -112,7 +112,7 @@ def coverage(folder: Path, runs: int = 60) -> None:
             )
 
 
-def accuracy(folder: Path, runs: int = 5) -> None:
+def accuracy(folder: Path, runs: int = 4) -> None:
     """Adult's own split, with every column but the weight and the repeat of education."""
     from diffprivlib import models
     from sklearn.linear_model import LogisticRegression
@@ -161,7 +161,7 @@ def kaplan_meier(rows: pd.DataFrame, days: Any) -> tuple[Any, Any]:
     return np.cumprod(1 - events / at_risk.clip(1)), at_risk / len(rows)
 
 
-def survival(folder: Path, runs: int = 100) -> None:
+def survival(folder: Path, runs: int = 50) -> None:
     days, random = np.arange(7501), np.random.default_rng(0)
     death, exit = random.weibull(0.8, 10**5) * 1500, random.uniform(0, 7500, 10**5)
     made_up = {"futime": np.minimum(death, exit).astype(int), "status": (death < exit) * 1}

@@ -257,8 +257,9 @@ class _Solver:
         return self.typical * max(multiple * self.deviation, 0.7 * one_event)
 
     def _free_clip(self, share: Fraction) -> float:
-        """A norm so low that its noise is a small part of the sampling error."""
-        return min(0.1 / self._error(share), 30) * self.deviation * math.sqrt(self.size)
+        """A norm whose noise is a small part of the sampling error, and of its estimate."""
+        free = min(0.1 / self._error(share), math.sqrt(0.04 / self._blur(self.shares.spread)), 30)
+        return free * self.deviation * math.sqrt(self.size)
 
     def _free_curvature_clip(self, share: Fraction) -> float:
         return math.sqrt(self.size * min(0.01 / self._blur(share), 4 * self.terms))
@@ -278,9 +279,10 @@ class _Solver:
         records = np.array(_PRIOR_POWERS) * self.blocks.max_contribution / rate
         chosen = []
         for which, grid in enumerate(grids):
-            penalties = np.log(_GRID) * records[which] * trusted.SCORE_UNIT
-            whole = np.array([int(penalty) for penalty in penalties], dtype=object)
-            chosen.append(grid[self.meter.select(trusted.few_clipped(counts, which, whole), share)])
+            scores = trusted.few_clipped(
+                counts, which, trusted.penalties(np.log(_GRID) * records[which])
+            )
+            chosen.append(grid[self.meter.select(scores, share)])
         return Clips(*chosen), records[0] / 4
 
     def _score(self, sums: Records[Any], clips: Clips, share: Fraction) -> tuple[Noisy, float]:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dprelease.engines.scanning import Blocks
 from dprelease.glm import trusted
@@ -11,6 +13,8 @@ from dprelease.glm.design import INTERCEPT, Design, Floats, Shape
 from dprelease.metering import Meter, Records
 
 _MOST_ROUNDS = 6
+_MOST_SEARCHES = 3
+_RADII = 2.0 ** np.arange(-10, 1)
 
 
 @dataclass(frozen=True)
@@ -46,25 +50,35 @@ def find_scales(
     radius[radius == 0] = 1
     spread, step = np.ones(len(mean)), trusted.moments_clip(norm, shape) / trusted.VECTOR_STEPS
     counts = np.zeros(2)
+    # Of another response than a linear one, or of an offset, the mean will do.
+    sought = np.arange(numbers.sum()) < numbers[:-2].sum() + (shape.family == "linear")
+    located = np.zeros(len(sought), dtype=bool)
     for done in range(1, _MOST_ROUNDS + 1):
         moments = trusted.term_moments(blocks, norm, design, shape, mean, radius)
         noisy = meter.noise(moments, share)
         values, error = noisy.values.astype(float) * step, noisy.variance**0.5 * step
-        counts += (values[: len(counts)] - counts) / done
+        counts += (values[:2] - counts) / done
         size = max(counts[0], 2 * error, 1)
-        shift, distance = (values[len(counts) :] / size).clip(-1, 1).reshape(2, -1)
+        shift, distance = (values[2:] / size).clip(-1, 1).reshape(2, -1)
         blur, distance = error / size + 1e-8, np.maximum(distance, np.abs(shift))
+        # Where the range is too loose for the spread to show through the noise.
+        hidden = (distance < 2.5 * blur) & ~located
         mean = mean.copy()
-        mean[numbers] += radius[numbers] * shift
+        mean[numbers] += radius[numbers] * np.where(hidden, 0, shift)
         mean = mean.clip(shape.low, shape.high)
         spread[numbers] = radius[numbers] * np.minimum(1.25 * distance + blur, 1)
-        centred = (np.abs(shift) < 0.5 * distance + blur) & (distance > 2 * blur)
-        if (centred & (distance < 0.6))[np.isin(np.arange(len(shift)), _sought(shape))].all():
+        centred = (np.abs(shift) < 0.5 * distance + blur) & (distance < 0.6 + blur)
+        if not hidden.any() and centred[sought].all():
             break
-        if blur > 0.08 and done > 1:  # too few records for another round to gain much
+        if done == _MOST_ROUNDS or (blur > 0.1 and done > 3):
             break
-        radius = radius.copy()
-        radius[numbers] *= np.minimum(8 * (distance + blur), 1)
+        shrink = np.minimum(8 * (distance + blur), 1)
+        if hidden.any() and done <= _MOST_SEARCHES:
+            found = trusted.distance_counts(blocks, design, shape, mean, radius, _RADII)
+            shrink[hidden] = _select_radii(meter, found, np.flatnonzero(hidden), size, whole)
+            located |= hidden & (shrink > 1 / 8)
+        radius = radius.copy()  # the journal holds the old one
+        radius[numbers] *= shrink
     mean = mean.copy()
     mean[:-2] = np.where(shape.kinds >= 0, levels, mean[:-2])
     mean[:-2][shape.kinds == INTERCEPT] = 1
@@ -72,6 +86,20 @@ def find_scales(
     return Scales(counts[0], error / done**0.5, rows_each, mean, spread)
 
 
-def _sought(shape: Shape) -> range:
-    """The numbers whose spread matters: of another response, or an offset, the mean will do."""
-    return range(trusted.moving(shape)[:-2].sum() + (shape.family == "linear"))
+def _select_radii(
+    meter: Meter, counts: Records[Any], places: NDArray[np.intp], size: float, whole: Fraction
+) -> Floats:
+    """For each of those numbers, a share of its radius beyond which few records lie."""
+
+    def rate(share: Fraction) -> float:
+        selector = meter.allowance.selector(Fraction(1), True, share)
+        return float(selector.epsilon) / counts.max_contribution
+
+    shares = [whole * Fraction(each, 200 * len(places)) for each in (1, 2, 4, 8)]
+    share = next((each for each in shares if rate(each) * size > 60), shares[-1])
+    if rate(share) * size < 12:  # the choice would be a blind one
+        return np.ones(len(places))
+    records = min(2 / rate(share), size / 16)  # that are worth a factor of e
+    penalties = trusted.penalties(np.log(_RADII / _RADII[0]) * records)
+    chosen = [meter.select(trusted.few_clipped(counts, int(at), penalties), share) for at in places]
+    return np.asarray(_RADII[chosen])

@@ -115,14 +115,35 @@ def moving(shape: Shape) -> NDArray[np.bool_]:
     return np.append(shape.kinds == NUMBER, [True, shape.low[-1] < shape.high[-1]])
 
 
-def _moments(
-    norm: int, design: Design, shape: Shape, centre: Floats, radius: Floats, rows: Table
-) -> Integers:
+def _distances(
+    design: Design, shape: Shape, centre: Floats, radius: Floats, rows: Table
+) -> tuple[Floats, "_Units"]:
     (terms, response, offset, _), units = _usable(design, shape, rows)
     numbers = moving(shape)
     values = np.vstack([terms[numbers[:-2]], np.array([response, np.exp(offset)])[numbers[-2:]]])
-    values = ((values - centre[numbers, None]) / radius[numbers, None]).clip(-1, 1)
-    ones = np.ones((2, len(response)))
+    return ((values - centre[numbers, None]) / radius[numbers, None]).clip(-1, 1), units
+
+
+@transform()
+def distance_counts(
+    blocks: Blocks, design: Design, shape: Shape, centre: Floats, radius: Floats, grid: Floats
+) -> Integers:
+    """For each number, how many records lie further from `centre` than each share of `radius`."""
+    return blocks.total(partial(_distance_counts, design, shape, centre, radius, grid))
+
+
+def _distance_counts(
+    design: Design, shape: Shape, centre: Floats, radius: Floats, grid: Floats, rows: Table
+) -> Integers:
+    values, units = _distances(design, shape, centre, radius, rows)
+    return np.array([units.counts_over(grid, line) for line in units.means(np.abs(values))])
+
+
+def _moments(
+    norm: int, design: Design, shape: Shape, centre: Floats, radius: Floats, rows: Table
+) -> Integers:
+    values, units = _distances(design, shape, centre, radius, rows)
+    ones = np.ones((2, values.shape[1]))
     parts = units.means(np.vstack([ones, values, np.abs(values)]))
     parts[1] = units.sums(ones)[0] / shape.unit_rows if shape.unit_rows else 0
     return units.vector_total(parts, _norms(parts, norm), moments_clip(norm, shape))
@@ -204,14 +225,13 @@ def few_clipped(counts: Integers, which: int, penalties: Integers) -> Integers:
     return np.asarray(-counts[which] * SCORE_UNIT - penalties)
 
 
+def penalties(records: Floats) -> Integers:
+    return np.array([int(each * SCORE_UNIT) for each in records], dtype=object)
+
+
 def _norm_counts(point: Point, grids: Floats, rows: Table) -> Integers:
     scores, _, sizes, units = _at(point, rows, True)
-    lines = []
-    for grid, norms in zip(grids, (_norms(scores, point.norm), sizes), strict=True):
-        places = np.searchsorted(grid, norms)
-        counts = units.total(partial(np.bincount, minlength=len(grid) + 1), places)
-        lines.append(counts[::-1].cumsum()[::-1][1:])
-    return np.array(lines)
+    return np.array(list(map(units.counts_over, grids, (_norms(scores, point.norm), sizes))))
 
 
 def _at(point: Point, rows: Table, curved: bool) -> tuple[Floats, Floats, Floats, "_Units"]:
@@ -278,6 +298,11 @@ class _Units:
         if self.starts is None:
             return by_record
         return by_record.repeat(np.diff(self.starts, append=len(self.weight)))
+
+    def counts_over(self, grid: Floats, sizes: Floats) -> Integers:
+        places = np.searchsorted(grid, sizes)
+        counts = self.total(partial(np.bincount, minlength=len(grid) + 1), places)
+        return np.asarray(counts[::-1].cumsum()[::-1][1:])
 
     def vector_total(self, vectors: Floats, norms: Floats, clip: float) -> Integers:
         steps = vectors * (VECTOR_STEPS * _MARGIN / np.maximum(norms, clip))

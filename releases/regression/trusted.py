@@ -2,6 +2,7 @@
 
 from dprelease.glm.trusted import (
     derivatives,
+    distance_counts,
     few_clipped,
     level_counts,
     norm_counts,
@@ -12,6 +13,7 @@ from dprelease.glm.trusted import (
 
 __all__ = [
     "derivatives",
+    "distance_counts",
     "few_clipped",
     "level_counts",
     "norm_counts",
