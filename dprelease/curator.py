@@ -18,7 +18,13 @@ from dprelease.ledger.accounts import (
 )
 from dprelease.ledger.backends import MEMORY
 from dprelease.ledger.evidence import Evidence
-from dprelease.ledger.history import PUBLISHED_EXACT, find_charge, with_outcomes
+from dprelease.ledger.history import (
+    PUBLISHED_EXACT,
+    find_charge,
+    summary_of,
+    unfinished_charges,
+    with_outcomes,
+)
 from dprelease.ledger.status import repeats, status
 from dprelease.ledger.store import Location, Store
 from dprelease.ledger.tables import entries
@@ -141,7 +147,22 @@ class Ledger:
             local = {"epsilon": float(local_spend(connection, name))}
             state = read_account(connection, name)
             last = last_charge(connection, name)
-            return status(state) | {"local": local, "last": last and repeats(state, last)}
+            return status(state) | {
+                "local": local,
+                "last": last and repeats(state, last),
+                "unfinished": list(map(summary_of, unfinished_charges(connection, name))),
+            }
+
+    def unfinished(self, name: str | None = None) -> list[dict[str, Any]]:
+        """The releases that are paid for and have no result: interrupted, or still running.
+
+        Each has its `entry`, `name`, `dataset`, `family`, `cost`, `who` and `when`. It is
+        `resumable` unless version 0.1.0 made it without a name.
+        """
+        with self._store.reading() as connection:
+            names = [read_account(connection, name).name] if name else dataset_names(connection)
+            found = [charge for each in names for charge in unfinished_charges(connection, each)]
+        return [summary_of(charge) for charge in sorted(found, key=lambda c: c["number"])]
 
     def release_all(self, dry_runs: Iterable["Release"]) -> list["Release"]:
         """Carry out several dry runs, admitted as a whole or not at all."""

@@ -44,10 +44,37 @@ def outcome_of(connection: sa.Connection, charge: Entry) -> Entry | None:
 
 def open_charges(connection: sa.Connection, dataset: str) -> list[Entry]:
     """The named charges that have no outcome: streams, and releases that a retry could finish."""
-    here = entries.c.dataset == dataset
-    settled = sa.select(entries.c.charge).where(here, entries.c.kind.in_(OUTCOMES))
-    named = entries.c.kind == "charge", entries.c.name.is_not(None)
-    return chain.select(connection, here, *named, entries.c.number.not_in(settled))
+    return _without_outcome(connection, dataset, entries.c.name.is_not(None))
+
+
+def unfinished_charges(connection: sa.Connection, dataset: str) -> list[Entry]:
+    """The releases that are paid for and have no outcome: interrupted, or still running."""
+    return [charge for charge in _without_outcome(connection, dataset) if "status" not in charge]
+
+
+def _without_outcome(
+    connection: sa.Connection, dataset: str, *conditions: sa.ColumnElement[bool]
+) -> list[Entry]:
+    later = entries.alias()
+    settled = sa.exists().where(later.c.charge == entries.c.number, later.c.kind.in_(OUTCOMES))
+    charges = entries.c.dataset == dataset, entries.c.kind == "charge"
+    return chain.select(connection, *charges, ~settled, *conditions)
+
+
+def is_journalled(charge: Entry) -> bool:
+    """Whether an interrupted release can be finished. Format 1 journalled only named ones."""
+    return bool(charge.get("name") or charge.get("journalled"))
+
+
+def label_of(charge: Entry) -> str:
+    """How a sentence refers to a release."""
+    return repr(charge["name"]) if charge.get("name") else f"entry {charge['number']}"
+
+
+def summary_of(charge: Entry) -> dict[str, Any]:
+    """A line of `Ledger.unfinished`."""
+    facts = {key: charge.get(key) for key in ("name", "dataset", "family", "cost", "who", "when")}
+    return {"entry": charge["number"], **facts, "resumable": is_journalled(charge)}
 
 
 def record_of(charge: Entry, result: Entry | None = None) -> dict[str, Any]:

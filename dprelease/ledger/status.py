@@ -13,6 +13,7 @@ from dprelease.ledger.chain import Entry
 from dprelease.mechanisms.cost import epsilon_for, exact, exact_text, round_up
 
 MOST_REPEATS = 10**6
+MOST_LISTED = 10
 
 
 def status(state: AccountState) -> dict[str, Any]:
@@ -84,7 +85,35 @@ def advice(report: dict[str, Any]) -> list[str]:
         )
     elif report["usage"]["renyi_filter"]["open"] and report["used"]:
         lines.append("That epsilon is for one release. Many small ones can add up to more.")
+    return lines + unfinished_lines(report.get("unfinished", []))
+
+
+def unfinished_lines(unfinished: list[dict[str, Any]]) -> list[str]:
+    """Sentences on the releases that `Ledger.unfinished` lists."""
+
+    def listed(resumable: bool) -> str:
+        return some(
+            [
+                f"entry {each['entry']}" + (f" ({each['name']})" if each["name"] else "")
+                for each in unfinished
+                if each["resumable"] == resumable
+            ]
+        )
+
+    lines = []
+    if shown := listed(True):
+        lines.append(
+            f"Paid for but unfinished, or still running: {shown}. `dprelease resume` finishes "
+            "that at no cost."
+        )
+    if shown := listed(False):
+        lines.append(f"Paid for but unfinished, with no journal to resume from: {shown}.")
     return lines
+
+
+def some(labels: list[str]) -> str:
+    rest = len(labels) - MOST_LISTED
+    return ", ".join(labels[:MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def percent(share: float) -> str:
