@@ -280,16 +280,16 @@ def _implied(test: Term, truth: bool) -> dict[Term, Span]:
         return {} if truth else {test.args[0]: _ANY}
     if test.op not in ("=", "<>", "<", "<=", ">", ">="):
         return {}
-    term, other = test.args
+    term, limit = test.args
     if (
         not truth
         or test.op == "<>"
-        or other.op != "constant"
-        or other.kind in ("text", "boolean")
-        or other.value is None
+        or limit.op != "constant"
+        or limit.kind in ("text", "boolean")
+        or limit.value is None
     ):
         return {term: _ANY}
-    end = float(other.value) if other.kind == "float" else other.value
+    end = float(limit.value) if limit.kind == "float" else limit.value
     return {term: (-math.inf if "<" in test.op else end, math.inf if ">" in test.op else end)}
 
 

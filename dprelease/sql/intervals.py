@@ -95,13 +95,13 @@ class Intervals:
         if isinstance(node, exp.Window | exp.Filter) or name in _ORDERLY:
             return self._over_rows(node)
         inner = node.expressions[0] if name and node.expressions else node.this
-        if not isinstance(inner, exp.Expression) or (interval := self(inner)) is None:
+        if not isinstance(inner, exp.Expression) or (within := self(inner)) is None:
             return (
                 _ANYTHING
                 if isinstance(node, exp.Pow | exp.Mod) or name in ("pow", "power", "mod")
                 else None
             )
-        return _of_one(node, interval)
+        return _of_one(node, within)
 
     def _chosen(self, node: Any) -> str | None:
         given = node.expressions

@@ -142,8 +142,8 @@ class Lister:
                     return found
         if term.op in _FRAGMENTS[:-1] or term.kind in ("null", "key"):
             return None
-        found = self._of_choices(term) or self._of_range(term)
-        return found or (self._abstract(self._equal[term]) if term in self._equal else None)
+        whole = self._of_choices(term) or self._of_range(term)
+        return whole or (self._abstract(self._equal[term]) if term in self._equal else None)
 
     def _of_table(self, scan: Scan, leaf: Term) -> Term:
         given: Any = scan.table.rows

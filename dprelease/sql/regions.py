@@ -22,9 +22,14 @@ MOST_RANGES = 1_000
 
 def selection(scan: Scan) -> Predicate:
     nodes = [implied(fact, scan) for fact in scan.facts]
-    computed = [leaf for fact in scan.facts for leaf in _computed_on(fact) if _is_own(leaf, scan)]
-    nodes += [_listed(leaf, scan.facts) for leaf in dict.fromkeys(computed)]
+    nodes += [_listed(leaf, scan.facts) for leaf in computed(scan)]
     return Predicate(junction("AND", nodes))
+
+
+def computed(scan: Scan) -> list[Term]:
+    """The table's columns that its conditions use in any way but a plain one."""
+    leaves = (leaf for fact in scan.facts for leaf in _computed_on(fact) if _is_own(leaf, scan))
+    return list(dict.fromkeys(leaves))
 
 
 def facts_of(where: Predicate, scan: Scan) -> list[Term]:
@@ -43,21 +48,20 @@ def facts_of(where: Predicate, scan: Scan) -> list[Term]:
     return facts
 
 
-def implied(test: Term, scan: Scan, truth: bool = True, other: Any = None) -> Node:
+def implied(test: Term, scan: Scan, truth: bool = True) -> Node:
     """A condition that holds wherever `test` has this truth. With a null it has neither.
 
-    What is no plain test of a column holds everywhere, unless `other(test, truth)` says more.
+    What is no plain test of a column holds everywhere.
     """
     if test.op == "not":
-        return implied(test.args[0], scan, not truth, other)
+        return implied(test.args[0], scan, not truth)
     if test.op in ("AND", "OR"):
-        parts = [implied(part, scan, truth, other) for part in _chain(test, test.op)]
+        parts = [implied(part, scan, truth) for part in _chain(test, test.op)]
         return junction("AND" if (test.op == "AND") == truth else "OR", parts)
     if test.op == "constant":
         return TRUE if test.value is truth else FALSE
     if test.op not in ("within", "is null") or not _is_own(leaf := test.args[-1], scan):
-        found: Node = other(test, truth) if other else TRUE
-        return found
+        return TRUE
     column = leaf.column
     passing = test.value if test.op == "within" else only_null(column)
     return condition(column, passing if truth else domain(column) - passing - only_null(column))

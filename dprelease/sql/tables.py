@@ -170,7 +170,7 @@ def _field(given: Any, *, linked: bool) -> Field:
     if given.link and (linked or given.column is None):
         written = given.column or TextColumn(type="text") if linked else None
         return Field(given.name, given.link, "key", written, given.domain)
-    kind = "time" if given.column.type == "datetime" else given.column.type
+    kind: Any = "time" if given.column.type == "datetime" else given.column.type
     return Field(given.name, given.stored, kind, given.column, given.domain)
 
 

@@ -100,7 +100,7 @@ def unified(terms: Sequence[Term]) -> list[Term]:
         elif kinds <= {*NUMBERS}:
             kinds = {"float"}
     order: tuple[Kind, ...] = ("text", "time", "date", "float", "integer", "boolean")
-    kind = next((kind for kind in order if kind in kinds), "integer")
+    kind: Kind = next((kind for kind in order if kind in kinds), "integer")
     return [convert(term, kind) for term in terms]
 
 
@@ -212,7 +212,7 @@ def within(column: Term, values: Any) -> Term:
     if not isinstance(values, Ranges):
         test = call("in", "boolean", column, listed(*map(text, sorted(values.named))))
         return Term("within", (test, column), "boolean", values)
-    make = real if column.kind == "float" else whole
+    make: Any = real if column.kind == "float" else whole
     low, high = column.column.low - 1, column.column.high + DAY
     spans = [(max(a, low), min(b, high)) for a, b in values.spans if a <= high and b >= low]
     points = [make(a) for a, b in spans if a == b and column.kind != "float"]

@@ -107,7 +107,7 @@ def shown(node: Any) -> str:
     return f"{node.sql('duckdb', comments=False):.100}"
 
 
-def operands(tree: Any, kind: type) -> list[Any]:
+def operands(tree: Any, kind: Any) -> list[Any]:
     """The operands of a chain such as `a AND (b AND c)`, in order and without recursion."""
     found, pending = [], [tree]
     while pending:

@@ -154,7 +154,7 @@ def _aggregate(
     if kind in ("count", "distinct"):
         return count
     if kind in ("sum", "avg"):
-        return total(values[0]) / (count if kind == "avg" else 1)
+        return np.asarray(total(values[0]) / (count if kind == "avg" else 1))
     if kind == "quantile":  # the least value that at least this share of a group does not exceed
         order, level = np.lexsort([values[0], group]), aggregate.level
         ranks = count.cumsum() - count + count * level.numerator / level.denominator

@@ -63,7 +63,7 @@ class FormatOneMeasuring(Measuring):
             limits = key_limits(schema, columns, meter.allowance, most=self._setting.limits.groups)
         counted = UnitCount() if schema.unit.column else RowCount()
         bound = sum_sensitivity(schema, counted, columns, limits)
-        return meter.keys(self._rows.keys(columns, limits), 1), meter.allowance.threshold(bound, 1)
+        return meter.keys(self._rows.keys(columns, limits), 1), meter.allowance.threshold(bound)
 
     def _find_ranges(self, meter: Meter, source: QueryRows, rows: Grouped) -> None:
         """Every bound was declared."""

@@ -115,9 +115,10 @@ class QueryRequest(Request[QueryResult]):
         noises = method.run(offers_delta=self.data.offers_delta(terms))
         noises = noises[-1:] if self.rho is not None else noises
         if earlier and self.method == "auto" and self.rho is None:
-            noises = [n for n in noises if n == (earlier["method"] == "gaussian")] or noises
+            noises = tuple(n for n in noises if n == (earlier["method"] == "gaussian")) or noises
         plans = self._plans(statement, narrows=method.traits and self.error is None)
-        if earlier:
+        if earlier and "public_inputs" not in earlier:  # it is of format 1
+            statement.keep_predicate(earlier["where"])
             with self.data.snapshot.store.reading() as connection:
                 plans = fitting_format_one(plans, measurements(connection, earlier["number"]))
         options = [

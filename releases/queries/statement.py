@@ -5,6 +5,7 @@ from typing import Any
 
 from dprelease.dataset import Dataset
 from dprelease.errors import InputError
+from dprelease.predicate import Predicate, parse_predicate
 from dprelease.releases.queries.output import made_up
 from dprelease.releases.queries.public_tables import read_public_table
 from dprelease.runtime.gate import matched_to_units
@@ -78,6 +79,19 @@ class Statement:
     def column_names(self) -> list[str]:
         ends = [f"{name}_{end}" for name in self.result.figure_names for end in ("low", "high")]
         return [*self.result.names, *ends]
+
+    def keep_predicate(self, text: str | None) -> None:
+        """Take the predicate that format 1 stored for this query, if it only says more of columns
+        that WHERE computes on. It wrote out tests such as HOUR(seen) = 3, which we do not.
+        """
+        computed = {leaf.column.name for scan in self._scans for leaf in regions.computed(scan)}
+        stored = parse_predicate(text, self.schema)
+
+        def others(where: Predicate) -> set[str]:
+            return {test.text for test in where.conditions if test.column.name not in computed}
+
+        if others(stored) == others(self.where) and not computed & self._given_where.columns:
+            self.where = stored
 
     def facts(self, measurement: Measurement) -> list[Term]:
         given = (fact for scan in self._scans for fact in regions.facts_of(self._given_where, scan))

@@ -6,6 +6,7 @@ import pytest
 
 import dprelease as dp
 from dprelease.releases.common.weights import weight_notes
+from dprelease.releases.queries.statement import Statement
 from tests.releases.queries.test_answers import assert_same
 
 WIDE = {"type": "float", "min": 0, "max": 100_000}
@@ -114,3 +115,13 @@ def test_a_plot_shows_the_schemas_labels(register):
     panel = release.plot().axes[0]
     assert panel.get_xlabel() == "Sex"
     assert [tick.get_text() for tick in panel.get_xticklabels()] == ["Men", "Women"]
+
+
+def test_a_predicate_that_format_one_wrote_out_is_kept_for_its_query(visits):
+    def kept(stored):
+        statement = Statement("SELECT COUNT(*) FROM visits WHERE FLOOR(cost / 50) = 2", visits, {})
+        statement.keep_predicate(stored)
+        return statement.where.text
+
+    assert kept("cost >= 100 AND cost < 150") == "cost >= 100 AND cost < 150"
+    assert not kept("cost >= 100 AND cost < 150 AND age >= 18")
