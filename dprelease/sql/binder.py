@@ -12,17 +12,22 @@ from dprelease.errors import InputError
 from dprelease.schema import fold
 from dprelease.schema.relations import UNIT_DOMAIN
 from dprelease.sql import results, steps, values
-from dprelease.sql.joins import outer_degree
+from dprelease.sql.extents import Extents
+from dprelease.sql.joins import outer_degree, refuse_weights
 from dprelease.sql.results import Measurement, Result
 from dprelease.sql.scope import Growth, Scope, Source, expanded
 from dprelease.sql.selects import ACROSS_UNITS, Select
 from dprelease.sql.steps import inlined
 from dprelease.sql.tables import Scan, Table, public_table
-from dprelease.sql.terms import Term, call
+from dprelease.sql.terms import Term, call, whole
 from dprelease.syntax.parsing import only, parse, shown
 
 MOST_TABLES = 32  # uses of tables, with each CTE and view written out
 MOST_WORK = 2_000  # uses of aliases and CTEs
+_ACROSS_SIDES = (
+    "{} here would compare the rows of different units. Select the unit's column on both sides, "
+    "with no ORDER BY or LIMIT; or aggregate each side first."
+)
 _CLAUSES = (
     "expressions", "from", "from_", "joins", "where", "group", "having", "qualify", "order",
     "limit", "offset", "distinct", "with", "with_",
@@ -100,8 +105,13 @@ class Binder:
         if isinstance(node, exp.SetOperation):
             return self._set_operation(node, definitions, final)
         only(node, *_CLAUSES)
-        if distinct := node.args.get("distinct"):
-            only(distinct)
+        if node.args.get("distinct") and node.args["distinct"].args.get("on"):
+            raise InputError(
+                "In place of DISTINCT ON, write QUALIFY ROW_NUMBER() OVER (PARTITION BY ... "
+                "ORDER BY ...) = 1."
+            )
+        if any(join.method for join in node.args.get("joins") or ()):
+            raise InputError("In place of a NATURAL or ASOF JOIN, write JOIN with ON or USING.")
         first, joins = node.args.get("from_") or node.args.get("from"), node.args.get("joins") or []
         items = [(*self._item(p.this, definitions), p) for p in ([first] if first else []) + joins]
         public = [(alias, part) for alias, part, _ in items if isinstance(part, Result)]
@@ -246,13 +256,37 @@ class Binder:
             both = results.combined(node, left, right)
             select = exp.Select(expressions=[exp.Star()], **rest).from_("t")
             return self._public(select, [("t", both)], definitions) if rest else both
-        plain = isinstance(node, exp.Union) and not node.args.get("distinct") and not rest
-        if isinstance(left, Result) or isinstance(right, Result) or not plain:
-            raise InputError(
-                f"{node.key.upper()} here would compare the rows of different units. On rows use "
-                "UNION ALL of private tables, or EXISTS; or aggregate each side first."
-            )
+        word = node.key.upper()
+        if isinstance(left, Result) or isinstance(right, Result) or rest:
+            raise InputError(_ACROSS_SIDES.format(word))
+        if node.args.get("distinct"):
+            return self._distinct_rows(word, left, right)
+        if word != "UNION":
+            raise InputError(f"On rows, {word} ALL cannot be used. Write {word}, or use EXISTS.")
         return self._stacked(left, right)
+
+    def _distinct_rows(self, word: str, left: Source, right: Source) -> Source:
+        """UNION, INTERSECT or EXCEPT: each distinct row of a unit, by the sides that hold it."""
+        both = self._stacked(
+            *(
+                replace(side, names=[*side.names, ""], terms=[*side.terms, whole(at)])
+                for at, side in enumerate((left, right))
+            )
+        )
+        refuse_weights(both, f"be in {word}")
+        *keys, side = both.terms
+        owned = (key.owner is not None and not Extents()(inlined(key)).nullable for key in keys)
+        if both.private and not any(owned):
+            raise InputError(_ACROSS_SIDES.format(word))
+        ends = [call(end, "integer", side) for end in ("min", "max")]
+        step = steps.grouped(both.step, keys, ends, self.names)
+        *columns, first, last = step.columns
+        kept = {"INTERSECT": ("<", first, last), "EXCEPT": ("=", last, whole(0))}
+        step = steps.filtered(step, values.compare(*kept[word])) if word in kept else step
+        step = steps.projected(step, columns, self.names)
+        one_each = all(key.owner == UNIT_DOMAIN for key in keys)
+        growth = Growth() if one_each else both.growth
+        return Source(step, left.names, step.columns, (), growth, step.columns)
 
     def _stacked(self, left: Source, right: Source) -> Source:
         if (

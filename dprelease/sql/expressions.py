@@ -129,7 +129,8 @@ class Translator:
             if kind is exp.ILike:
                 term, pattern = call("lower", "text", term), text(pattern.value.lower())
             return call("like", "boolean", term, pattern)
-        raise InputError(f"An expression on rows cannot hold {shown(node)}.")
+        advice = " Use EXISTS, or compare with MIN or MAX." * (kind in (exp.All, exp.Any))
+        raise InputError(f"An expression on rows cannot hold {shown(node)}.{advice}")
 
     def _operation(self, sign: str, node: Any) -> Term:
         first, second = bare(node.this), bare(node.expression)

@@ -26,7 +26,6 @@ from dprelease.sql.values import convert
 _FOR_MAGNITUDE = Fraction(1, 20)
 _FOR_RANGE = Fraction(1, 5)
 _FOR_AMOUNTS = SEARCH_SHARE - _FOR_MAGNITUDE / 2
-_LIKELY_EXCESS = 0.5  # of a unit that is over a bound, as a share of the bound
 _QUANTILE_ROOM = 2  # times a found bound, so that a high quantile may lie beyond that
 _SMALL_AMOUNT = 1_000  # a bound below this tells the magnitude well enough
 
@@ -301,7 +300,7 @@ class Measuring:
         return ", ".join(a.name for a in self._aggregates if any(_serves(b, a) for b in blocks))
 
     def _noted(self, what: str, found: FoundBound, bound: float) -> float:
-        """Say what was chosen, and give what it is likely to cut."""
+        """Say what was chosen, and give what it cuts if no unit has over twice as much."""
         over = round(found.units_over)
         self.bounds.append(
             {"on": what, "bound": bound, "units_over": over, "may_cut": over * bound}
@@ -314,7 +313,7 @@ class Measuring:
             f"A bound of {bound:,.6g} on {what} was chosen privately. "
             + (cut if over else "It is unlikely to have cut off anything.")
         )
-        return found.units_over * bound * _LIKELY_EXCESS
+        return found.units_over * bound
 
 
 def _by_rows(block: Block) -> bool:

@@ -30,6 +30,13 @@ SAME_AS_DUCKDB = [
     "SELECT COUNT(*) FROM visits WHERE person IN (SELECT person FROM visits WHERE age > 90)",
     "SELECT COUNT(*) FROM visits WHERE debt > (SELECT AVG(debt) FROM visits)",
     "SELECT COUNT(*) FROM (SELECT DISTINCT person, sex FROM visits)",
+    *(
+        "SELECT COUNT(*), SUM(s) FROM (SELECT person, shop // 3 s FROM visits WHERE age < 50 "
+        f"{word} SELECT person, shop // 3 FROM visits WHERE sex = 'F')"
+        for word in ("UNION ALL", "UNION", "INTERSECT", "EXCEPT")
+    ),
+    "SELECT COUNT(*) FROM (SELECT person FROM visits EXCEPT "
+    "SELECT person FROM visits WHERE age > 50)",
     "SELECT DISTINCT town FROM visits ORDER BY town",
 ]
 

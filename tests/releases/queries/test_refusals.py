@@ -54,6 +54,9 @@ REFUSED = {
     f"SELECT {', '.join(f'SUM(age + {n})' for n in range(51))} FROM visits": "at most 50",
     "SELECT COUNT(*) FROM (SELECT * FROM visits LIMIT 5)": "PARTITION BY",
     "SELECT AVG(r) FROM (SELECT RANK() OVER (ORDER BY age) r FROM visits)": "PARTITION BY",
+    "SELECT COUNT(*) FROM (SELECT age FROM visits UNION SELECT shop FROM visits)": "both sides",
+    "SELECT COUNT(*) FROM (SELECT DISTINCT ON (person) age FROM visits)": "QUALIFY",
+    COUNT + "NATURAL JOIN shops": "ON or USING",
     COUNT + "WHERE age IN (SELECT shop FROM visits)": "rows of other units",
 }
 
