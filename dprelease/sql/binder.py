@@ -113,6 +113,8 @@ class Binder:
         if any(join.method for join in node.args.get("joins") or ()):
             raise InputError("In place of a NATURAL or ASOF JOIN, write JOIN with ON or USING.")
         first, joins = node.args.get("from_") or node.args.get("from"), node.args.get("joins") or []
+        if joins and not first:
+            raise InputError("A JOIN needs a FROM before it.")
         items = [(*self._item(p.this, definitions), p) for p in ([first] if first else []) + joins]
         public = [(alias, part) for alias, part, _ in items if isinstance(part, Result)]
         in_engine = items and (self._made_up is None or _asks_outside(node, public, outer))

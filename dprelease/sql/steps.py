@@ -121,6 +121,7 @@ def windowed(step: Step, windows: Sequence[Term], names: Names) -> Step:
         if c.kind != "key" or c.column
     ]
     own = [*values, *(term for key, term in step.carried.items() if key != "unit")]
+    own = [form("{0} NULLS LAST", term) for term in own]  # the engines' defaults differ
     step = extended(step, [_over(form("ROW_NUMBER()"), unit, own, "")], names)
     terms = []
     for window in windows:

@@ -84,6 +84,7 @@ FIGURES = [
     "COUNT(*)", "COUNT(*)", "SUM(N)", "SUM(@.cost)", "AVG(N)", "VAR(@.cost)", "MEDIAN(SIGN(N))",
     "COUNT(DISTINCT @.person)", "COUNT(*) FILTER (WHERE B)", "CORR(@.cost, @.code)",
 ]  # fmt: skip
+SET_OPERATIONS = ["UNION", "INTERSECT", "EXCEPT"]
 KEYS = ["@.kind", "CAST(@.code AS INT) % 4", "B", "T", "@.wild", "SIGN(N)"]
 
 
@@ -241,7 +242,7 @@ class Queries:
 
     def _select(self, depth):
         random, rows = self._random, self._rows(depth - 1)
-        mine, shape = random.choice(rows.aliases), random.choice("ppggwwdu")
+        mine, shape = random.choice(rows.aliases), random.choice("ppggwwdus")
         items = {name: f"{mine}.{name}" for name in ("person", *COLUMNS)}
         changed, rest = random.choice(["code", "cost", "wild"]), ""
         if shape == "g":
@@ -259,5 +260,9 @@ class Queries:
         listed = ", ".join(f"{item} AS {name}" for name, item in items.items())
         if shape == "u":
             rest = f" UNION ALL SELECT {', '.join(items)} FROM {self._source(0).sql}"
+        elif shape == "s":
+            # The same rows with another filter, or the sides would seldom share one.
+            other = f"SELECT {listed} FROM {rows.sql} WHERE {self.expression('B', rows, 1)}"
+            rest = f" {random.choice(SET_OPERATIONS)} {other}"
         where = self._where(rows, depth - 2)
         return f"(SELECT {'DISTINCT ' * (shape == 'd')}{listed} FROM {rows.sql}{where}{rest})"

@@ -56,6 +56,7 @@ REFUSED = {
     "SELECT AVG(r) FROM (SELECT RANK() OVER (ORDER BY age) r FROM visits)": "PARTITION BY",
     "SELECT COUNT(*) FROM (SELECT age FROM visits UNION SELECT shop FROM visits)": "both sides",
     "SELECT COUNT(*) FROM (SELECT DISTINCT ON (person) age FROM visits)": "QUALIFY",
+    "SELECT COUNT(*) JOIN shops USING (shop)": "needs a FROM",
     COUNT + "NATURAL JOIN shops": "ON or USING",
     COUNT + "WHERE age IN (SELECT shop FROM visits)": "rows of other units",
 }
