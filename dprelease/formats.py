@@ -2,7 +2,12 @@
 
 import csv
 import io
+import itertools
+import math
+import re
 from collections.abc import Iterator
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 import pandas as pd
@@ -15,6 +20,11 @@ from dprelease.errors import InputError
 
 EXCEL_ROWS = 1_048_575
 CSV_BATCH = 50_000
+_EXCEL_CHARACTERS = 32_767
+# What XML cannot hold is written as _x001B_, which Excel reads back. So is the _ of such a text.
+_ESCAPED_IN_EXCEL = re.compile(
+    r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
+)
 
 
 def to_parquet(table: pd.DataFrame) -> bytes:
@@ -69,31 +79,56 @@ def to_excel(table: pd.DataFrame) -> bytes:
 
     if len(table) > EXCEL_ROWS:
         raise InputError(f"A workbook holds {EXCEL_ROWS:,} rows. Save this as CSV or Parquet.")
+    columns = [_excel_column(column) for _, column in table.items()]
     book = Workbook(write_only=True)
     sheet = book.create_sheet("release")
-
-    def cell(value: object) -> object:
-        if isinstance(value, pd.Timestamp):
-            return value.tz_localize(None)
-        if isinstance(value, str):
-            return text_cell(sheet, value)
-        return None if pd.isna(value) else value
-
-    sheet.append([cell(name) for name in table.columns])
-    for row in table.itertuples(index=False):
-        sheet.append([cell(value) for value in row])
+    for row in itertools.chain([table.columns], zip(*columns, strict=True)):
+        sheet.append([text_cell(sheet, v) if isinstance(v, str) else v for v in row])
     buffer = io.BytesIO()
     book.save(buffer)
     return buffer.getvalue()
 
 
+def _excel_column(column: pd.Series) -> list[Any]:
+    """A column's cells. If a spreadsheet would alter any of them, all are written as text."""
+    values = column.astype(object).where(column.notna(), None).tolist()
+    if any(isinstance(value, str) and len(value) > _EXCEL_CHARACTERS for value in values):
+        raise InputError(
+            f"A workbook's cell holds {_EXCEL_CHARACTERS:,} characters, and {column.name!r} has "
+            "a longer text. Save this as CSV or Parquet."
+        )
+    if any(map(_lost_in_excel, set(values))):
+        return [None if value is None else str(value) for value in values]
+    return list(map(_excel_value, values))
+
+
+def _lost_in_excel(value: object) -> bool:
+    """Excel keeps 15 digits, no time zone, milliseconds, and the days from 1900."""
+    if isinstance(value, datetime) and (is_repeated_hour(value) or value.microsecond % 1000):
+        return True
+    if isinstance(value, date):
+        return value.year < 1900
+    return isinstance(value, int | Decimal) and len(Decimal(value).as_tuple().digits) > 15
+
+
+def _excel_value(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=None)
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
+def is_repeated_hour(time: datetime) -> bool:
+    """Whether the clocks of its zone show this time twice, as when they go back in autumn."""
+    shown = datetime.combine(time.date(), time.time(), time.tzinfo)
+    return shown.replace(fold=0).utcoffset() != shown.replace(fold=1).utcoffset()
+
+
 def text_cell(sheet: Any, value: object) -> Any:
     """A cell of a write-only sheet, in which text stays text and is never run as a formula."""
     from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if not isinstance(value, str):
         return WriteOnlyCell(sheet, value)
-    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+    cell = WriteOnlyCell(sheet, _ESCAPED_IN_EXCEL.sub(lambda m: f"_x{ord(m[0]):04X}_", value))
     cell.data_type = "s"
     return cell

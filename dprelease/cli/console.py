@@ -1,28 +1,34 @@
 """Results go to standard output; messages and progress go to standard error."""
 
+import io
 import json
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+from dprelease.printing import printable as printable
 
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def printable(text: str) -> str:
-    """Text that cannot steer a terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
 def print_bytes(content: bytes) -> None:
+    """A file's content: exact for a pipe or a file, and made printable for a terminal."""
+    if sys.stdout.isatty():
+        text = content.decode(errors="backslashreplace").replace("\r\n", "\n")
+        print(printable(text), end="", flush=True)
+        return
     sys.stdout.flush()
     sys.stdout.buffer.write(content)
     sys.stdout.buffer.flush()
+
+
+def escape_what_cannot_be_encoded() -> None:
+    """Redirected output takes the locale's encoding, such as cp1252, which lacks most letters."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def print_json(value: Any) -> None:

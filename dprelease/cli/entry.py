@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from dprelease.cli import commands
 from dprelease.cli.app import app
-from dprelease.cli.console import say
+from dprelease.cli.console import escape_what_cannot_be_encoded, say
 from dprelease.errors import BudgetExceeded, Error, InputError, PrivacyWarning, VerificationFailed
 from dprelease.files import job
 
@@ -16,6 +16,7 @@ _STATUS = {InputError: BAD_INPUT, BudgetExceeded: REFUSED, VerificationFailed: N
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    escape_what_cannot_be_encoded()
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
     with warnings.catch_warnings(), job():

@@ -195,7 +195,18 @@ def _from_excel(content: bytes) -> pd.DataFrame | None:
         )
         return pd.DataFrame(cells, columns=["sheet", "line", "place", "value"])
     ((header, *rows),) = sheets.values()
-    return pd.DataFrame([row + (None,) * (len(header) - len(row)) for row in rows], columns=header)
+    table = pd.DataFrame([row + (None,) * (len(header) - len(row)) for row in rows], columns=header)
+    return table.apply(_as_written)
+
+
+def _as_written(cells: pd.Series) -> pd.Series:
+    """A workbook has infinity as text among numbers, and escapes in its text."""
+    from openpyxl.utils.escape import unescape
+
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    if texts and texts <= {"inf", "-inf"}:
+        return cells.astype(float)
+    return cells.map(lambda cell: unescape(cell) if cell in texts else cell) if texts else cells
 
 
 def _from_geojson(content: bytes) -> pd.DataFrame | None:

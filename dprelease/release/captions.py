@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from dprelease.formats import is_repeated_hour
 from dprelease.release.wording import describe
 from dprelease.schema import Schema
 
@@ -48,5 +49,10 @@ def plain_text(value: Any) -> str:
     if pd.isna(value):
         return NO_VALUE
     if isinstance(value, pd.Timestamp):
-        return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+        clock = value.time().isoformat().removesuffix(":00")
+        if is_repeated_hour(value):
+            return f"{value.date()} {clock} {value:%z}"
+        return f"{value.date()} {clock}".removesuffix(" 00:00")
+    if isinstance(value, float):  # near zero, the last digits of a bin's edge are dust
+        return f"{value:.12g}" if abs(value) < 1e6 else f"{value:.15g}"
+    return str(value)

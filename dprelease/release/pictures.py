@@ -4,6 +4,8 @@ import io
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from dprelease.printing import printable
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -20,6 +22,7 @@ def drawn(draw: Drawing) -> "Figure":
         figure = Figure(figsize=(9, 5), dpi=110, layout="constrained")
         draw(figure)
         _label_log_axes_plainly(figure)
+        _spell_out_control_characters(figure)
     return figure
 
 
@@ -39,3 +42,16 @@ def _label_log_axes_plainly(figure: "Figure") -> None:
         if "log" in axis.get_scale():
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
+
+
+def _spell_out_control_characters(figure: "Figure") -> None:
+    """No font draws them, and they make an SVG file unreadable."""
+    from matplotlib.text import Text
+
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        places = axis.get_majorticklocs()
+        labels = axis.get_major_formatter().format_ticks(list(places))
+        if labels != (spelled := list(map(printable, labels))):
+            axis.set_ticks(places, spelled)
+    for text in figure.findobj(Text):
+        text.set_text(printable(text.get_text()))

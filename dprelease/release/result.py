@@ -13,6 +13,7 @@ import pandas as pd
 from dprelease import formats
 from dprelease.errors import InputError
 from dprelease.files import PICTURE_FORMATS, check_target, record_beside, write_whole
+from dprelease.printing import printable
 from dprelease.registry import FAMILIES
 from dprelease.release import pictures, wording
 from dprelease.schema import Schema
@@ -72,7 +73,7 @@ class Release:
         content = self.formats[path.suffix.lower()](self)
         record = json.dumps(self.record, indent=2, ensure_ascii=False) + "\n"
         private = "private" in self.record
-        write_whole(record_beside(path), record.encode(), private=private)
+        write_whole(record_beside(path), record.encode(errors="backslashreplace"), private=private)
         write_whole(path, content, private=private)
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
@@ -107,7 +108,7 @@ class Release:
         return wording.describe(self.record)
 
     def __repr__(self) -> str:
-        return "\n".join(self._lines() + ([] if self.order else [repr(self.table)]))
+        return printable("\n".join(self._lines() + ([] if self.order else [repr(self.table)])))
 
     def _repr_html_(self) -> str:
         first, *rest = map(html.escape, self._lines())

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dprelease.printing import printable
 from dprelease.release import Release
 from dprelease.schema import Schema
 from dprelease.schema.values import decode
@@ -29,7 +30,7 @@ def end_names(schema: Schema) -> list[str]:
 
 def _to_graphml(release: "Graph") -> bytes:
     buffer = io.BytesIO()
-    nx.write_graphml(release.to_networkx(), buffer)
+    nx.write_graphml(nx.relabel_nodes(release.to_networkx(), lambda n: printable(str(n))), buffer)
     return buffer.getvalue()
 
 

@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Callable
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -26,7 +28,7 @@ from dprelease.releases.inference.answers import Answer, stated_error
 from dprelease.releases.inference.readings import Sum, interval
 from dprelease.releases.inference.tidying import Tidying, sample_cells
 from dprelease.releases.spatial.boxes import Array, areas, owners
-from dprelease.releases.spatial.geojson import to_geojson
+from dprelease.releases.spatial.geojson import to_geojson, warn_unless_degrees
 from dprelease.releases.spatial.tree import BoxTree
 from dprelease.schema import Column
 from dprelease.schema.axes import EdgeAxis
@@ -74,6 +76,12 @@ class Spatial(Release, family="spatial"):
         **Release.formats,
         ".geojson": lambda release: to_geojson(release.table),
     }
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the format that the suffix names, and the record beside it in `.record.json`."""
+        super().save(path)
+        if Path(path).suffix.lower() == ".geojson":
+            warn_unless_degrees(self.table, *(column.name for column in self._columns))
 
     @property
     def has_model_band(self) -> bool:

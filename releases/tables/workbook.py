@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from openpyxl.worksheet.hyperlink import Hyperlink
 
 from dprelease.errors import InputError
 from dprelease.formats import EXCEL_ROWS, text_cell
+from dprelease.printing import printable
 from dprelease.releases.common.labels import cell_texts
 from dprelease.releases.tables.hierarchy import Array
 from dprelease.releases.tables.layout import Layout
@@ -56,7 +56,7 @@ def check_fit(layouts: Iterable[Layout]) -> None:
 def workbook(release: TableSet) -> bytes:
     check_fit(release.layouts)
     book = Workbook(write_only=True)
-    book.properties.title, book.properties.creator = _printable(release.title), None
+    book.properties.title, book.properties.creator = printable(release.title), None
     names = list(_sheet_names(layout.name for layout in release.layouts))
     _write_contents(_Sheet(book, "Contents", [max(map(len, names)) + 4, 60, 45]), release, names)
     for number, name in enumerate(names):
@@ -185,7 +185,3 @@ def _sheet_names(names: Iterable[str]) -> Iterator[str]:
         free = next(each for each in tried if each.lower() not in taken)
         taken.add(free.lower())
         yield free
-
-
-def _printable(text: str) -> str:
-    return re.sub(r"[\x00-\x1f]", " ", text)

@@ -37,6 +37,7 @@ def test_line_endings_do_not_stop_a_match_but_an_edit_does(cli, ages):
     assert "No entry produced" in finished.err
 
 
+@pytest.mark.filterwarnings("ignore:GeoJSON")
 def test_a_map_is_traced_too(cli, ledger):
     number = {"type": "float", "min": 0, "max": 100}
     schema = dp.Schema(unit="row", columns={"x": number, "y": number})
@@ -88,13 +89,27 @@ def test_recording_charges_an_outside_release_but_not_an_exact_figure(cli, ledge
 
 def test_a_registry_entry_has_what_the_registry_requires(cli, ages):
     given = ["--curator", "A clinic", "--region", "Wales", "--published", "2025-03-01"]
-    entry = yaml.safe_load(cli("registry-entry", "ages", *given, "--sector", "healthcare").out)
+    given += ["--sector", "healthcare", "--curator-type", "nonprofit"]
+    entry = yaml.safe_load(cli("registry-entry", "ages", *given).out)
     deployment = entry.pop("deployment")
-    assert entry == {"url_slug": "a-clinic-people-ages", "status": "Draft", "tier": 2}
+    assert entry == {"url_slug": "people-ages-a-clinic-2025"}
+    assert {group: set(keys) for group, keys in deployment.items() if group != "basic"} == {
+        "dp_variant": {"variant_name", "data_domain", "unprotected_quantities"},
+        "privacy_loss": {
+            "privacy_unit", "privacy_unit_details", "privacy_parameters",
+            "privacy_parameters_details",
+        },
+        "deployment_model": {"model_name", "release_type", "data_source_type", "access_type"},
+        "implementation": {
+            "preprocessing_and_hyperparameter_tuning", "mechanisms", "composition",
+            "additional_information",
+        },
+        "administrative": {"status", "registry_authors", "tier"},
+    }  # fmt: skip
     assert deployment["basic"].pop("description").startswith("Histogram")
     assert deployment["basic"] == {
         "name": "people: ages",
-        "data_curators": [{"data_curator_name": "A clinic"}],
+        "data_curators": [{"data_curator_name": "A clinic", "data_curator_type": "Nonprofit"}],
         "intended_use": r"=1+1 \*yearly\*",
         "data_product_type": "Summary statistics",
         "data_product_region": "Wales",
@@ -104,6 +119,12 @@ def test_a_registry_entry_has_what_the_registry_requires(cli, ages):
     assert deployment["dp_variant"]["variant_name"] == "Pure DP"
     assert deployment["privacy_loss"]["privacy_parameters"] == {"epsilon": 0.5}
     assert deployment["administrative"]["registry_authors"] == ["A clinic"]
+
+
+def test_a_registry_entry_says_that_it_drafted_the_curators_type(cli, ages):
+    finished = cli("registry-entry", "ages", "--curator", "A clinic", "--region", "Wales")
+    assert "data_curator_type: Industry" in finished.out
+    assert "--curator-type" in finished.err
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ from dprelease.ledger.evidence import Evidence
 from dprelease.report.audit import audit_csv, audit_page, registry_entry
 from tests.samples import people, register, stepwise
 
+OFFICE = {"curator": "Office", "region": "Norway", "curator_type": "Government"}
+
 
 @pytest.fixture
 def export(ledger, tmp_path):
@@ -43,7 +45,7 @@ def test_an_export_holds_the_history_and_nothing_of_the_data(ledger, export):
     with ledger._store.reading() as connection:
         source = connection.execute(sa.select(tables.sources)).one()
     shared = export.read_bytes() + audit_page(evidence) + audit_csv(evidence.audit())
-    shared += registry_entry(evidence, "a", curator="Office", region="Norway").encode()
+    shared += registry_entry(evidence, "a", **OFFICE).encode()
     for private in ("private-rows", source.file_digest, source.row_digest):
         assert private.encode() not in shared
 
@@ -140,7 +142,7 @@ class TestOneExport:
                         verified += 1
                         audit_page(evidence)
                         audit_csv(evidence.audit())
-                        registry_entry(evidence, 2, curator="Office", region="Norway")
+                        registry_entry(evidence, 2, **OFFICE)
         assert verified
 
 

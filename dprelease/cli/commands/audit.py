@@ -147,7 +147,9 @@ def registry_entry(
     entry: Annotated[str, typer.Argument(help="A release's name, or its number in the audit.")],
     curator: Annotated[str, typer.Option(help="The organisation that publishes it.")],
     region: Annotated[str, typer.Option(help="The region that the data describes.")],
-    curator_type: Annotated[str | None, typer.Option(help="Such as Nonprofit.")] = None,
+    curator_type: Annotated[
+        str | None, typer.Option(help="Government, Industry or Nonprofit.")
+    ] = None,
     author: Annotated[
         list[str] | None, typer.Option(help="Who wrote this entry. Default: the curator.")
     ] = None,

@@ -1,9 +1,9 @@
 """`dprelease tradeoff`."""
 
 import csv
+import io
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ import typer
 from dprelease import arguments, disclosure
 from dprelease.cli import exact
 from dprelease.cli.app import OUTSIDE, LedgerOption, PurposeOption, app
-from dprelease.cli.console import progress_bar, say
+from dprelease.cli.console import print_bytes, progress_bar, say
 from dprelease.cli.panels import panel
 from dprelease.cli.spending import TABLE_FORMATS
 from dprelease.files import check_distinct, write_whole
@@ -106,7 +106,9 @@ def tradeoff(
     if export:
         exact.write_table(result.export(rank), export)
     if print_columns:
-        csv.writer(sys.stdout, lineterminator="\n").writerow(result.columns(rank))
+        line = io.StringIO()
+        csv.writer(line, lineterminator="\n").writerow(result.columns(rank))
+        print_bytes(line.getvalue().encode())
     if beside:
         beside.unlink(missing_ok=True)
 

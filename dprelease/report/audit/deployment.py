@@ -1,10 +1,12 @@
 """A release as a draft entry for the OpenDP deployments registry.
 
-The registry rejects keys that it does not know, so what ties the entry to the ledger goes in its
-notes. It renders text as Markdown, so text from the ledger is escaped.
+The layout is that of `schemas/deployments-schema.yaml` in opendp/deployments-registry-data, at
+commit 32a7bb1. It rejects keys that it does not know, so what ties the entry to the ledger goes in
+`additional_information`. The registry renders text as Markdown, so the ledger's text is escaped.
 """
 
 import re
+import warnings
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -23,6 +25,7 @@ from dprelease.report.audit.hazards import has_full_guarantee
 from dprelease.report.audit.wording import amount
 
 SECTORS = ("Technology", "Healthcare", "Education", "Government", "Energy", "Finance")
+CURATOR_TYPES = ("Government", "Industry", "Nonprofit")
 _MARKUP = re.compile(r"[\\`*\[\]<>$#|~&]|(?<![^\W_])_|_(?![^\W_])")  # _ is inert within a word
 _PRODUCTS = {
     "synthetic": "Synthetic data",
@@ -58,7 +61,9 @@ def registry_entry(
     name = charge.get("name") or f"{wording.subject(charge)} {charge['number']}"
     basic = {
         "name": _escaped(f"{charge['dataset']}: {name}"),
-        "data_curators": [{"data_curator_name": curator, "data_curator_type": curator_type}],
+        "data_curators": [
+            {"data_curator_name": curator, "data_curator_type": _curator_type(curator_type, sector)}
+        ],
         "description": _description(charge),
         "intended_use": use,
         "data_product_type": _PRODUCTS.get(charge["family"], "Summary statistics"),
@@ -72,16 +77,20 @@ def registry_entry(
         "dp_variant": _variant(charge, earlier[-1], account),
         "privacy_loss": _loss(charge, earlier[-1], account),
         "deployment_model": _model(charge),
-        "accounting": {"composition": _composition(account)},
-        "implementation": _implementation(charge, earlier[-1]),
+        "implementation": _implementation(charge, earlier[-1])
+        | {
+            "composition": _composition(account),
+            "additional_information": _provenance(charge, evidence),
+        },
         "administrative": {
+            "status": "Draft",
             "registry_authors": [authors] if isinstance(authors, str) else [*authors] or [curator],
-            "notes": _provenance(charge, evidence),
+            "tier": 2,
         },
     }
-    words = re.findall("[a-z0-9]+", f"{curator} {charge['dataset']} {name}".lower())
-    slug = "-".join(words) or f"release-{charge['number']}"
-    entry = {"url_slug": slug, "status": "Draft", "tier": 2, "deployment": deployment}
+    year = str(basic["publication_date"])[:4]
+    words = re.findall(r"[^\W_]+", f"{charge['dataset']} {name} {curator} {year}".lower())
+    entry = {"url_slug": "-".join(words), "deployment": deployment}
     return yaml.safe_dump(_filled(entry), sort_keys=False, allow_unicode=True, width=100)
 
 
@@ -96,6 +105,19 @@ def _find(evidence: Evidence, release: str | int) -> Entry:
                 raise InputError(f"{text!r} was charged, but has no result to publish.")
             return charge
     raise InputError(f"The history has no release {text!r}. `dprelease audit` lists them.")
+
+
+def _curator_type(given: str | None, sector: str | None) -> str:
+    """The registry requires one of its own. A draft without one is still written."""
+    if (typed := (given or "").strip().capitalize()) in CURATOR_TYPES:
+        return typed
+    drafted = "Government" if (sector or "").strip().lower() == "government" else "Industry"
+    warnings.warn(
+        f"The registry needs the curator's type to be one of {', '.join(CURATOR_TYPES)}. "
+        f"The draft says {drafted}: give --curator-type if that is wrong.",
+        stacklevel=3,
+    )
+    return drafted
 
 
 def _day(day: str | date) -> str:
