@@ -103,7 +103,7 @@ def check_distinct(paths: Iterable[Path | None]) -> None:
         taken.add(key)
 
 
-def write_whole(path: Path, content: bytes, *, private: bool = False) -> None:
+def write_whole(path: Path, content: bytes | Iterable[bytes], *, private: bool = False) -> None:
     """Replace `path` in one step. A `private` file is readable by its owner alone."""
     check_target(path)
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
@@ -111,7 +111,7 @@ def write_whole(path: Path, content: bytes, *, private: bool = False) -> None:
         partial.touch(0o600 if private else 0o666, exist_ok=False)
         try:
             with partial.open("wb") as file:
-                file.write(content)
+                file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)

@@ -5,9 +5,10 @@ import io
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import chain, islice
 from typing import Any
 
 import pandas as pd
@@ -33,6 +34,19 @@ def to_parquet(table: pd.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
+def parquet_of_batches(batches: Iterable[pd.DataFrame]) -> Iterator[bytes]:
+    """One file, in pieces, of tables with the same columns."""
+    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in batches)
+    first, buffer = next(tables), io.BytesIO()
+    with pyarrow.parquet.ParquetWriter(buffer, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+            yield buffer.getvalue()
+            buffer.seek(0)
+            buffer.truncate()
+    yield buffer.getvalue()
+
+
 def from_parquet(stored: bytes) -> pd.DataFrame:
     return pyarrow.parquet.ParquetFile(pa.BufferReader(stored)).read().to_pandas()
 
@@ -40,6 +54,12 @@ def from_parquet(stored: bytes) -> pd.DataFrame:
 def to_csv(table: pd.DataFrame) -> bytes:
     """UTF-8, with labels exactly as they are: for programs. For a spreadsheet, see `to_excel`."""
     return b"".join(csv_pieces(table))
+
+
+def csv_of_batches(batches: Iterable[pd.DataFrame]) -> Iterator[bytes]:
+    """The same for CSV. Each table's first piece is the header."""
+    for number, batch in enumerate(batches):
+        yield from islice(csv_pieces(batch), bool(number), None)
 
 
 def csv_pieces(table: pd.DataFrame) -> Iterator[bytes]:

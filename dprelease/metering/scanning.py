@@ -3,10 +3,16 @@
 from collections.abc import Sequence
 
 from dprelease.engines.base import Table
+from dprelease.engines.row_scan import RowScan
 from dprelease.engines.scanning import Blocks, EngineBlocks
 from dprelease.metering.meter import Meter
 from dprelease.metering.rows import Rows
 from dprelease.metering.secret import Records
+
+
+def row_scan(rows: Rows, columns: Sequence[str]) -> Records[RowScan]:
+    """`Rows.table`, for large arrays that add up over rows. Journals know it by the same name."""
+    return rows._by_row(RowScan(rows._engine, rows._where, columns), "table", columns)
 
 
 def row_blocks(rows: Rows, columns: Sequence[str]) -> Records[Blocks]:

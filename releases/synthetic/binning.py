@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dprelease.engines.base import Table
+from dprelease.engines.row_scan import RowScan
 from dprelease.metering import Records
 from dprelease.releases.inference.tidying import non_negative
 from dprelease.releases.synthetic.smoothing import levels, smoothed, with_thin_tails
@@ -73,7 +73,7 @@ class Counted:
 @dataclass(frozen=True)
 class Counter:
     spender: Spender
-    table: Records[Table]
+    table: Records[RowScan]
     total: float
 
     def column(self, scales: Sequence[Scale], share: Fraction) -> list[Counted]:

@@ -1,7 +1,6 @@
 """The request for a synthetic table: checked against the schema, then planned."""
 
 from collections.abc import Sequence
-from fractions import Fraction
 from functools import partial
 from typing import Annotated
 
@@ -14,14 +13,15 @@ from dprelease.metering import Meter, Rows
 from dprelease.release import Output, Procedure, choose
 from dprelease.releases.synthetic.hints import Hints, read_hints
 from dprelease.releases.synthetic.methods import METHODS, Fit, Traits
-from dprelease.releases.synthetic.result import MOST_ROWS, Synthetic, most_rows
-from dprelease.releases.synthetic.survey import Survey, take_survey
-from dprelease.releases.synthetic.synthesizer import Synthesizer
-from dprelease.schema import Column, Schema, TextColumn, fold
-
-MOST_COLUMNS = 300
-_GAUSSIAN_FROM = 4  # columns: Laplace noise is the smaller over a dozen measurements or fewer
-_MOST_FOR_KEYS = Fraction(1, 2)
+from dprelease.releases.synthetic.one_table import (
+    GAUSSIAN_FROM,
+    check_columns,
+    fit_table,
+    keys_share,
+    text_notes,
+)
+from dprelease.releases.synthetic.result import MOST_ROWS, Synthetic, drawn
+from dprelease.schema import Column, Schema, fold
 
 
 class SyntheticRequest(Request[Synthetic]):
@@ -67,7 +67,8 @@ class SyntheticRequest(Request[Synthetic]):
         data, terms, rows = self.data, self.terms, self.rows
         name, chosen = choose(METHODS, self.method)
         included = _columns(data.schema, self.columns)
-        count = None if rows is None else whole_number(rows, "rows", 1, most_rows(len(included)))
+        check_columns(included, has_delta=data.offers_delta(terms))
+        count = None if rows is None else whole_number(rows, "rows", 1, MOST_ROWS)
         hints = read_hints(data.schema, included, self.marginals, self.target, self.impossible)
         if (hints.marginals or hints.target) and not chosen.traits.guided:
             guided = ", ".join(key for key, each in METHODS.items() if each.traits.guided)
@@ -75,14 +76,7 @@ class SyntheticRequest(Request[Synthetic]):
                 f"Method {name} cannot use marginals or a target. These can: {guided}."
             )
         names = [column.name for column in included]
-        texts = [column.name for column in included if column.textual]
-        if texts and not data.offers_delta(terms):
-            raise InputError(
-                f"Column {texts[0]!r} is text, and finding its values privately needs a delta. "
-                "List them in the schema as a category if they are public knowledge, name only "
-                "the other columns, or give a delta."
-            )
-        wide = len(included) >= _GAUSSIAN_FROM or self.rho is not None
+        wide = len(included) >= GAUSSIAN_FROM or self.rho is not None
         return Procedure(
             result=Synthetic,
             method=name,
@@ -96,9 +90,8 @@ class SyntheticRequest(Request[Synthetic]):
             columns=names,
             run=partial(_run, included, count, chosen, hints),
             gaussian=wide and data.offers_delta(terms),
-            keys=min(Fraction(2 * len(texts), len(included) + 3), _MOST_FOR_KEYS),
-            row_linear=not texts,
-            needs_records=True,
+            keys=keys_share(included),
+            row_linear=not keys_share(included),
         )
 
 
@@ -110,20 +103,10 @@ def _columns(schema: Schema, names: Sequence[str] | None) -> list[Column]:
     if names is None:
         names = [name for name in schema.columns if fold(name) != identifier]
     columns = [schema.column(name) for name in names]
-    if not 1 <= len(columns) <= MOST_COLUMNS:
-        raise InputError(
-            f"A synthetic table has 1 to {MOST_COLUMNS} columns, not {len(columns)}. "
-            "Name the columns that you need."
-        )
     for column in columns:
         if fold(column.name) == identifier:
             raise InputError(
                 f"{column.name!r} identifies units, and synthetic rows belong to none."
-            )
-        if not (column.bounded or column.textual):
-            raise InputError(
-                f"Column {column.name!r} needs `min` and `max` in the schema to be synthesized. "
-                "Add public ones (loose bounds cost little), or name only the other columns."
             )
     return columns
 
@@ -136,33 +119,17 @@ def _run(
     meter: Meter,
     rows: Rows,
 ) -> Output:
-    # One column has no relations, so its own histogram gets the whole budget.
-    fitter = METHODS["independent"] if len(columns) == 1 else method
-    survey = take_survey(meter, rows, columns, fitter.traits.survey_share)
-    model = fitter.run(survey, hints)
-    synthesizer = Synthesizer(survey.columns, model, hints.impossible, method.traits.centres)
-    drawn = count or min(round(survey.total), most_rows(len(columns)))
-    table = synthesizer.draw(drawn, meter.random, lambda done: meter.progress(0.9 + done / 10, 1))
-    details = {
-        "rows": drawn,
-        "noisy_row_count": round(survey.total),
-        "notes": _notes(rows.schema, survey, capped=count is None and drawn < round(survey.total)),
-    }
-    return Output(table, details, synthesizer.to_plain())
+    synthesizer, total = fit_table(meter, rows, columns, method, hints)
+    output = drawn(synthesizer, count, total, meter)
+    output.details["notes"][:0] = _notes(rows.schema, columns)
+    return output
 
 
-def _notes(schema: Schema, survey: Survey, *, capped: bool) -> list[str]:
+def _notes(schema: Schema, columns: list[Column]) -> list[str]:
     notes = ["Every row is made up. Relations that the method did not measure may be lost."]
     if schema.unit.column or schema.max_rows > 1:
         notes.append(
             "The synthetic rows are independent of each other and carry no identifier: they do "
             "not show which rows belong to one unit, or how many rows a unit has."
         )
-    notes += [
-        f"{column.name!r} keeps only the values that were found privately. The rest are empty."
-        for bins in survey.columns
-        if isinstance(column := bins.scale.column, TextColumn)
-    ]
-    if capped:
-        notes.append("The noisy row count is more than one table holds. Sample further rows.")
-    return notes
+    return notes + text_notes(columns)

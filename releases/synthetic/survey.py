@@ -9,13 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from dprelease.metering import Meter, Records, Rows
+from dprelease.metering.scanning import row_scan
 from dprelease.releases.common.keys import key_limits
 from dprelease.releases.synthetic.binning import STANDS_OUT, Counted, Counter
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
 from dprelease.releases.synthetic.spender import Spender
 from dprelease.releases.synthetic.trusted import statistics
 from dprelease.releases.synthetic.trusted.bins import Bins
-from dprelease.releases.synthetic.trusted.coded import CodedRows
+from dprelease.releases.synthetic.trusted.coded import Countable
 from dprelease.releases.synthetic.trusted.domain import Domain, Floats, Scope
 from dprelease.releases.synthetic.trusted.scales import Scale, TextScale, possible_scales
 from dprelease.schema.columns import Column
@@ -42,7 +43,7 @@ class Survey:
     counts: list[Floats]
     variances: list[float]
     domain: Domain
-    rows: Records[CodedRows]
+    rows: Records[Countable]
 
     def position(self, name: str) -> int:
         return [bins.scale.column.name for bins in self.columns].index(name)
@@ -82,7 +83,7 @@ def take_survey(
 ) -> Survey:
     """Count the rows, then each column, in bins that follow from the schema and noisy counts."""
     spender = Spender(meter, rows.schema.max_rows)
-    table = rows.table([column.name for column in columns])
+    table = row_scan(rows, [column.name for column in columns])
     first_share = Fraction(1, 200 if meter.allowance.gaussian else 50)
     first = meter.noise(statistics.row_count(table), first_share)
     total = max(1.0, float(first.values[0]))

@@ -1,6 +1,6 @@
 """What is measured of the real rows. Each docstring proves the bound that it declares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from dprelease.engines.base import Table
+from dprelease.engines.row_scan import RowScan
 from dprelease.metering import Sensitivity, statistic, transform
 from dprelease.releases.synthetic.trusted.bins import Bins
-from dprelease.releases.synthetic.trusted.coded import CodedRows, tally
+from dprelease.releases.synthetic.trusted.coded import CodedBlocks, CodedRows, Countable, tally
 from dprelease.releases.synthetic.trusted.domain import Codes, Domain, Ints, Scope
 from dprelease.releases.synthetic.trusted.scales import Scale, engine_values
 
@@ -31,51 +32,71 @@ def _saturated(values: Any) -> Ints:
 
 
 @statistic(ONE_CELL)
-def row_count(table: Table) -> Ints:
+def row_count(rows: RowScan) -> Ints:
     """A record adds one."""
-    return np.array([table.weight.sum()])
+    return rows.total([], lambda table: np.array([table.weight.sum()]))
 
 
 @statistic(ONE_CELL)
-def bin_counts(table: Table, bins: Bins) -> Ints:
+def bin_counts(rows: RowScan, bins: Bins) -> Ints:
     """A record is in one bin."""
-    return tally(bins.codes(table), bins.size, table.weight)
+    name = bins.scale.column.name
+    return rows.total([name], lambda table: tally(bins.codes(table), bins.size, table.weight))
 
 
 @statistic(Sensitivity(l1=1, spread=1, monotone=True))
-def tick_counts(table: Table, scale: Scale, choices: Sequence[Ints]) -> list[Ints]:
+def tick_counts(rows: RowScan, scale: Scale, choices: Sequence[Ints]) -> list[Ints]:
     """The rows at each of some rising ticks, in lists. A record is at one tick of one list."""
     wanted, name = np.concatenate(choices), scale.column.name
-    ticks = scale.ticks(table.columns[name])
-    nearest = np.searchsorted(wanted[:-1], ticks)
-    hit = (wanted[nearest] == ticks) & ~table.nulls.get(name, np.False_)
-    counts = tally(nearest[hit], len(wanted), table.weight[hit])
-    return np.split(counts, np.cumsum([len(each) for each in choices])[:-1])
+
+    def count(table: Table) -> Ints:
+        ticks = scale.ticks(table.columns[name])
+        nearest = np.searchsorted(wanted[:-1], ticks)
+        hit = (wanted[nearest] == ticks) & ~table.nulls.get(name, np.False_)
+        return tally(nearest[hit], len(wanted), table.weight[hit])
+
+    return np.split(rows.total([name], count), np.cumsum([len(each) for each in choices])[:-1])
 
 
 @statistic(ONE_CELL)
-def precision_counts(table: Table, scales: Sequence[Scale]) -> Ints:
+def precision_counts(rows: RowScan, scales: Sequence[Scale]) -> Ints:
     """Values by the first of `scales` that holds them, or else the last. A record is in one."""
     column = scales[0].column
-    values = table.columns[column.name]
-    first = np.full(len(values), len(scales) - 1)
-    for index, scale in reversed(list(enumerate(scales[:-1]))):
-        rounded = engine_values(column, scale.values(scale.ticks(values)))
-        first[np.isclose(rounded, values, rtol=1e-15, atol=0)] = index
-    present = ~table.nulls.get(column.name, np.zeros(len(values), dtype=bool))
-    return tally(first[present], len(scales), table.weight[present])
+
+    def count(table: Table) -> Ints:
+        values = table.columns[column.name]
+        first = np.full(len(values), len(scales) - 1)
+        for index, scale in reversed(list(enumerate(scales[:-1]))):
+            rounded = engine_values(column, scale.values(scale.ticks(values)))
+            first[np.isclose(rounded, values, rtol=1e-15, atol=0)] = index
+        present = ~table.nulls.get(column.name, np.zeros(len(values), dtype=bool))
+        return tally(first[present], len(scales), table.weight[present])
+
+    return rows.total([column.name], count)
 
 
 @transform()
-def coded(table: Table, columns: Sequence[Bins], domain: Domain) -> CodedRows:
+def coded(rows: RowScan, columns: Sequence[Bins], domain: Domain) -> Countable:
     """Each row becomes the codes of its own values."""
     kind = np.min_scalar_type(max(bins.size for bins in columns))
-    codes = np.array([bins.codes(table).astype(kind) for bins in columns])
-    return CodedRows(domain, codes, table.weight if (table.weight != 1).any() else None)
+
+    def code(table: Table) -> CodedRows:
+        codes = np.array([bins.codes(table).astype(kind) for bins in columns])
+        return CodedRows(domain, codes, table.weight if (table.weight != 1).any() else None)
+
+    if not rows.local:
+        return CodedBlocks(domain, lambda each: rows.total(rows.columns, lambda t: each(code(t))))
+    blocks = list(map(code, rows.blocks(rows.columns)))
+    if len(blocks) == 1:
+        return blocks[0]
+    # Fresh ones in each pass, so that no block's tables are remembered.
+    return CodedBlocks(
+        domain, lambda each: sum(each(CodedRows(domain, b.codes, b.weights)) for b in blocks)
+    )
 
 
 @statistic(ONE_CELL)
-def marginal(rows: CodedRows, scope: Scope) -> Ints:
+def marginal(rows: Countable, scope: Scope) -> Ints:
     """A record is in one cell of the scope."""
     return rows.count(scope).copy()
 
@@ -97,12 +118,12 @@ class Guesses:
     def _listed(self) -> list[Scope]:
         return [tuple((c, level) for c, level in s if c >= 0) for s in self.scopes.tolist()]
 
-    def truth(self, rows: CodedRows) -> list[Ints]:
-        return [rows.count(scope) for scope in self._listed]
+    def truth(self, rows: Countable) -> list[Ints]:
+        return rows.counts(self._listed)
 
 
 @statistic(lambda guesses, penalties, weights, among: Sensitivity(linf=int(weights[among].max())))
-def misfits(rows: CodedRows, guesses: Guesses, penalties: Ints, weights: Ints, among: Ints) -> Ints:
+def misfits(rows: Countable, guesses: Guesses, penalties: Ints, weights: Ints, among: Ints) -> Ints:
     """Weight × (L1 error of the guess − penalty) for the marginals `among` those guessed.
 
     A record moves one cell of each marginal by one, so each score by at most its weight.
@@ -115,14 +136,14 @@ def misfits(rows: CodedRows, guesses: Guesses, penalties: Ints, weights: Ints, a
 
 
 @statistic(Sensitivity(linf=1))
-def cell_errors(rows: CodedRows, guesses: Guesses) -> Ints:
+def cell_errors(rows: Countable, guesses: Guesses) -> Ints:
     """Each cell's count less its guess, then the negatives. A record moves each by at most one."""
     errors = np.concatenate(guesses.truth(rows)) - guesses.counts
     return np.concatenate([errors, -errors])
 
 
 @statistic(Sensitivity(linf=2))
-def dependences(rows: CodedRows, families: Sequence[tuple[Scope, int]]) -> Ints:
+def dependences(rows: Countable, families: Sequence[tuple[Scope, int]]) -> Ints:
     """For each scope and the position in it of a child, half the L1 distance between its counts
     and those with the child independent of the rest, rounded down. It is 0 without rows.
 
@@ -130,8 +151,9 @@ def dependences(rows: CodedRows, families: Sequence[tuple[Scope, int]]) -> Ints:
     by (af + eb + ef)/(n + 1) − ab/(n(n + 1)), whose norm is below 3. Half the sum is below 2.
     """
     scores = []
-    for scope, child in families:
-        table = np.moveaxis(rows.count(scope).reshape(rows.domain.shape(scope)), child, 0)
+    tables = rows.counts([scope for scope, _ in families])
+    for (scope, child), counts in zip(families, tables, strict=True):
+        table = np.moveaxis(counts.reshape(rows.domain.shape(scope)), child, 0)
         total = int(table.sum())
         table = table.reshape(len(table), -1).astype(np.int64 if total < 2**30 else object)
         apart = np.outer(table.sum(axis=1), table.sum(axis=0))
@@ -146,20 +168,22 @@ def _products_bound(scores: Sequence[Ints], diagonal: bool) -> Sensitivity:
 
 
 @statistic(_products_bound)
-def products(rows: CodedRows, scores: Sequence[Ints], diagonal: bool) -> Ints:
+def products(rows: Countable, scores: Sequence[Ints], diagonal: bool) -> Ints:
     """The upper triangle of the sum of x xᵀ, where x holds the score of each of a row's codes.
 
     A record adds to each entry at most the product of the two columns' largest scores.
     """
-    weights = None if rows.weights is None else _widened(rows.weights)
-    sums = np.zeros((len(scores), len(scores)), dtype=np.int64)
-    for start in range(0, rows.codes.shape[1], _CHUNK):
-        part = slice(start, start + _CHUNK)
-        x = np.array(
-            [score[codes] for score, codes in zip(scores, rows.codes[:, part], strict=True)]
-        )
-        sums = sums + np.inner(x if weights is None else x * weights[part], x)
-    return _saturated(sums[np.triu_indices(len(scores), 0 if diagonal else 1)])
+
+    def multiply(block: CodedRows) -> Any:
+        weights = None if block.weights is None else _widened(block.weights)
+        sums = np.zeros((len(scores), len(scores)), dtype=object)
+        for start in range(0, block.codes.shape[1], _CHUNK):
+            part = slice(start, start + _CHUNK)
+            x = np.array([s[codes] for s, codes in zip(scores, block.codes[:, part], strict=True)])
+            sums += np.inner(x if weights is None else x * weights[part], x).astype(object)
+        return sums[np.triu_indices(len(scores), 0 if diagonal else 1)]
+
+    return _saturated(rows.total(multiply))
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,36 +200,54 @@ class Direction:
 
 @dataclass(frozen=True, eq=False)
 class Clustered:
-    rows: CodedRows
-    clusters: Ints
+    rows: Countable
+    steps: tuple[tuple[Direction, Ints], ...] = ()  # each with the labels by cluster and slice
+
+    def total(self, summand: Callable[[CodedRows, Ints], Any]) -> Any:
+        """The sum of `summand(block, its rows' clusters)`."""
+        steps = self.steps  # a cluster's executors are sent these, and not the rows
+
+        def labelled(block: CodedRows) -> Any:
+            clusters = np.zeros(block.codes.shape[1], dtype=np.int64)
+            for direction, labels in steps:
+                clusters = labels[clusters, direction.slices(block.codes)]
+            return summand(block, clusters)
+
+        return self.rows.total(labelled)
 
 
 @transform()
-def one_cluster(rows: CodedRows) -> Clustered:
+def one_cluster(rows: Countable) -> Clustered:
     """Each row is labelled 0."""
-    return Clustered(rows, np.zeros(rows.codes.shape[1], dtype=np.int64))
+    return Clustered(rows)
 
 
 @transform()
 def reassigned(clustered: Clustered, direction: Direction, labels: Ints) -> Clustered:
     """Each row takes the label of its own cluster and slice."""
-    slices = direction.slices(clustered.rows.codes)
-    return Clustered(clustered.rows, labels[clustered.clusters, slices])
+    return Clustered(clustered.rows, (*clustered.steps, (direction, labels)))
 
 
 @statistic(ONE_CELL)
 def slice_counts(clustered: Clustered, direction: Direction, clusters: int) -> Ints:
     """Counts by cluster and slice, flat. A record is in one of each."""
     width = len(direction.cuts) + 1
-    cells = clustered.clusters * width + direction.slices(clustered.rows.codes)
-    return tally(cells, clusters * width, clustered.rows.weights)
+
+    def count(block: CodedRows, labels: Ints) -> Ints:
+        cells = labels * width + direction.slices(block.codes)
+        return tally(cells, clusters * width, block.weights)
+
+    return np.asarray(clustered.total(count))
 
 
 @statistic(lambda column, scores, clusters: Sensitivity(l1=max(1, int(abs(scores).max()))))
 def cluster_sums(clustered: Clustered, column: int, scores: Ints, clusters: int) -> Ints:
     """Each cluster's sum of one column's scores. A record adds its score to one cluster."""
-    rows = clustered.rows
-    values = scores[rows.codes[column]]
-    if rows.weights is not None:
-        values = values * _widened(rows.weights)
-    return _saturated(tally(clustered.clusters, clusters, values))
+
+    def add(block: CodedRows, labels: Ints) -> Any:
+        values = scores[block.codes[column]]
+        if block.weights is not None:
+            values = values * _widened(block.weights)
+        return tally(labels, clusters, values).astype(object)
+
+    return _saturated(clustered.total(add))
