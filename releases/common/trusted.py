@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -10,7 +12,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dprelease.mechanisms.arithmetic import INT64_MAX, magnitude
-from dprelease.metering import Sensitivity, statistic
+from dprelease.mechanisms.cost import Cost
+from dprelease.mechanisms.filtering import HighPassFilter
+from dprelease.mechanisms.randomness import Randomness
+from dprelease.metering import Keyed, Sensitivity, calibration, statistic
 
 Array = NDArray[Any]
 Matrix = Any  # of int64, dense or sparse, with entries below 2^20 and at most 2^24 columns
@@ -50,3 +55,27 @@ def transformed(counts: Array, matrices: Sequence[Matrix]) -> Array:
     for axis in shrinking_first.tolist():
         counts = along(counts, axis, partial(exact_product, matrices[axis]))
     return counts
+
+
+@dataclass(frozen=True)
+class _KeyedFilter:
+    inner: HighPassFilter
+
+    @property
+    def cost(self) -> Cost:
+        return self.inner.cost
+
+    def describe(self) -> dict[str, str]:
+        return self.inner.describe()
+
+    def __call__(self, values: Keyed, randomness: Randomness | None = None) -> tuple[Array, Array]:
+        return self.inner((values.keys[0], values.counts), randomness)
+
+
+@calibration
+def high_pass(epsilon: Fraction, sensitivity: Sensitivity, size: int, least: int) -> _KeyedFilter:
+    """Laplace noise on every cell, at the unit's L1 sensitivity."""
+    bound = sensitivity.bound("l1")
+    return _KeyedFilter(
+        HighPassFilter(epsilon=epsilon, sensitivity=bound, cells=size, threshold=least)
+    )

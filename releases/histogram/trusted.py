@@ -3,14 +3,11 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
-from dprelease.mechanisms import Cost, Randomness
 from dprelease.mechanisms.base import Mechanism
-from dprelease.mechanisms.filtering import HighPassFilter
 from dprelease.mechanisms.partitioning import Boundaries, NoisyPartition, unevenness
 from dprelease.metering import (
     Keyed,
@@ -136,30 +133,6 @@ def occupied(counts: Keyed, shape: tuple[int, ...]) -> Keyed:
     places = np.ravel_multi_index([part.astype(np.int64) for part in counts.keys], shape)
     order = np.argsort(places)
     return Keyed([np.asarray(places)[order]], counts.counts[order])
-
-
-@dataclass(frozen=True)
-class _KeyedFilter:
-    inner: HighPassFilter
-
-    @property
-    def cost(self) -> Cost:
-        return self.inner.cost
-
-    def describe(self) -> dict[str, str]:
-        return self.inner.describe()
-
-    def __call__(self, values: Keyed, randomness: Randomness | None = None) -> tuple[Array, Array]:
-        return self.inner((values.keys[0], values.counts), randomness)
-
-
-@calibration
-def high_pass(epsilon: Fraction, sensitivity: Sensitivity, size: int, least: int) -> _KeyedFilter:
-    """Laplace noise on every cell, at the unit's L1 sensitivity."""
-    bound = sensitivity.bound("l1")
-    return _KeyedFilter(
-        HighPassFilter(epsilon=epsilon, sensitivity=bound, cells=size, threshold=least)
-    )
 
 
 # A bucket's price, in noise scales. Much below this, lucky draws alone would shatter empty runs.

@@ -5,8 +5,9 @@ from fractions import Fraction
 
 from dprelease.family import method
 from dprelease.mechanisms.filtering import MOST_CELLS
+from dprelease.releases.common.trusted import high_pass
 from dprelease.releases.histogram.task import Estimate, Task, Traits
-from dprelease.releases.histogram.trusted import high_pass, occupied
+from dprelease.releases.histogram.trusted import occupied
 
 
 def threshold(scale: Fraction, size: int) -> int:
