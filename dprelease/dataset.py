@@ -152,7 +152,11 @@ class Dataset:
         limit = self.scope.limit(self.snapshot.schema)
         if limit == AUTO:
             return with_found_bound(lambda bound: build(self.bounded(bound)))
-        return with_given_bound(build(self), limit) if limit else build(self)
+        return (
+            with_given_bound(build(self), limit)
+            if limit and self.max_rows == limit
+            else build(self)
+        )
 
     def public_rows(self, name: str) -> pa.Table:
         """A `public: true` table as engines hold it, with the columns c0, c1 and so on."""

@@ -158,6 +158,18 @@ def test_only_conditions_on_a_units_own_row_make_linked_selections_disjoint(ledg
     assert data.remaining() == 0
 
 
+@pytest.mark.parametrize("max_rows", [None, 20])
+@pytest.mark.parametrize("table", ["patients", "counted"])
+def test_a_table_with_one_row_a_unit_pays_for_no_bound(ledger, table, max_rows):
+    fields = make_schema().to_dict()
+    fields["unit"]["max_rows"] = max_rows
+    fields["views"] = {"counted": "SELECT patient, COUNT(*) AS age FROM visits GROUP BY patient"}
+    data = register(ledger, CLINIC, Schema.from_dict(fields)).table(table)
+    record = releases.histogram(data, "age:0,50,100", epsilon=1, method="flat").record
+    assert [(n["epsilon"], n["sensitivity"]) for n in record["noise"]] == [("1", "1")]
+    assert not any("Each unit kept" in note for note in record.get("notes", ()))
+
+
 def test_a_column_of_the_same_name_in_another_table_is_not_the_same_column(ledger):
     fields = make_schema().to_dict()
     fields["tables"]["visits"]["columns"]["age"] = {"type": "integer", "min": 0, "max": 100}

@@ -12,7 +12,7 @@ from dprelease.engines.base import Engine
 from dprelease.errors import InputError
 from dprelease.predicate import Predicate
 from dprelease.runtime.snapshot import Snapshot
-from dprelease.runtime.views import view_engine, view_schema
+from dprelease.runtime.views import has_one_row_a_unit, view_engine, view_schema
 from dprelease.schema import Schema
 from dprelease.schema.links import inherited
 from dprelease.schema.unit import MAX_ROWS_LIMIT
@@ -47,17 +47,27 @@ class Scope:
 
     def limit(self, schema: Schema) -> Limit:
         """None where the schema's own limit holds."""
+        if self.needs_no_bound(schema):
+            return 1
         return self.max_rows or (None if schema.unit.bounded else AUTO)
+
+    def needs_no_bound(self, schema: Schema) -> bool:
+        """Whether no number was given, and the schema shows that a unit has at most one row."""
+        if self.table is None or isinstance(self.max_rows, int):
+            return False
+        link = schema.links.get(self.table)
+        return link.one_per_unit if link else has_one_row_a_unit(schema, self.table)
 
     def schema(self, schema: Schema) -> Schema:
         """What a release sees. Under `auto` it has no `max_rows`, until one is paid for."""
+        limit = 1 if self.needs_no_bound(schema) else self.max_rows
         if self.table in schema.views:
             schema = view_schema(schema, self.table or "")
         elif self.table:
             schema = schema.table(self.table)
-        if self.max_rows is None:
+        if limit is None:
             return schema
-        return schema.with_max_rows(None if self.max_rows == AUTO else self.max_rows)
+        return schema.with_max_rows(None if limit == AUTO else limit)
 
     def source(self, snapshot: Snapshot) -> Engine:
         """An engine whose SQL relations hold every row of the table."""

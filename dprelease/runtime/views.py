@@ -11,6 +11,12 @@ def view_schema(schema: Schema, name: str) -> Schema:
     return View(schema, name).schema
 
 
+def has_one_row_a_unit(schema: Schema, name: str) -> bool:
+    from dprelease.sql.views import View
+
+    return View(schema, name).one_row_a_unit
+
+
 def view_engine(engine: Engine, name: str) -> Engine:
     from dprelease.sql.views import View
 

@@ -277,8 +277,8 @@ class Binder:
         )
         refuse_weights(both, f"be in {word}")
         *keys, side = both.terms
-        owned = (key.owner is not None and not Extents()(inlined(key)).nullable for key in keys)
-        if both.private and not any(owned):
+        owners = [None if Extents()(inlined(key)).nullable else key.owner for key in keys]
+        if both.private and all(owner is None for owner in owners):
             raise InputError(_ACROSS_SIDES.format(word))
         ends = [call(end, "integer", side) for end in ("min", "max")]
         step = steps.grouped(both.step, keys, ends, self.names)
@@ -286,8 +286,7 @@ class Binder:
         kept = {"INTERSECT": ("<", first, last), "EXCEPT": ("=", last, whole(0))}
         step = steps.filtered(step, values.compare(*kept[word])) if word in kept else step
         step = steps.projected(step, columns, self.names)
-        one_each = all(key.owner == UNIT_DOMAIN for key in keys)
-        growth = Growth() if one_each else both.growth
+        growth = Growth() if {*owners} == {UNIT_DOMAIN} else both.growth
         return Source(step, left.names, step.columns, (), growth, step.columns)
 
     def _stacked(self, left: Source, right: Source) -> Source:

@@ -356,7 +356,7 @@ class Select:
             self._check_grouped(term := term.rewritten(changed))
             return term
 
-        one_each = all(key.owner == UNIT_DOMAIN for key in keys)
+        one_each = all(key.owner == UNIT_DOMAIN and self._is_owned(key) for key in keys)
         unique = tuple(step.columns[: len(keys)])
         return Source(
             step, [], [], rows.facts, Growth() if one_each else rows.growth, unique

@@ -11,7 +11,7 @@ from dprelease.sql.extents import Extents
 from dprelease.sql.listing import Lister
 from dprelease.sql.results import quoted
 from dprelease.sql.running import Writer
-from dprelease.sql.scope import Source
+from dprelease.sql.scope import Growth, Source
 from dprelease.sql.tables import tables_of
 from dprelease.sql.terms import Term, call, constant, form, listed, whole
 
@@ -31,6 +31,7 @@ class View:
                 "its GROUP BY, or aggregate across units in a query."
             )
         self._rows, self._degree = rows, binder.degree
+        self.one_row_a_unit = rows.growth == Growth()
         pairs = [
             (n, t)
             for n, t in zip(rows.names, rows.terms, strict=True)

@@ -184,7 +184,8 @@ class Measuring:
             size = max(found.bound * step, 2 * held.low, -2 * held.high)
             size = math.ceil(size) if held.whole else size
             if size < held.magnitude:
-                excess = self._noted(f"the size of each value in {self._names(using)}", found, size)
+                names = self._names(using, counts=False)
+                excess = self._noted(f"the size of each value in {names}", found, size)
                 self._ranges[term] = held.within(size)._replace(excess=excess)
                 self._quantile_ranges[term] = held.within(_QUANTILE_ROOM * size)
 
@@ -296,8 +297,9 @@ class Measuring:
         weighted = self._setting.measurement.rows.step.survey_weight is not None
         return Estimator(draws, self._ranges, self._confidence, weighted=weighted)
 
-    def _names(self, blocks: Sequence[Block]) -> str:
-        return ", ".join(a.name for a in self._aggregates if any(_serves(b, a) for b in blocks))
+    def _names(self, blocks: Sequence[Block], *, counts: bool = True) -> str:
+        asked = (a for a in self._aggregates if counts or a.kind != "count")
+        return ", ".join(a.name for a in asked if any(_serves(b, a) for b in blocks))
 
     def _noted(self, what: str, found: FoundBound, bound: float) -> float:
         """Say what was chosen, and give what it cuts if no unit has over twice as much."""

@@ -37,6 +37,8 @@ SAME_AS_DUCKDB = [
     ),
     "SELECT COUNT(*) FROM (SELECT person FROM visits EXCEPT "
     "SELECT person FROM visits WHERE age > 50)",
+    "SELECT COUNT(*) FROM (SELECT person, CASE WHEN age > 50 THEN person END FROM visits "
+    "GROUP BY 1, 2)",
     "SELECT DISTINCT town FROM visits ORDER BY town",
 ]
 
