@@ -40,6 +40,7 @@ class Measurement:
     keys: list[Term]
     sets: list[tuple[int, ...]]  # the keys of each grouping set
     aggregates: list[Aggregate] = field(default_factory=list)
+    selected: dict[str, Term] = field(default_factory=dict)  # by the names that SELECT gives keys
 
 
 @dataclass(frozen=True, eq=False)

@@ -169,7 +169,10 @@ class Select:
         select = self._node.copy()
         for clause in ("joins", "where", "group", "with_", "with", "having", "from", "from_"):
             select.set(clause, None)
-        pairs = zip(self._items, self.names, strict=True)
+        pairs = list(zip(self._items, self.names, strict=True))
+        for item, name in pairs:
+            if (place := self._key_place(item.unalias())) is not None:
+                measurement.selected[name] = keys[place]
         select.set(
             "expressions", [self._over_result(i.unalias(), measurement, n) for i, n in pairs]
         )

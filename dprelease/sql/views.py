@@ -76,6 +76,8 @@ class View:
         origin, facts = steps.inlined(term), self._rows.facts
         extent = Extents(facts)(origin)
         column: dict[str, Any] = {"type": term.kind, "nullable": extent.nullable}
+        if origin.op == "leaf" and origin.column is not None:
+            column |= {"label": origin.column.label, "labels": origin.column.value_labels}
         if term.kind == "category":
             return column | {"values": term.column.labels}, term
         if term.kind == "text":

@@ -81,6 +81,8 @@ class QueryPlan:
         details: dict[str, Any] = {"notes": list(dict.fromkeys(notes))}
         if bounds := [bound for part in parts for bound in part.bounds]:
             details["bounds"] = bounds
+        if labelled := statement.labelled:
+            details["labelled"] = labelled
         return Output(table, details)
 
     @property

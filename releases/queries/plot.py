@@ -1,12 +1,13 @@
 """A query's picture: a panel for each figure, with its intervals."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dprelease.release.captions import add_title, column_title, value_texts
+from dprelease.release.captions import add_title, plain_text, shortened
 from dprelease.schema import Schema
 
 _MOST_ROWS_DRAWN = 2_000
@@ -35,12 +36,25 @@ def draw_result(
         panel.plot(places, value, "o", markersize=3)
         panel.set_ylabel(name)
     ticks = places[:: len(places) // _MOST_LABELS + 1]
-    texts = [value_texts(schema, key, table[key].iloc[ticks]) for key in keys]
+    worded = [_worded(key, table[key].iloc[ticks], record, schema) for key in keys]
+    texts = [values for _, values in worded]
     labels = [", ".join(row) for row in zip(*texts, strict=True)] if keys else [""] * len(ticks)
     panels[-1].set_xticks(ticks, labels, rotation=45, ha="right")
-    panels[-1].set_xlabel(", ".join(column_title(schema, key) for key in keys) or "All rows")
+    panels[-1].set_xlabel(", ".join(title for title, _ in worded) or "All rows")
     add_title(
         figure,
         f"Noisy figures, with {parameters.get('confidence', 0.95) * 100:g}% intervals",
         record,
     )
+
+
+def _worded(
+    key: str, values: Iterable[Any], record: dict[str, Any], schema: Schema
+) -> tuple[str, list[str]]:
+    """What to call a key and its values: the schema's words, if it is a column that has them."""
+    texts = list(map(plain_text, values))
+    if behind := record.get("labelled", {}).get(key):
+        table, name = behind
+        column = (schema.tables[table] if schema.tables else schema).columns[name]
+        key, texts = column.label or key, list(map(column.shown, texts))
+    return key, list(map(shortened, texts))

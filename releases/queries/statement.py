@@ -14,6 +14,7 @@ from dprelease.sql import regions
 from dprelease.sql.binder import Binder
 from dprelease.sql.results import Measurement, Result
 from dprelease.sql.running import most_joined_rows
+from dprelease.sql.steps import inlined
 from dprelease.sql.tables import tables_of
 from dprelease.sql.terms import Term
 
@@ -79,6 +80,17 @@ class Statement:
     def column_names(self) -> list[str]:
         ends = [f"{name}_{end}" for name in self.result.figure_names for end in ("low", "high")]
         return [*self.result.names, *ends]
+
+    @property
+    def labelled(self) -> dict[str, list[str]]:
+        """The table and column of the schema behind each key that has words to be shown by."""
+        keys = {n: inlined(key) for m in self.measurements for n, key in m.selected.items()}
+        return {
+            name: [key.value.scan.table.name, key.column.name]
+            for name, key in keys.items()
+            if name in self.result.names and key.op == "leaf" and key.column is not None
+            if key.column.label or key.column.value_labels
+        }
 
     def keep_predicate(self, text: str | None) -> None:
         """Take the predicate that format 1 stored for this query, if it only says more of columns

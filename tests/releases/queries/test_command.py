@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import dprelease as dp
@@ -64,3 +65,22 @@ def test_the_audit_verifies_a_stream_and_does_not_call_it_unfinished(cli, ledger
     assert json.loads(cli("audit", "--json").out)[-1]["status"] == "session"
     assert cli("audit", "--verify").status == 0
     assert cli("audit", "--html", "audit.html", "--csv", "audit.csv").status == 0
+
+
+def test_a_plot_shows_the_schemas_words_through_joins_and_aliases(tmp_path):
+    sex = {"type": "integer", "min": 0, "max": 1, "label": "Sex", "labels": {0: "Men", 1: "Women"}}
+    tables = {"people": {"key": "id", "columns": {"sex": sex}}, "visits": {"key": "visit"}}
+    views = {"seen": "SELECT id, sex FROM visits JOIN people USING (id)"}
+    schema = dp.Schema(unit={"column": "id"}, tables=tables, views=views)
+    rows = pd.DataFrame({"id": range(4), "visit": range(4), "sex": [0, 1] * 2})
+    frames = {"people": rows[["id", "sex"]], "visits": rows[["id", "visit"]]}
+    data = dp.Ledger(tmp_path / "l.db").register("clinic", frames, schema, dp.Budget(9))
+
+    def words(data, key, rows):
+        sql = f"SELECT {key}, COUNT(*) FROM {rows} GROUP BY 1"
+        (panel,) = dp.releases.query(data, sql, epsilon=1).plot().axes
+        return [panel.get_xlabel(), *(label.get_text() for label in panel.get_xticklabels())]
+
+    assert words(data, "p.sex AS s", "visits JOIN people p USING (id)") == ["Sex", "Men", "Women"]
+    assert words(data.table("seen"), "sex", "seen") == ["Sex", "Men", "Women"]
+    assert words(data, "1 - sex AS sex", "people") == ["sex", "0", "1"]
