@@ -52,6 +52,12 @@ SKEWED = [
     ("graphs/wiki_vote", "source", None),
     ("graphs/email_enron", "source", None),
 ]
+# A file, its unit, the key, the number, and a range that holds every value.
+MEANS = [
+    ("events/flights", "tailnum", "carrier", "arr_delay", (-90, 1300)),
+    ("events/flights", "tailnum", "origin", "distance", (0, 5000)),
+    ("linked/labs", "id", "test", "value", (0, 14_000)),
+]
 
 warnings.simplefilter("ignore", dp.PrivacyWarning)  # the data is public, and the budget ample
 
@@ -150,19 +156,46 @@ def beside_hindsight(data_folder, scratch, runs, epsilon):
         )
 
 
+def means(data_folder, scratch, runs, epsilon):
+    """`laplace` takes a declared range as it is, and so scales the noise to rows times range."""
+    print(
+        "| Mean | Declared range | Median error | With `--method laplace` | Intervals that hold |"
+    )
+    print("|---|---|--:|--:|--:|")
+    for file, unit, by, name, (low, high) in MEANS:
+        rows = pd.read_csv(data_folder / f"{file}.csv.gz")[[unit, by, name]].dropna()
+        truths = rows.groupby(by)[name].mean()
+        columns = {by: {"type": "category", "values": list(truths.index)}}
+        columns[name] = NUMBER | {"min": low, "max": high}
+        data = register(scratch, "t", rows, dp.Schema(unit={"column": unit}, columns=columns))
+        sql, truth = f"SELECT AVG({name}) AS m FROM t GROUP BY {by}", np.tile(truths, runs)
+        auto, plain = (
+            pd.concat(
+                dp.releases.query(data, sql, epsilon=epsilon, delta=0, method=method, seed=s).table
+                for s in range(runs)
+            )
+            for method in ("auto", "laplace")
+        )
+        errors = " | ".join(f"{(table.m - truth).abs().median():,.1f}" for table in (auto, plain))
+        held = ((auto.m_low <= truth) & (truth <= auto.m_high)).mean()
+        print(f"| {file}: {name} by {by} | {low} to {high:,} | {errors} | {held:.0%} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["speed", "r2t", "hindsight"])
+    parser.add_argument("part", choices=["speed", "r2t", "hindsight", "means"])
     parser.add_argument("--tpch", type=Path, help="Where TPC-H's tables are, or are to be made.")
     parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--data", type=Path, help="The real tables, for hindsight.")
+    parser.add_argument("--data", type=Path, help="The real tables, for hindsight and means.")
     parser.add_argument("--alone", action="store_true", help="For speed: leave out DuckDB.")
     parser.add_argument("--runs", type=int)
-    parser.add_argument("--epsilon", type=float, default=1, help="For hindsight.")
+    parser.add_argument("--epsilon", type=float, default=1, help="For hindsight and means.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if options.part == "hindsight":
             beside_hindsight(options.data, scratch, options.runs or 200, options.epsilon)
+        elif options.part == "means":
+            means(options.data, scratch, options.runs or 20, options.epsilon)
         elif options.part == "r2t":
             beside_r2t(tpch.generate(options.tpch, 1), scratch, options.runs or 20)
         else:

@@ -28,7 +28,8 @@ def join_all(
     """The rows of `items`, each an alias, its rows and its join; and the tests that they passed."""
     (alias, first, _), *rest = items
     scope.add(alias, first)
-    step, tests, links = first.step, [], []
+    step, links = first.step, []
+    tests: list[Term] = []
     narrowing: dict[str, list[Term]] = {alias: []}  # the tests that each table's rows must pass
     for alias, source, join in rest:
         kind, earlier = _kind(join), list(scope.sources)
@@ -222,5 +223,6 @@ def outer_degree(subquery: Any, outer: Scope | None) -> int:
     degree = 0
     while outer is not None:
         degree += max((s.growth.degree for s in outer.sources.values()), default=0)
-        outer, keeps = outer.parent, keeps or outer.parent is not None
+        keeps = keeps or outer.parent is not None
+        outer = outer.parent
     return degree * keeps

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dprelease.errors import InputError
@@ -14,6 +14,7 @@ from dprelease.sql.terms import Term
 
 LARGEST_BOUND = 10**15
 FINEST_STEP = 2.0**-20  # of a float with no bounds, which then reaches ±4e12
+_WIDE = 1_000  # a smaller bound is not suspected of being far too generous
 DEGREES = {
     "count": 0, "sum": 1, "avg": 1, "var": 2, "var_pop": 2, "stddev": 2, "stddev_pop": 2,
     "covar": 1, "covar_pop": 1, "corr": 2,
@@ -30,6 +31,7 @@ class Block:
     nulls: bool = False  # whether rows with a null have a cell
     counts_rows: bool = False  # whether the cells add up to the number of rows in the group
     shares: int = 1  # one for each quantile
+    for_mean: bool = False  # whether a mean is this sum over a count
 
     @property
     def cells(self) -> int:
@@ -54,6 +56,11 @@ class Range(NamedTuple):
     def magnitude(self) -> float:
         return max(-self.low, self.high)
 
+    def is_wide(self, *, narrows: bool) -> bool:
+        """Whether the values may be far smaller than its ends. Only `narrows` doubts a bound."""
+        near_zero = max(self.low, -self.high) <= self.magnitude / 64
+        return math.isinf(self.magnitude) or (narrows and near_zero and self.magnitude >= _WIDE)
+
     def within(self, size: float) -> "Range":
         return self._replace(low=max(self.low, -size), high=min(self.high, size))
 
@@ -72,13 +79,30 @@ def declared(extent: Extent) -> Range:
 
 
 def layouts(
-    aggregates: Sequence[Aggregate], extent: Callable[[Term], Extent], *, bounded: bool
+    aggregates: Sequence[Aggregate],
+    extent: Callable[[Term], Extent],
+    *,
+    bounded: bool,
+    narrows: bool,
 ) -> list[list[Block]]:
     """Sets of blocks from which the aggregates all follow.
 
     Where a unit's rows are `bounded`, a sum may share the draw of a count. Where they are not, it
-    does best with a bound of its own.
+    does best with a bound of its own, and so does the mean of a number with a wide range: a unit's
+    total is far below its rows times the largest value, unless most values are near that.
     """
+    spread = {a.args for a in aggregates if DEGREES.get(a.kind) == 2}
+    ratios = {
+        a.args
+        for a in aggregates
+        if a.kind == "avg" and not bounded and a.args not in spread
+        if declared(extent(a.args[0])).is_wide(narrows=narrows)
+    }
+    aggregates = [
+        replace(a, kind=kind)
+        for a in aggregates
+        for kind in (("sum", "count") if a.kind == "avg" and a.args in ratios else (a.kind,))
+    ]
     asked: dict[tuple[Term, ...], list[Aggregate]] = {}
     for aggregate in aggregates:
         if aggregate.kind in DEGREES and not counts_all(aggregate, extent):
@@ -96,7 +120,7 @@ def layouts(
             sums = [a for a in own if a.kind == "sum"]
             shares = bounded and sums and math.isfinite(declared(extent(terms[0])).magnitude)
             if sums and (not shares or (plain and sums == own)):
-                blocks.append(Block("sum", terms))
+                blocks.append(Block("sum", terms, for_mean=terms in ratios))
                 own = [a for a in own if a.kind != "sum"]
             if own:
                 nullable = any(extent(term).nullable for term in terms)

@@ -24,7 +24,6 @@ from dprelease.sql.terms import Term
 
 _MOST_KEYS_OF_A_UNIT = 1_000
 _FEW_GROUPS = 3  # a unit may as well count in all of so few, as pay for a bound
-_WIDE = 1_000  # a smaller bound is not checked for being far too generous
 
 
 class Setting:
@@ -62,9 +61,11 @@ class Setting:
         weight = source.step.survey_weight
         self.heaviest = extents(inlined(weight)).high if weight else 1
 
-    def layouts(self) -> list[list[Block]]:
+    def layouts(self, *, narrows: bool) -> list[list[Block]]:
         bounded = self.most_rows(MOST_GROUPS) is not None
-        return blocks.layouts(self.measurement.aggregates, self.extent, bounded=bounded)
+        return blocks.layouts(
+            self.measurement.aggregates, self.extent, bounded=bounded, narrows=narrows
+        )
 
     def most_groups(self, groups: int) -> int:
         return min(filter(None, (groups or 1, self.limits.groups, self.limits.rows, self.rows)))
@@ -111,21 +112,13 @@ class Design:
     @cached_property
     def searched(self) -> list[Term]:
         """The numbers whose range is paid for: a mean or a quantile needs it not too wide."""
-        averaged = {
-            t
-            for a in self.setting.measurement.aggregates
-            if a.kind not in ("count", "sum", "distinct")
-            for t in a.args
-        }
-
-        def needs_search(held: Range) -> bool:
-            near_zero = max(held.low, -held.high) <= held.magnitude / 64
-            return math.isinf(held.magnitude) or (
-                self.narrows and near_zero and held.magnitude >= _WIDE
-            )
-
+        asked = self.setting.measurement.aggregates
+        averaged = {t for a in asked if a.kind not in ("count", "sum", "distinct") for t in a.args}
+        clamped = {t for b in self.blocks if b.degree or b.form == "quantile" for t in b.terms}
         return [
-            term for term, held in self.ranges.items() if term in averaged and needs_search(held)
+            term
+            for term, held in self.ranges.items()
+            if term in averaged & clamped and held.is_wide(narrows=self.narrows)
         ]
 
     @cached_property

@@ -7,6 +7,7 @@ Where a bound was paid for, the interval also reaches out by what that bound is 
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ Floats = NDArray[np.float64]
 TOTALS = ("count", "distinct", "sum")
 # From the cells of one factor to the sums of 1, u and u², where u is scaled to lie in [−1, 1].
 _MIXES = ([[1]], [[1, 1], [-1, 1]], [[1, 1, 1], [-1, 0, 1], [1, -1, 1]])
+_FEW_ROWS = 3  # times what a bound on rows may cut
 _HEAVY_UNITS_DIFFER = 0.25  # from the mean, as a share of half the range, for a cut's effect on it
 
 
@@ -83,6 +85,8 @@ class Estimator:
         """
         if aggregate.kind in TOTALS:
             return self._margin(self._total(aggregate)[0])
+        if parts := self._count_and_sum(aggregate):
+            return math.hypot(*(self._margin(weights) for weights, _ in parts))
         moments, halves = (
             self._moments(aggregate.args),
             [self._middle(t)[1] for t in aggregate.args],
@@ -103,6 +107,8 @@ class Estimator:
         """`noisy` has a row for each group, which is the sum of at most `summed` measured ones."""
         if aggregate.kind in TOTALS:
             return self._estimate_total(aggregate, noisy, summed)
+        if self._count_and_sum(aggregate):
+            return self._estimate_ratio(aggregate, noisy, summed)
         weights = self._moments(aggregate.args) * self._reaches(several=True) * math.sqrt(summed)
         moments, products = self._moments(aggregate.args) @ noisy.T, weights @ weights.T
         (middle, half), held = self._middle(aggregate.args[0]), self._ranges[aggregate.args[0]]
@@ -142,6 +148,32 @@ class Estimator:
         ends = np.minimum(np.ceil(low - slack), value), np.maximum(np.floor(high + slack), value)
         return Estimate(*(_whole(part) for part in (value, *ends)))
 
+    def _count_and_sum(self, mean: Aggregate) -> list[tuple[Floats, float]]:
+        """The `_total` of each, if the mean is their ratio."""
+        blocks = (draw.block for draw in self._draws if mean.kind == "avg")
+        if not any(block.for_mean and block.terms == mean.args for block in blocks):
+            return []
+        return [self._total(replace(mean, kind=kind)) for kind in ("count", "sum")]
+
+    def _estimate_ratio(self, mean: Aggregate, noisy: Floats, summed: int) -> Estimate:
+        """A group that is lost in noise is drawn towards the mean of all."""
+        (counting, rows_cut), (summing, sum_cut) = self._count_and_sum(mean)
+        weights = np.array([counting, summing])
+        reaches = weights * self._reaches(several=True) * math.sqrt(summed)
+        moments, products = weights @ noisy.T, reaches @ reaches.T
+        rows, total = moments
+        overall = _ratio(total.sum(), rows.sum(), products[0, 0] * len(rows))
+        value = overall + _ratio(total - overall * rows, rows, products[0, 0])
+        # Cutting the sum and cutting the count pull opposite ways.
+        drift = np.maximum(sum_cut, rows_cut * abs(value)) / max(float(rows.sum()), 1)
+        if mostly_cut(float(rows.sum()), rows_cut):
+            drift[:] = math.inf
+        low, high = _fieller(moments, products, math.inf)
+        parts = value, np.minimum(low, value) - drift, np.maximum(high, value) + drift
+        held = self._ranges[mean.args[0]]
+        ends = (-math.inf, math.inf) if held.excess else held[:2]
+        return Estimate(*(np.clip(part, *ends) for part in parts))
+
     def _find(self, terms: tuple[Term, ...], *forms: str) -> tuple[Draw, Floats]:
         at = next(
             at
@@ -162,7 +194,7 @@ class Estimator:
             terms, *{"count": ["moments"], "sum": ["sum", "moments"]}.get(kind, [kind])
         )
         if draw.block.form != "moments":
-            return cells[0], draw.cut
+            return cells[0], draw.cut + (self._ranges[terms[0]].excess if kind == "sum" else 0)
         moments = self._moments(terms)
         if kind == "count":
             return moments[0], draw.cut
@@ -196,6 +228,11 @@ class Estimator:
                 )
             reaches.append(reach)
         return np.array(reaches)[self._owner]
+
+
+def mostly_cut(rows: float, may_cut: float) -> bool:
+    """Whether so few units were left that the search may have cut most of them, by any amount."""
+    return rows < _FEW_ROWS * may_cut
 
 
 def _whole(values: Floats) -> NDArray[Any]:
@@ -244,7 +281,13 @@ def _ratio(top: Floats, rows: Floats, noise: float) -> Floats:
 
 
 def _mean(moments: Floats, products: Floats) -> Estimate:
-    """The interval holds each mean m for which sum − m × count could be noise (Fieller 1954)."""
+    mean = np.clip(_ratio(moments[1], moments[0], products[1, 1]), -1, 1)
+    low, high = _fieller(moments, products, 1)
+    return Estimate(mean, np.minimum(low, mean), np.maximum(high, mean))
+
+
+def _fieller(moments: Floats, products: Floats, most: float) -> tuple[Floats, Floats]:
+    """Each mean m for which sum − m × count could be noise (Fieller 1954), or else ±`most`."""
     rows, total = moments[:2]
     a, b = rows**2 - products[0, 0], rows * total - products[0, 1]
     # b² − a(total² − products[1, 1]), in the form that does not cancel.
@@ -252,9 +295,7 @@ def _mean(moments: Floats, products: Floats) -> Estimate:
     square += total**2 * products[0, 0] - np.linalg.det(products[:2, :2])
     clear = (rows > 0) & (a > 0)
     root, a = np.sqrt(np.maximum(square, 0)), np.where(clear, a, 1)
-    mean = np.clip(_ratio(total, rows, products[1, 1]), -1, 1)
-    low, high = np.where(clear, (b - root) / a, -1), np.where(clear, (b + root) / a, 1)
-    return Estimate(mean, np.minimum(low, mean), np.maximum(high, mean))
+    return np.where(clear, (b - root) / a, -most), np.where(clear, (b + root) / a, most)
 
 
 def _variance(moments: Floats, products: Floats, *, sample: bool) -> Estimate:

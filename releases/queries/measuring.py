@@ -16,7 +16,7 @@ from dprelease.metering.vectors import Amount, Vector
 from dprelease.releases.queries import output, quantiles
 from dprelease.releases.queries.blocks import FINEST_STEP, Block, Range
 from dprelease.releases.queries.design import Design
-from dprelease.releases.queries.estimates import Draw, Estimate, Estimator
+from dprelease.releases.queries.estimates import Draw, Estimate, Estimator, mostly_cut
 from dprelease.releases.queries.trusted import at_nearest_point
 from dprelease.sql.aggregates import Aggregate
 from dprelease.sql.terms import Term, call, real
@@ -222,6 +222,11 @@ class Measuring:
             noisy = meter.noise(sums, self._left[block])
             draws.append(Draw(block, noisy.noise, self._unit(vectors[block]), cuts[block]))
             cells.append(noisy.values.astype(float))
+            if _by_rows(block) and mostly_cut(abs(cells[-1].sum()) * draws[-1].unit, cuts[block]):
+                self.notes.append(
+                    "Few units were selected for this epsilon, so the bound on rows may be far "
+                    "too low, and counts with it. If you know a bound, give --max-rows N."
+                )
         return Sums(draws, cells, bounds)
 
     def _own_bound(
@@ -326,5 +331,7 @@ def _by_rows(block: Block) -> bool:
 def _serves(block: Block, aggregate: Aggregate) -> bool:
     if aggregate.kind == "count" and block.counts_rows:
         return True
+    if aggregate.kind == "avg" and block.for_mean:
+        return block.terms == aggregate.args
     form = aggregate.kind if aggregate.kind in ("sum", "distinct", "quantile") else "moments"
     return block.terms == aggregate.args and block.form == form

@@ -164,7 +164,7 @@ class QueryRequest(Request[QueryResult]):
             Setting(m, statement.facts(m), self.data.schema, limits, cut)
             for m in statement.measurements
         ]
-        layouts = [setting.layouts() for setting in settings]
+        layouts = [setting.layouts(narrows=narrows) for setting in settings]
         return [
             QueryPlan(
                 statement,

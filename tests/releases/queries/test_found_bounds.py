@@ -38,6 +38,31 @@ def test_intervals_allow_for_what_a_found_bound_cuts(unbounded, skewed, answer):
         assert ((tables[f"{name}_low"] <= truth) & (truth <= tables[f"{name}_high"])).sum() >= 18
 
 
+@pytest.mark.parametrize("bounds", [{}, {"min": 0, "max": 2000}])
+def test_a_mean_of_skewed_values_is_not_priced_by_the_largest(register, skewed, answer, bounds):
+    rows = skewed.assign(x=skewed.x.where(skewed.index % 7 > 0), g=skewed.user % 3)
+    columns = {"x": {"type": "float", "nullable": True} | bounds}
+    columns["g"] = {"type": "integer", "min": 0, "max": 3}
+    data = register(rows, columns, unit={"column": "user"})
+    sql, truth = "SELECT AVG(x) AS m, COUNT(x) AS n FROM visits GROUP BY g", rows.groupby("g").x
+    exact = answer(data, sql)
+    assert exact.m[:3].tolist() == pytest.approx(truth.mean().tolist(), rel=1e-4)
+    assert exact.n.tolist() == [*truth.count(), 0]
+    tables = pd.concat(answer(data, sql, epsilon=1, seed=seed) for seed in range(5))
+    full, truths = tables.drop(3), np.tile(truth.mean(), 5)
+    assert ((full.m - truths) ** 2).mean() ** 0.5 < 3  # a tenth of the mean
+    assert ((full.m_low <= truths) & (truths <= full.m_high)).all()
+    assert tables.m_high[3].max() == bounds.get("max", np.inf)  # the empty group
+
+
+def test_too_few_units_for_a_search_are_noted(unbounded):
+    sql = "SELECT COUNT(*), AVG(x) FROM visits"
+    few, many = (dp.releases.query(unbounded, sql, epsilon=e, seed=0) for e in (0.01, 1))
+    assert "Few units" in str(few.record["notes"])
+    assert few.table.avg_x_high[0] == np.inf
+    assert "Few units" not in str(many.record["notes"])
+
+
 def test_max_rows_takes_the_place_of_the_search(unbounded):
     sql = "SELECT COUNT(*) FROM visits"
     record = dp.releases.query(unbounded, sql, epsilon=1, max_rows=7).record
