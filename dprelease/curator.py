@@ -1,8 +1,10 @@
 """The ledger as users hold it. Modules that load numpy are imported only where they are used."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dprelease.accounting import Budget
@@ -21,11 +23,12 @@ from dprelease.ledger.evidence import Evidence
 from dprelease.ledger.history import (
     PUBLISHED_EXACT,
     find_charge,
+    outcome_of,
     summary_of,
     unfinished_charges,
     with_outcomes,
 )
-from dprelease.ledger.status import repeats, status
+from dprelease.ledger.status import repeats, some, status
 from dprelease.ledger.store import Location, Store
 from dprelease.ledger.tables import entries
 from dprelease.ledger.verify import verify_ledger
@@ -82,17 +85,37 @@ class Ledger:
         schema: "Schema | None" = None,
         budget: Budget | None = None,
         corrected: bool = False,
+        finish: bool = True,
     ) -> "Dataset":
         """Move to newer rows, a newer schema or another limit. What was spent stays spent.
 
         Unless only `budget` is given, this makes a new version, whether or not any row differs.
         `corrected` says that `append_only` data has late, corrected or removed rows, so that later
         spends add to earlier ones.
+
+        If the newer rows are not in the registered file, and that is still there, interrupted
+        releases are first finished on it. `finish=False` leaves them.
         """
         from dprelease.dataset import Dataset
         from dprelease.runtime.registration import update
 
+        if finish:
+            self.finish_before_update(name, data)
+        if finish and self.unfinished(name):
+            terms: dict[str, Any] = {"schema": schema, "budget": budget, "corrected": corrected}
+            if at_stake := self.update_effects(name, data, **terms).unfinished:
+                warnings.warn(
+                    f"For the curator only: this update may forfeit the paid, unfinished releases "
+                    f"{some(at_stake)}. Try `resume` on each.",
+                    stacklevel=2,
+                )
         return Dataset(update(self._store, name, data, schema, budget, corrected=bool(corrected)))
+
+    def finish_before_update(self, name: str, data: Any) -> list["Release"]:
+        """The first step of `update`: the interrupted releases that it finishes."""
+        from dprelease.runtime.resuming import before_update
+
+        return before_update(self.dataset(name), data) if data is not None else []
 
     def update_effects(
         self,
@@ -193,6 +216,45 @@ class Ledger:
         with self._store.reading() as connection:
             return fetch(connection, find_charge(connection, entry), replayed=True)
 
+    def resume(
+        self,
+        entry: str | int,
+        *,
+        data: "Dataset | None" = None,
+        call: Callable[[], object] | None = None,
+        restart: bool = False,
+    ) -> "Release":
+        """Finish a release that was paid for and interrupted, at no cost, and return it.
+
+        What it had drawn is replayed. `data` is its data set, if that was registered from memory.
+        `call` makes the release again, where the ledger cannot: `lambda: model.fit(X, y)`. With
+        `restart`, one whose rows were replaced spends what it never drew on the present rows.
+        """
+        from dprelease.dataset import Dataset
+        from dprelease.runtime import resuming
+
+        with self._store.reading() as connection:
+            charge = find_charge(connection, entry)
+            settled = "status" in charge or outcome_of(connection, charge)
+        if settled:
+            return self.show(entry)
+        resuming.check_resumable(charge)
+        snapshot = (data or self.dataset(charge["dataset"])).snapshot
+        if (snapshot.store.address, snapshot.name) != (self._store.address, charge["dataset"]):
+            raise InputError(f"That release is of {charge['dataset']!r} in {self.location}.")
+        if restart:
+            resuming.restart(snapshot, charge)
+        if call is None:
+            return resuming.from_ledger(Dataset(snapshot), charge)
+        resuming.by_repeating(self._store, charge, call)
+        return self.show(entry)
+
+    def write_files(self, release: "Release") -> list[Path]:
+        """Write a release where its command or plan was going to, unless a newer file is there."""
+        from dprelease.runtime.resuming import write_files
+
+        return write_files(self._store, release)
+
     def derive(self, release: "Release", step: str, **options: Any) -> "Release":
         """Derive a table from a stored release at no cost, in a way that `match` can repeat.
 
@@ -203,7 +265,7 @@ class Ledger:
         return derive(self._store, release, step, **options)
 
     def measurements(self, entry: str | int) -> list[dict[str, Any]]:
-        """The noisy answers that a named release bought, finished or not, at no cost.
+        """The noisy answers that a release bought, finished or not, at no cost.
 
         Each has its `answer`, and the `kind` and `mechanism` of the measurement, which are None
         where version 0.1.0 stored it.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -16,13 +15,14 @@ from dprelease.engines.base import Engine, Findings
 from dprelease.engines.selection import unit_sizes
 from dprelease.errors import InputError
 from dprelease.ledger import accounts, chain, external
-from dprelease.ledger.status import float_at_most
-from dprelease.mechanisms.cost import Cost, exact, exact_text
+from dprelease.ledger.history import charge_called
+from dprelease.mechanisms.cost import Cost, exact
 from dprelease.predicate import Predicate, parse_predicate
 from dprelease.release import Procedure, Terms
 from dprelease.release.procedure import R
 from dprelease.release.public_input import PublicInput
-from dprelease.runtime import gate, spending
+from dprelease.release.terms import Remaining as Remaining
+from dprelease.runtime import gate, resuming, spending
 from dprelease.runtime.found_bound import with_found_bound, with_given_bound
 from dprelease.runtime.order import Order, plain
 from dprelease.runtime.scope import AUTO, Limit, Scope
@@ -30,20 +30,6 @@ from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema
 from dprelease.schema.relations import relations
 from dprelease.schema.values import decode
-
-
-class Remaining(Fraction):
-    """An exact amount that can be passed on as `epsilon=`."""
-
-    @property
-    def epsilon(self) -> float:
-        """The same as a float, rounded down."""
-        return float_at_most(self)
-
-    def __repr__(self) -> str:
-        return exact_text(Fraction(self))
-
-    __str__ = __repr__
 
 
 class Dataset:
@@ -103,7 +89,7 @@ class Dataset:
         if not isinstance(predicate, Predicate):
             self.schema.require_one_table()
             predicate = parse_predicate(predicate, self.schema)
-        return Dataset(self.snapshot, self.predicate & predicate, self.scope)
+        return type(self)(self.snapshot, self.predicate & predicate, self.scope)
 
     def table(self, name: str) -> "Dataset":
         """One of several linked tables, with the columns of its ancestors; or a view."""
@@ -138,11 +124,23 @@ class Dataset:
         A function is given these rows as one table with a `max_rows`. If that must be paid for,
         it is called once to check the request, and again with the bound that was found.
         """
+        terms = self.as_first_asked(resuming.as_repeated(terms))
         procedure = plan if isinstance(plan, Procedure) else self._procedure(plan)
         order = Order(self.snapshot, self.predicate, procedure, terms, self.scope)
         if terms.get("dry_run"):
             return self._preview(order)
         return cast(R, spending.fulfil(self.snapshot.store, [order])[0])
+
+    def as_first_asked(self, terms: Terms) -> Terms:
+        """A repeat that asks for all that remains means what remained the first time."""
+        if not isinstance(terms.get("epsilon"), Remaining):
+            return terms
+        with self.snapshot.store.reading() as connection:
+            charge = charge_called(connection, terms.get("name"))
+        if charge is None or "allowance" not in charge:
+            return terms
+        spent = charge.get("all_remaining") or accounts.spend_of(charge).cost.epsilon
+        return {**terms, "epsilon": Remaining(exact(spent))} if spent else terms
 
     def _preview(self, order: Order[R]) -> R:
         return spending.preview(order)

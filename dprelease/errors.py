@@ -11,6 +11,7 @@ __all__ = [
     "LedgerError",
     "MeterError",
     "NameTaken",
+    "OutOfRoom",
     "PrivacyWarning",
     "ReleaseLost",
     "SchemaError",
@@ -36,6 +37,10 @@ class LedgerError(Error):
 
 class VerificationFailed(LedgerError):
     """The ledger's entries, totals or stored outputs are not what was written."""
+
+
+class OutOfRoom(Error):
+    """There is not enough temporary disk space to hold the rows."""
 
 
 class ReleaseLost(Error):

@@ -16,6 +16,7 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -106,6 +107,8 @@ def check_distinct(paths: Iterable[Path | None]) -> None:
 def write_whole(path: Path, content: bytes | Iterable[bytes], *, private: bool = False) -> None:
     """Replace `path` in one step. A `private` file is readable by its owner alone."""
     check_target(path)
+    if not private and isinstance(content, bytes) and _renewed(path, content):
+        return
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         partial.touch(0o600 if private else 0o666, exist_ok=False)
@@ -119,6 +122,15 @@ def write_whole(path: Path, content: bytes | Iterable[bytes], *, private: bool =
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _renewed(path: Path, content: bytes) -> bool:
+    """A file that already has this content needs only a new date, and no wait for the disk."""
+    with suppress(OSError):
+        if path.lstat().st_size == len(content) and path.read_bytes() == content:
+            os.utime(path)
+            return True
+    return False
 
 
 def _identity(path: str | Path) -> Identity | None:
@@ -137,12 +149,12 @@ def _check_not_both(running: _Job, identity: Identity) -> None:
 
 def _known_as(path: Path) -> str | None:
     identity = _identity(path)
-    places = {Path(os.path.realpath(path)), Path(os.path.realpath(path.parent), path.name)}
-    within = [
-        (_identity(folder), place.relative_to(folder))
-        for place in places
-        for folder in place.parents
-    ]
+
+    @cache
+    def within() -> list[tuple[Identity | None, Path]]:
+        places = {Path(os.path.realpath(path)), Path(os.path.realpath(path.parent), path.name)}
+        return [(_identity(f), place.relative_to(f)) for place in places for f in place.parents]
+
     for ledger, known in list(_known.items()):
         if os.path.isabs(ledger) and not os.path.exists(ledger):
             _known.pop(ledger, None)
@@ -157,7 +169,7 @@ def _known_as(path: Path) -> str | None:
                     return f"a schema, earlier data or another input of {dataset!r}"
             elif found and found == identity:
                 return f"the data of {dataset!r}"
-            elif any(_is_part(rest) for folder, rest in within if folder and folder == found):
+            elif os.path.isdir(source) and any(_is_part(r) for f, r in within() if f == found):
                 return f"a part of the data of {dataset!r}"
             elif role != "data" and _is_second_file(Path(source), path):
                 return f"named like a table of {dataset!r}"

@@ -48,7 +48,9 @@ def parquet_of_batches(batches: Iterable[pd.DataFrame]) -> Iterator[bytes]:
 
 
 def from_parquet(stored: bytes) -> pd.DataFrame:
-    return pyarrow.parquet.ParquetFile(pa.BufferReader(stored)).read().to_pandas()
+    large = len(stored) > 2**20  # threads take longer to start than a small table takes to read
+    table = pyarrow.parquet.ParquetFile(pa.BufferReader(stored)).read(use_threads=large)
+    return table.to_pandas(use_threads=large)
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

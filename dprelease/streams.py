@@ -96,7 +96,7 @@ class PaidStream:
                 earlier = spending.earlier_charges(connection, [order]).get(order)
             if earlier is not None and earlier.get("status") != STREAM:
                 raise NameTaken(f"{order.name!r} was released in one go, and is not a stream.")
-            facts = {
+            facts: dict[str, Any] = {
                 "status": STREAM,
                 "horizon": horizon,
                 "columns": list(order.plan.columns),

@@ -157,6 +157,9 @@ class ValueCommand(ValueRequest):
                 raise
             raise Error(f"The model or scorer failed: {error}") from None
 
+    def writes_release(self) -> bool:
+        return self.by is not None
+
     def remarks(self, release: Release) -> list[str]:
         said = []
         if release.record.get("converged") is False:
@@ -220,7 +223,7 @@ def owner_values(
 
 def _exact(data: Dataset, study: Study, terms: Terms) -> PrivateValues:
     unused = [key for key, given in terms.items() if given is not None and given is not False]
-    if unused := [key for key in unused if key not in ("purpose", "progress")]:
+    if unused := [key for key in unused if key not in ("purpose", "progress", "call")]:
         raise InputError(f"Exact values are not charged or stored, so take no {unused[0]}.")
     players = f"each {study.groups.name}" if study.groups else "each row"
     entry = data.note(

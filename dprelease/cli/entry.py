@@ -5,13 +5,15 @@ import pkgutil
 import warnings
 from collections.abc import Sequence
 
+from dprelease import scratch, stopping
 from dprelease.cli import commands
 from dprelease.cli.app import app
 from dprelease.cli.console import escape_what_cannot_be_encoded, say
 from dprelease.errors import BudgetExceeded, Error, InputError, PrivacyWarning, VerificationFailed
 from dprelease.files import job
+from dprelease.runtime import receipts
 
-FAILED, BAD_INPUT, REFUSED, NOT_VERIFIED = 1, 2, 3, 4
+FAILED, BAD_INPUT, REFUSED, NOT_VERIFIED, INTERRUPTED = 1, 2, 3, 4, 130
 _STATUS = {InputError: BAD_INPUT, BudgetExceeded: REFUSED, VerificationFailed: NOT_VERIFIED}
 
 
@@ -19,15 +21,34 @@ def main(arguments: Sequence[str] | None = None) -> int:
     escape_what_cannot_be_encoded()
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
-    with warnings.catch_warnings(), job():
+    scratch.remove_abandoned()
+    with warnings.catch_warnings(), job(), stopping.orderly():
         warnings.simplefilter("default", PrivacyWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
-            app(args=arguments, prog_name="dprelease")
-        except SystemExit as stop:
-            return int(stop.code or 0)
-        except Error as error:
-            status = next((n for kind, n in _STATUS.items() if isinstance(error, kind)), FAILED)
-            say(f"{'Refused' if status == REFUSED else 'Error'}: {error}")
+            with receipts.kept():
+                app(args=arguments, prog_name="dprelease")
+        except (SystemExit, KeyboardInterrupt, Exception) as error:
+            if (status := _reported(error)) is None:
+                raise
+            for note in stopping.notes_on(error) if status else ():
+                say(note)
             return status
     return 0
+
+
+def _reported(error: BaseException) -> int | None:
+    """Say what happened, and give the exit status. None leaves it to a traceback."""
+    if any(isinstance(each, KeyboardInterrupt) for each in stopping.behind(error)):
+        say("Interrupted.")
+        return INTERRUPTED
+    if isinstance(error, SystemExit):
+        return int(error.code or 0)
+    if isinstance(error, MemoryError):
+        say("Error: There is not enough memory.")
+        return FAILED
+    if not isinstance(error, Error):
+        return None
+    status = next((n for kind, n in _STATUS.items() if isinstance(error, kind)), FAILED)
+    say(f"{'Refused' if status == REFUSED else 'Error'}: {error}")
+    return status

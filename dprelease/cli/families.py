@@ -19,6 +19,7 @@ from dprelease.family.options import Option
 from dprelease.family.request import SPENDING
 from dprelease.files import PICTURE_FORMATS, check_target
 from dprelease.release import Release
+from dprelease.runtime.calls import Files, writing_to
 
 _TYPED_AS_THEY_ARE = (bool, int, float, Path)
 
@@ -62,7 +63,8 @@ def command_of(request: type[Request[Any]]) -> Callable[..., None]:
             asked = request.of(given | {"data": data, "progress": progress})
             if out:
                 asked.check_output(out)
-            release = asked.release()
+            with writing_to(Files(out, plot) if asked.writes_release() else Files()):
+                release = asked.release()
         for remark in asked.remarks(release):
             say(remark)
         deliver(release, out, plot)
@@ -84,7 +86,9 @@ def command_around(
 
         class Asked(Request[Release]):
             def release(self) -> Release:
-                return function(self.data, self.terms, **options)
+                terms = self.terms
+                del terms["call"]  # only a family's can be made again
+                return function(self.data, terms, **options)
 
             def check_output(self, path: Path) -> None:
                 check_target(path, formats)

@@ -13,7 +13,9 @@ from dprelease.family.options import Flag, Option, OptionSet, option
 from dprelease.files import check_distinct
 from dprelease.mechanisms.cost import Number
 from dprelease.metering.meter import Progress
+from dprelease.registry import FAMILIES
 from dprelease.release import Procedure, Release, Terms
+from dprelease.runtime.calls import Call, located
 
 T = TypeVar("T")
 SPENDING = "Spending"  # the heading of the terms in --help
@@ -81,6 +83,13 @@ class Request(OptionSet, Generic[T]):
             return {**given, "data": data.bounded(given["max_rows"])}
         return given
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_first_asked(cls, given: Any) -> Any:
+        given = {key: part for key, part in given.items() if key != "call"}  # of another's `terms`
+        data = given.get("data")
+        return data.as_first_asked(given) if isinstance(data, Dataset) else given
+
     def procedure(self) -> Procedure[Any]:
         """Check the options against the schema, and say what to run. Whatever can fail, fails
         here: before the charge, which is never refunded.
@@ -109,6 +118,10 @@ class Request(OptionSet, Generic[T]):
         """The same for a further table that the command derives from the result."""
         Release.check_output(path)
 
+    def writes_release(self) -> bool:
+        """Whether --out gets the stored release, so that `resume` may write it there."""
+        return True
+
     def remarks(self, release: Release) -> list[str]:
         """What the command should tell the user besides the release's own notes."""
         return []
@@ -125,8 +138,31 @@ class Request(OptionSet, Generic[T]):
     @property
     def terms(self) -> Terms:
         keys = [key for key in Request.model_fields if key not in ("data", "max_rows")]
-        given = {key: getattr(self, key) for key in keys}
+        given = {key: getattr(self, key) for key in keys} | {"call": self._call}
         return cast(Terms, {key: value for key, value in given.items() if value is not None})
+
+    def _call(self) -> Call | None:
+        """As the family's function would be called. None for a request of no family."""
+        homes = {(f"{f.package}.request", f.request_class): f for f in FAMILIES.values()}
+        bases = ((base.__module__, base.__name__) for base in type(self).__mro__)
+        if (family := next(filter(None, map(homes.get, bases)), None)) is None:
+            return None
+        options = {
+            key: located(getattr(self, key), Path.cwd())
+            if Option.of(field).is_file
+            else getattr(self, key)
+            for key, field in family.request.kept_fields().items()
+            if key in self.model_fields_set
+        }
+        data = self.data
+        return Call(family.name, data.table_name, data.max_rows, data.predicate.text, options, [])
+
+    @classmethod
+    def kept_fields(cls) -> dict[str, FieldInfo]:
+        """Those that the ledger keeps for `resume`. What a plan may not say can name a person."""
+        terms = ("epsilon", "delta", "rho", "allocation", "seed")
+        own = {key: field for key, field in cls.options().items() if Option.of(field).in_plans}
+        return own | {key: Request.model_fields[key] for key in terms}
 
     def parameters(self, **resolved: Any) -> dict[str, Any]:
         """What the record says was asked, which is also the fingerprint that a name is held to.

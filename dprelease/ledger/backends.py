@@ -1,12 +1,13 @@
 """What differs between SQLite and PostgreSQL: addresses, transactions and locks."""
 
+import hashlib
 import os
 import secrets
 import sqlite3
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -57,12 +58,24 @@ class SQLite:
     def check_locks(self) -> None:
         """A file's lock lasts as long as its process."""
 
+    def allow_idling(self, connection: sa.Connection) -> None:
+        """A file has no timeouts."""
+
+    def _lock_file(self, name: str) -> Path:
+        if name.isdecimal():  # where all who can write the ledger can, whoever made the folder
+            return self._path.with_name(f".{self._path.name}.{int(name)}.lock")
+        return self._path.with_name(self._path.name + ".locks") / _key(name).hex()
+
+    def discard_lock(self, name: str) -> None:
+        with suppress(OSError):
+            self._lock_file(name).unlink()
+
     @contextmanager
-    def lock(self, key: bytes) -> Iterator[None]:
+    def lock(self, name: str) -> Iterator[None]:
         from filelock import FileLock
 
-        lock = FileLock(self._path.with_name(self._path.name + ".locks") / key.hex())
         try:
+            lock = FileLock(self._lock_file(name), mode=self._path.stat().st_mode & 0o666 | 0o600)
             lock.acquire()
         except OSError as error:
             raise LedgerError(f"Cannot write beside {self.label}: {error.strerror}.") from None
@@ -78,7 +91,7 @@ class Memory(SQLite):
     def __init__(self) -> None:
         self.label = MEMORY
         self.address = f"file:/{secrets.token_hex(16)}?vfs=memdb"
-        self._locks: dict[bytes, threading.Lock] = {}
+        self._locks: dict[str, threading.Lock] = {}
         keeper = sqlite3.connect(self.address, uri=True, check_same_thread=False)
         weakref.finalize(self, keeper.close)
         self.engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
@@ -86,9 +99,12 @@ class Memory(SQLite):
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self.address, uri=True, timeout=WAIT_SECONDS, isolation_level=None)
 
+    def discard_lock(self, name: str) -> None:
+        self._locks.pop(name, None)
+
     @contextmanager
-    def lock(self, key: bytes) -> Iterator[None]:
-        with self._locks.setdefault(key, threading.Lock()):
+    def lock(self, name: str) -> Iterator[None]:
+        with self._locks.setdefault(name, threading.Lock()):
             yield
 
 
@@ -134,22 +150,36 @@ class Postgres:
                     "Run the same command again: what was paid for is not paid again."
                 )
 
+    def allow_idling(self, connection: sa.Connection) -> None:
+        with connection.begin():
+            _turn_off(connection, "idle_session_timeout")
+
+    def discard_lock(self, name: str) -> None:
+        """An advisory lock leaves nothing behind."""
+
     @contextmanager
-    def lock(self, key: bytes) -> Iterator[None]:
+    def lock(self, name: str) -> Iterator[None]:
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as session:
             # This session waits its turn, and then idles for as long as the release takes.
-            session.exec_driver_sql(
-                "SELECT set_config(name, '0', false) FROM pg_catalog.pg_settings WHERE name IN "
-                "('idle_session_timeout', 'lock_timeout', 'statement_timeout', "
-                "'transaction_timeout')"
-            )
-            number = sa.literal(int.from_bytes(key, signed=True), sa.BigInteger)
+            timeouts = "idle_session", "lock", "statement", "transaction"
+            _turn_off(session, *(f"{each}_timeout" for each in timeouts))
+            number = sa.literal(int.from_bytes(_key(name), signed=True), sa.BigInteger)
             session.execute(sa.select(sa.func.pg_advisory_lock(number)))
             token = _holding.set((*_holding.get(), (self.address, session)))
             try:
                 yield
             finally:
                 _holding.reset(token)
+
+
+def _key(name: str) -> bytes:
+    return hashlib.sha256(name.encode()).digest()[:8]
+
+
+def _turn_off(session: sa.Connection, *settings: str) -> None:
+    """Those of them that this version of the server has."""
+    query = "SELECT set_config(name, '0', false) FROM pg_catalog.pg_settings WHERE name = ANY(:all)"
+    session.execute(sa.text(query), {"all": list(settings)})
 
 
 def _is_alive(session: sa.Connection) -> bool:

@@ -4,6 +4,7 @@ import getpass
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,6 +18,7 @@ Entry = dict[str, Any]
 START = "0" * 64
 MAX_NAME = 200
 MAX_TEXT = 10_000
+_AT_ONCE = 500  # within any database's limit on the parameters of a statement
 
 
 def append(connection: sa.Connection, dataset: str, kind: str, facts: dict[str, Any]) -> Entry:
@@ -48,6 +50,12 @@ def select(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> li
     """The matching entries, oldest first."""
     query = sa.select(entries).where(*conditions).order_by(entries.c.number)
     return [_read(row) for row in connection.execute(query)]
+
+
+def among(connection: sa.Connection, column: sa.Column[Any], values: Sequence[Any]) -> list[Entry]:
+    """The entries with any of these values, however many they are."""
+    parts = (values[start : start + _AT_ONCE] for start in range(0, len(values), _AT_ONCE))
+    return [entry for part in parts for entry in select(connection, column.in_(part))]
 
 
 def latest(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> Entry | None:

@@ -26,20 +26,32 @@ _RECORDED_IF_ANY = ("table", "max_rows", "public_inputs", "weight", "joint")
 def find_charge(connection: sa.Connection, entry: str | int) -> Entry:
     """The charge with this name or number. The number of its result will do."""
     text = str(entry).strip()
+    if (found := charge_called(connection, text)) is None:
+        raise InputError(f"The ledger has no release {text!r}. `dprelease audit` lists them.")
+    return found
+
+
+def charge_called(connection: sa.Connection, name: object) -> Entry | None:
+    """`find_charge` for a release's `name` as it was given, which may be none or unknown."""
+    if not isinstance(name, str) or not (text := name.strip()).isprintable():
+        return None
     by_number = text.isdecimal() and len(text) < 10
     found = chain.latest(
         connection, entries.c.number == int(text) if by_number else entries.c.name == text
     )
     if found is not None and found.get("charge"):
-        return find_charge(connection, found["charge"])
-    if found is None or found["kind"] != "charge":
-        raise InputError(f"The ledger has no release {text!r}. `dprelease audit` lists them.")
-    return found
+        return charge_called(connection, str(found["charge"]))
+    return found if found and found["kind"] == "charge" else None
 
 
 def outcome_of(connection: sa.Connection, charge: Entry) -> Entry | None:
-    following = chain.select(connection, entries.c.charge == charge["number"])
-    return next((entry for entry in following if entry["kind"] in OUTCOMES), None)
+    return outcomes_of(connection, [charge]).get(charge["number"])
+
+
+def outcomes_of(connection: sa.Connection, charges: list[Entry]) -> dict[int, Entry]:
+    """By the number of their charge."""
+    following = chain.among(connection, entries.c.charge, [charge["number"] for charge in charges])
+    return {entry["charge"]: entry for entry in following if entry["kind"] in OUTCOMES}
 
 
 def open_charges(connection: sa.Connection, dataset: str) -> list[Entry]:
@@ -66,9 +78,14 @@ def is_journalled(charge: Entry) -> bool:
     return bool(charge.get("name") or charge.get("journalled"))
 
 
+def key_of(charge: Entry) -> str:
+    """What a retry gives as its name, and locks: the name, or else the entry's number."""
+    return str(charge.get("name") or charge["number"])
+
+
 def label_of(charge: Entry) -> str:
-    """How a sentence refers to a release."""
-    return repr(charge["name"]) if charge.get("name") else f"entry {charge['number']}"
+    """What follows the word "release" in a sentence."""
+    return repr(charge["name"]) if charge.get("name") else str(charge["number"])
 
 
 def summary_of(charge: Entry) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """The database under a ledger: transactions and locks, on SQLite or PostgreSQL."""
 
-import hashlib
 import os
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -18,9 +19,18 @@ from dprelease.ledger.closure import Closure
 
 Location = str | os.PathLike[str]
 
+_open: ContextVar[tuple[str, object, sa.Connection | None]] = ContextVar(
+    "open", default=("", None, None)
+)
+
+
+def _thread() -> object:
+    """A context is inherited by a forked process, and can be copied to another thread."""
+    return os.getpid(), threading.get_ident()
+
 
 class Store:
-    """Holds no connection between transactions, so it is safe across threads and forks."""
+    """Holds no connection between calls, so it is safe across threads and forks."""
 
     def __init__(self, location: Location, *, create: bool) -> None:
         is_url = isinstance(location, str) and "://" in location
@@ -64,7 +74,7 @@ class Store:
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """One consistent view."""
-        with self._errors(), self._backend.engine.begin() as connection:
+        with self._transaction() as connection:
             connection.exec_driver_sql(self._backend.begin_reading)
             yield connection
 
@@ -84,17 +94,49 @@ class Store:
     @contextmanager
     def exclusively(self) -> Iterator[sa.Connection]:
         """The only writer. All of it is on disk when the block ends, or none of it."""
-        with self._errors(), self._backend.engine.begin() as connection:
+        with self._transaction() as connection:
             for statement in self._backend.begin_writing:
                 connection.exec_driver_sql(statement)
             yield connection
             self._backend.check_locks()
 
     @contextmanager
+    def staying_open(self) -> Iterator[None]:
+        """Within the block this thread reuses one connection, since every draw is a transaction."""
+        with self._errors():
+            connection = self._backend.engine.connect()
+        try:
+            with self._errors():
+                self._backend.allow_idling(connection)
+            token = _open.set((self.address, _thread(), connection))
+            try:
+                yield
+            finally:
+                _open.reset(token)
+        finally:
+            connection.close()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
+        address, thread, kept = _open.get()
+        ours = (address, thread) == (self.address, _thread())
+        with self._errors():
+            if kept and ours and not kept.in_transaction():
+                with kept.begin():
+                    yield kept
+            else:
+                with self._backend.engine.begin() as connection:
+                    yield connection
+
+    @contextmanager
     def holding(self, name: str) -> Iterator[None]:
         """Wait to be the only process at work on `name`. A process that dies lets go."""
-        with self._errors(), self._backend.lock(hashlib.sha256(name.encode()).digest()[:8]):
+        with self._errors(), self._backend.lock(name):
             yield
+
+    def discard_lock(self, name: str) -> None:
+        """Once its release has an outcome, it does not matter how many hold `name`."""
+        self._backend.discard_lock(name)
 
     def _format(self, connection: sa.Connection) -> int | None:
         names = sa.inspect(connection).get_table_names()

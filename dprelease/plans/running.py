@@ -1,11 +1,11 @@
 """Pricing, rehearsing and running a plan."""
 
 import re
-import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -14,19 +14,30 @@ import pandas as pd
 
 from dprelease.curator import Ledger
 from dprelease.dataset import Dataset
-from dprelease.errors import InputError
+from dprelease.errors import InputError, PrivacyWarning
 from dprelease.files import PICTURE_FORMATS, check_distinct, check_target, job
+from dprelease.ledger.backends import MEMORY
 from dprelease.mechanisms.cost import exact
 from dprelease.plans.document import Document, PlanSource, Step, load
 from dprelease.plans.families import bind
+from dprelease.plans.finished import step_keys, stored_releases
 from dprelease.plans.made_up import made_up
 from dprelease.plans.pricing import PlanCost, priced
 from dprelease.predicate import Predicate
 from dprelease.release import Release
 from dprelease.release.procedure import R
+from dprelease.runtime import receipts
+from dprelease.runtime.calls import Files
 from dprelease.runtime.order import Order
 from dprelease.runtime.public_tables import table_alone
-from dprelease.runtime.spending import by_account, earlier_charges, order_of, previews
+from dprelease.runtime.spending import (
+    by_account,
+    earlier_charges,
+    fulfil,
+    order_of,
+    previews,
+    remaining_after,
+)
 from dprelease.schema import Schema
 from dprelease.schema.times import Period, span
 
@@ -65,14 +76,34 @@ def run(
     >>> plans.run(ledger, "monthly.yaml", period="2024-03")
     """
     document, folder = load(plan)
-    dry_runs, _ = _dry_runs(document, folder, period, _opener(ledger, document, data))
-    files = _files(document, folder, period, dry_runs)
-    released = ledger.release_all(dry_runs)
-    for release, (out, plot) in zip(released, files, strict=True):
-        if out:
-            release.save(out)
-        if plot:
-            release.plot(plot)
+    if data is not None and data.snapshot.store.address != ledger._store.address:
+        raise InputError(f"That data set is not of the ledger {ledger.location}.")
+    dataset = _opener(ledger, document, data)
+    failures: list[InputError] = []
+
+    def write(files: Files | None, release: Release) -> None:
+        out, plot = files or Files()
+        try:
+            if out:
+                release.save(out)
+            if plot:
+                release.plot(plot)
+        except InputError as error:  # the later steps are paid for, so they go on
+            failures.append(error)
+
+    with receipts.kept():
+        if released := stored_releases(ledger._store, step_keys(document, period, dataset)):
+            files = [_files(step, folder, period) for step in document.steps]
+            steps = list(zip(files, released, strict=True))
+            check_distinct(path for step in steps for path in _targets(*step))
+            for step in steps:
+                write(*step)
+        else:
+            orders, _ = _orders(document, folder, period, dataset)
+            _check_files(document, orders)
+            released = fulfil(ledger._store, orders, lambda order, made: write(order.files, made))
+        for failure in failures:
+            raise InputError(f"{failure} Run the plan again to write its files, at no cost.")
     return released
 
 
@@ -94,11 +125,10 @@ def price(ledger: Ledger, plan: PlanSource, *, period: str | None = None) -> Pri
     >>> plans.price(ledger, "monthly.yaml").remaining
     """
     document, folder = load(plan)
-    dry_runs, costs = _dry_runs(document, folder, period, _opener(ledger, document, None))
-    _files(document, folder, period, dry_runs)
-    remaining = ledger.remaining_after(dry_runs)
-    orders = [order_of(dry_run) for dry_run in dry_runs]
-    return Price(previews(orders[0].snapshot.store, orders), remaining, costs)
+    orders, costs = _orders(document, folder, period, _opener(ledger, document, None))
+    _check_files(document, orders)
+    remaining = remaining_after(ledger._store, orders)
+    return Price(previews(ledger._store, orders), remaining, costs)
 
 
 def rehearse(
@@ -127,20 +157,20 @@ def rehearse(
         tables = [table_alone(rows, planned.schema, name) for name in planned.schema.links]
         for table in tables or [rows]:
             planned.public_input(table, "rehearsal set")
-    with tempfile.TemporaryDirectory() as scratch_folder:
-        scratch = Ledger(Path(scratch_folder) / "rehearsal.db")
-        stand_ins = {}
-        for name in {step.dataset or document.dataset for step in document.steps}:
-            real = ledger.dataset(name)
-            given = rows is not None and name == document.dataset
-            source = (rows, real.schema) if given else _made_up(real)
-            stand_ins[name] = scratch.register(name, *source, real.budget, public=True)
-        uncapped = document.model_copy(update={"allocation": None})
-        dry_runs, _ = _dry_runs(uncapped, folder, period, stand_ins.__getitem__)
-        for dry_run in dry_runs:  # the scratch ledger knows no private data
-            for public in order_of(dry_run).plan.public_inputs:
-                planned.public_input(public.source, public.role, public.name)
-        return scratch.release_all(dry_runs)
+    with warnings.catch_warnings(action="ignore", category=PrivacyWarning):
+        scratch = Ledger(MEMORY)
+    stand_ins = {}
+    for name in {step.dataset or document.dataset for step in document.steps}:
+        real = ledger.dataset(name)
+        given = rows is not None and name == document.dataset
+        source = (rows, real.schema) if given else _made_up(real)
+        stand_ins[name] = scratch.register(name, *source, real.budget, public=True)
+    uncapped = document.model_copy(update={"allocation": None})
+    orders, _ = _orders(uncapped, folder, period, stand_ins.__getitem__)
+    for order in orders:  # the scratch ledger knows no private data
+        for public in order.plan.public_inputs:
+            planned.public_input(public.source, public.role, public.name)
+    return fulfil(scratch._store, orders)
 
 
 def _made_up(data: Dataset) -> tuple[Any, Schema]:
@@ -156,9 +186,9 @@ def _opener(ledger: Ledger, document: Document, data: Dataset | None) -> Callabl
     return lambda name: opened.get(name) or opened.setdefault(name, ledger.dataset(name))
 
 
-def _dry_runs(
+def _orders(
     document: Document, folder: Path, period: str | None, dataset: Callable[[str], Dataset]
-) -> tuple[list[Release], dict[str, PlanCost]]:
+) -> tuple[list[Order[Any]], dict[str, PlanCost]]:
     orders = []
     repeats: Counter[str] = Counter()
 
@@ -178,11 +208,14 @@ def _dry_runs(
         )
 
     seen: dict[object, Release] = {}
+    keys = step_keys(document, period, dataset)
     for index, (step, amounts) in enumerate(zip(document.steps, document.amounts(), strict=True)):
         with _blaming(index, step):
             if (request := step.request()) not in seen:
                 seen[request] = checked(step, *amounts)
-            orders.append(_named(seen[request], step.name and _filled(step.name, period), repeats))
+            name = _filled(step.name, period) if step.name else _name(seen[request], repeats)
+            files = _files(step, folder, period)
+            orders.append(order_of(seen[request]).as_step(name, files, keys[index]))
     sharing = {o: step.epsilon is None for o, step in zip(orders, document.steps, strict=True)}
     repriced: dict[Order[Any], Order[Any]] = {}
     costs = {}
@@ -196,7 +229,7 @@ def _dry_runs(
         )
         repriced |= zip(wanted, changed, strict=True)
     document.check_covers(sum(cost.epsilon for cost in costs.values()))
-    return [_sketch(repriced.get(order, order)) for order in orders], costs
+    return [repriced.get(order, order) for order in orders], costs
 
 
 class _Unpriced(Dataset):
@@ -210,44 +243,39 @@ def _sketch(order: Order[R]) -> R:
     return order.plan.result(_NO_ROWS, order.facts(), order.schema, order=order)
 
 
-def _named(dry_run: Release, name: str | None, repeats: Counter[str]) -> Order[Any]:
+def _name(dry_run: Release, repeats: Counter[str]) -> str:
     """By default a step is named after its request, so that no edit elsewhere changes its name."""
-    order = order_of(dry_run)
-    if not name:
-        name = f"{dry_run.family}-{dry_run.record['request'][:12]}"
-        repeats[name] += 1
-        name += f"-{repeats[name]}" * (repeats[name] > 1)
-    return replace(order, terms={**order.terms, "name": name})
+    name = f"{dry_run.family}-{order_of(dry_run).facts()['request'][:12]}"
+    repeats[name] += 1
+    return name + f"-{repeats[name]}" * (repeats[name] > 1)
 
 
-def _files(
-    document: Document, folder: Path, period: str | None, dry_runs: list[Release]
-) -> list[tuple[Path | None, Path | None]]:
-    """Where each step's table and picture go, checked before anything is spent."""
+def _files(step: Step, folder: Path, period: str | None) -> Files:
+    return Files(*(path and folder / _filled(str(path), period) for path in (step.out, step.plot)))
+
+
+def _targets(files: Files, release: Release) -> list[Path]:
+    return [*(release.targets(files.out) if files.out else ()), *filter(None, [files.plot])]
+
+
+def _check_files(document: Document, orders: list[Order[Any]]) -> None:
+    """Refuse where a step's table or picture goes, before anything is spent."""
     every: list[Path] = []
-
-    def located(path: Path | None) -> Path | None:
-        return path and folder / _filled(str(path), period)
-
-    files = []
-    for index, (step, dry_run) in enumerate(zip(document.steps, dry_runs, strict=True)):
+    for index, (step, order) in enumerate(zip(document.steps, orders, strict=True)):
         with _blaming(index, step):
-            if step.plot and not dry_run.has_picture():
+            out, plot = files = order.files or Files()
+            if plot and not order.plan.result.has_picture():
                 raise InputError("This kind of release has no picture. Leave out `plot`.")
-            out, plot, written = located(step.out), located(step.plot), []
             if out:
-                dry_run.check_output(out)
-                written += dry_run.targets(out)
+                order.plan.result.check_output(out)
             if plot:
                 check_target(plot, PICTURE_FORMATS)
-                written.append(plot)
+            written = _targets(files, _sketch(order))
             for path in written:
                 if path.parent.is_dir():  # otherwise saving makes the folder
                     check_target(path)
             every += written
-            files.append((out, plot))
     check_distinct(every)
-    return files
 
 
 def _days(data: Dataset, period: str | None) -> Predicate | None:

@@ -1,12 +1,14 @@
 """The options that every spend takes, and the allowance that they buy."""
 
 import warnings
+from collections.abc import Callable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from dprelease.accounting import Budget
 from dprelease.accounting.budget import MOST_EPSILON
 from dprelease.errors import InputError, PrivacyWarning
+from dprelease.ledger.status import float_at_most
 from dprelease.mechanisms.cost import Cost, Number, exact, exact_text
 from dprelease.metering import Allowance
 from dprelease.metering.meter import Progress
@@ -17,6 +19,20 @@ if TYPE_CHECKING:
 LARGE_EPSILON = 10
 LEAST_EPSILON = Fraction(1, 10**9)
 LEAST_DELTA = Fraction(1, 10**100)
+
+
+class Remaining(Fraction):
+    """An exact amount that can be passed on as `epsilon=`."""
+
+    @property
+    def epsilon(self) -> float:
+        """The same as a float, rounded down."""
+        return float_at_most(self)
+
+    def __repr__(self) -> str:
+        return exact_text(Fraction(self))
+
+    __str__ = __repr__
 
 
 class Terms(TypedDict, total=False):
@@ -31,6 +47,7 @@ class Terms(TypedDict, total=False):
     dry_run: bool  # price it and estimate its error; read no row and spend nothing
     seed: int | None  # repeatable noise, on a data set registered as public
     progress: Progress | None
+    call: Callable[[], Any] | None  # from a request: gives what `resume` needs to make it again
 
 
 def allowance_for(plan: "Procedure[Any]", terms: Terms, budget: Budget) -> Allowance:

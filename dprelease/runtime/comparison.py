@@ -11,12 +11,9 @@ from itertools import product
 import sqlalchemy as sa
 
 from dprelease.engines.base import Engine
-from dprelease.errors import ReleaseLost
-from dprelease.ledger.chain import Entry, sha256
+from dprelease.ledger.chain import sha256
 from dprelease.ledger.tables import claimed
 from dprelease.runtime.recognition import claimants
-from dprelease.runtime.schema_changes import same_schema
-from dprelease.runtime.snapshot import Snapshot, schema_at
 
 
 def note_size(connection: sa.Connection, name: str, engine: Engine) -> None:
@@ -29,45 +26,6 @@ def may_be_one_unit(connection: sa.Connection, name: str, old_rows: str, engine:
     return bool(claimants(connection, [_size_digest(name, old_rows, *size) for size in near]))
 
 
-def note_begun_on(connection: sa.Connection, charge: Entry, rows: str) -> None:
-    """Keep the digest of the rows of an unfinished release, whose version is being replaced."""
-    _note(connection, charge["dataset"], _begun_prefix(charge) + rows)
-
-
-def has_rows_of(connection: sa.Connection, charge: Entry, snapshot: Snapshot) -> bool:
-    """Whether a release can go on measuring. Raises where the answer might be one unit's doing."""
-    if charge["version"] == snapshot.profile["version"]:
-        return True
-    if (rows := _begun_on(connection, charge, snapshot)) is None:
-        return False
-    engine = snapshot.engine()
-    if rows == engine.fingerprint():
-        return True
-    if may_be_one_unit(connection, snapshot.name, rows, engine):
-        raise ReleaseLost(
-            f"{charge['name']!r} cannot be finished: the data has changed since it was begun. Its "
-            "charge stands. Bring back the earlier rows with `update`, or make a new attempt under "
-            "a new name, which pays again."
-        )
-    return False
-
-
-def goes_on(connection: sa.Connection, charge: Entry, snapshot: Snapshot) -> bool:
-    """Whether an unfinished release of an earlier version still has its rows in this one."""
-    return snapshot.has_rows(_begun_on(connection, charge, snapshot))
-
-
-def _begun_on(connection: sa.Connection, charge: Entry, snapshot: Snapshot) -> str | None:
-    """The digest of its rows, if one was kept and the schema is still the same."""
-    prefix = _begun_prefix(charge)
-    noted = connection.scalar(
-        sa.select(claimed.c.digest).where(claimed.c.digest.startswith(prefix))
-    )
-    if noted is None or not same_schema(schema_at(connection, charge), snapshot.schema):
-        return None
-    return str(noted).removeprefix(prefix)
-
-
 def _size(engine: Engine) -> tuple[int, int]:
     """Two numbers, each of which one unit changes by at most 1."""
     found, schema = engine.findings(), engine.schema
@@ -77,10 +35,6 @@ def _size(engine: Engine) -> tuple[int, int]:
 
 def _size_digest(name: str, rows: str, units: int, allowances: int) -> str:
     return "size " + sha256(f"{name} {rows} {units} {allowances}".encode())
-
-
-def _begun_prefix(charge: Entry) -> str:
-    return f"release {charge['number']} rows "
 
 
 def _note(connection: sa.Connection, name: str, digest: str) -> None:

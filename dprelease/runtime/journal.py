@@ -12,6 +12,7 @@ from dprelease.ledger.tables import journal
 from dprelease.metering import Allowance, Journal, Question
 from dprelease.metering.allowance import WHOLE, Shares
 from dprelease.packing import label_of, pack, unpack
+from dprelease.runtime import calls
 
 T = TypeVar("T")
 
@@ -60,8 +61,9 @@ class StoredJournal(Journal):
         charge: int,
         allowance: Allowance,
         *,
-        may_measure: bool,
+        may_measure: Callable[[], bool],
         bound_undrawn: Callable[[list[Any]], Shares] | None = None,
+        afresh_at: int = 0,
     ) -> None:
         self._store = store
         self._charge = charge
@@ -73,6 +75,8 @@ class StoredJournal(Journal):
         self.begun_in_format_one = bool(self._rows) and not self._rows[0].label
         last = self._rows[-1].label if self._rows else {}
         self._begin(last.get("start", 0), _shares(last["given"]) if last else _ALL)
+        if self.start < afresh_at:  # the rows before that position measured other data
+            self._begin(len(self._rows), _shares(last["undrawn"]) if last else Shares())
 
     def _begin(self, start: int, given: Shares) -> None:
         self.start = self._position = start  # the number of rows of earlier attempts
@@ -107,7 +111,7 @@ class StoredJournal(Journal):
         return Shares(*(given * (1 - drawn) for given, drawn in pairs))
 
     def _commit(self, question: Question, draw: Callable[[], Any]) -> None:
-        if not self._may_measure:
+        if question.mechanism and not self._may_measure():
             raise ReleaseLost("the data has changed since it was begun")
         label = {
             "kind": question.kind,
@@ -171,8 +175,21 @@ def measurements(connection: sa.Connection, charge: int) -> list[dict[str, Any]]
     ]
 
 
+def has_measured(connection: sa.Connection, charge: int) -> bool:
+    measured = sa.exists().where(*_answers_of(charge), journal.c.signature != _SEED)
+    return bool(connection.scalar(sa.select(measured)))
+
+
+def length(connection: sa.Connection, charge: int) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(*_answers_of(charge))) or 0
+
+
+def _answers_of(charge: int) -> tuple[sa.ColumnElement[bool], ...]:
+    return journal.c.charge == charge, journal.c.position > calls.POSITION
+
+
 def _rows(connection: sa.Connection, charge: int) -> list[Stored]:
-    rows = connection.execute(journal.select().filter_by(charge=charge).order_by("position"))
+    rows = connection.execute(journal.select().where(*_answers_of(charge)).order_by("position"))
     return [Stored(row.signature, row.answer, label_of(row.answer)) for row in rows]
 
 

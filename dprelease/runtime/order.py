@@ -3,10 +3,11 @@
 import json
 import math
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
 import numpy as np
 
@@ -24,12 +25,14 @@ from dprelease.packing import digest
 from dprelease.predicate import Predicate
 from dprelease.release.procedure import Procedure, R
 from dprelease.release.public_input import lists_in
-from dprelease.release.terms import Terms, allowance_for
+from dprelease.release.terms import Remaining, Terms, allowance_for
 from dprelease.runtime import public_tables
+from dprelease.runtime.calls import Files
 from dprelease.runtime.scope import Scope
 from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema
 
+NUMBERS_ARE_TAKEN = "A release's name cannot be a number: those belong to entries."
 MOST_NOISE = 10**13  # so that a noisy count fits in 64 bits, however a method divides its epsilon
 
 
@@ -45,6 +48,8 @@ class Order(Generic[R]):
     # A plan sets these. They stay out of the request, so that a rerun always finds its charge.
     scale: Fraction = Fraction(1)  # of epsilon
     joint: Mapping[str, str] | None = None  # the price that it shares with other steps
+    files: Files | None = None  # where it goes
+    step: str | None = None  # a digest of how it is written
 
     def __post_init__(self) -> None:
         seed = self.terms.get("seed")
@@ -62,6 +67,14 @@ class Order(Generic[R]):
         if records > (epsilon or math.inf) * MOST_NOISE:
             raise InputError("The noise would be above 1e13. Raise epsilon, or lower `max_rows`.")
         self.facts()  # every term is checked now, before any charge
+
+    def as_step(self, name: str, files: Files, key: str | None) -> Self:
+        """This order under a name, with all that was worked out for it."""
+        step = copy(self)
+        vars(step).update(terms={**self.terms, "name": name}, files=files, step=key)
+        if step.name is None:
+            raise InputError(NUMBERS_ARE_TAKEN)
+        return step
 
     @cached_property
     def schema(self) -> Schema:
@@ -81,14 +94,18 @@ class Order(Generic[R]):
             terms = {**terms, "epsilon": epsilon, "delta": delta / 2 if self.plan.keys else delta}
         return allowance_for(self.plan, terms, budget)
 
-    @cached_property
+    @property
     def name(self) -> str | None:
-        if self.terms.get("name") is None:
-            return None
-        name = checked_name(self.terms.get("name"), "a release")
-        if name.isdecimal():
-            raise InputError("A release's name cannot be a number: those belong to entries.")
-        return name
+        return None if self.key is None or self.key.isdecimal() else self.key
+
+    @property
+    def key(self) -> str | None:
+        """Its name, or the number of the entry without a name that it repeats."""
+        given = self.terms.get("name")
+        key = None if given is None else checked_name(given, "a release")
+        if key and key.isdecimal() and (len(key) > 9 or key != str(int(key))):
+            raise InputError(NUMBERS_ARE_TAKEN)
+        return key
 
     @cached_property
     def public_inputs(self) -> list[dict[str, Any]]:
@@ -126,6 +143,10 @@ class Order(Generic[R]):
 
     def facts(self) -> dict[str, Any]:
         """What the charge's entry says. `request` is a digest of all that shapes the result."""
+        return self._facts | {"name": self.name}
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
         asked = {
             "family": self.plan.result.family,
             "method": self.plan.method,
@@ -143,7 +164,6 @@ class Order(Generic[R]):
             "request": digest(
                 json.dumps([self.snapshot.name, asked, amounts, plain(seed)], sort_keys=True)
             ),
-            "name": self.name,
             "purpose": checked_text(self.terms.get("purpose"), "purpose"),
             "guarantee": self.plan.guarantee if seed is None else "none: the noise was seeded",
             "external": self.plan.external,
@@ -151,6 +171,7 @@ class Order(Generic[R]):
             "weight": self.snapshot.schema.weight,
             "allowance": allowance,
             "software": f"dprelease {__version__}",
+            **({"all_remaining": amounts[0]} if isinstance(given[0], Remaining) else {}),
             **({"joint": self.joint} if self.joint else {}),
         }
 

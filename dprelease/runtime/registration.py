@@ -20,19 +20,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dprelease.accounting import Budget, Periods, Region
-from dprelease.accounting.spend import read_group
+from dprelease.accounting import Budget
 from dprelease.errors import DataChanged, InputError, PrivacyWarning
 from dprelease.ledger import chain
 from dprelease.ledger.accounts import AccountState, find_profile, read_account
 from dprelease.ledger.chain import Entry
-from dprelease.ledger.history import open_charges
 from dprelease.ledger.store import Store
 from dprelease.predicate import impossible_rules
 from dprelease.reading.completion import completed
 from dprelease.reading.databases import file_of
 from dprelease.release.terms import warn_if_large
-from dprelease.runtime import comparison, feeds, gate
+from dprelease.runtime import comparison, feeds, gate, origins
 from dprelease.runtime.claims import Reading, source_of
 from dprelease.runtime.schema_changes import (
     check_same_unit,
@@ -40,6 +38,7 @@ from dprelease.runtime.schema_changes import (
     period_column,
     same_schema,
 )
+from dprelease.runtime.selections import has_selections
 from dprelease.runtime.snapshot import Snapshot, stored_schema
 from dprelease.runtime.views import view_schema
 from dprelease.schema import Schema
@@ -143,8 +142,8 @@ def _add_version(
     name, old = profile["dataset"], stored_schema(profile)
     schema, source = reading.schema if reading else old, source_of(connection, name)
     appended = not corrected and only_extends(old, schema)
-    for charge in () if corrected else _unfinished(connection, profile):
-        comparison.note_begun_on(connection, charge, source.row_digest)
+    for charge in () if corrected else origins.begun_on(connection, profile):
+        origins.note_rows(connection, charge, source.row_digest)
     if reading is not None:
         state = read_account(connection, name)
         same_file = reading.file_digest and reading.file_digest == source.file_digest
@@ -155,12 +154,6 @@ def _add_version(
         reading.claim(connection, profile)
     known = profile | (reading.public_facts if reading else {})
     return _record(connection, known, schema, budget, rows=True, appended=appended)
-
-
-def _unfinished(connection: sa.Connection, profile: Entry) -> list[Entry]:
-    """The named releases of this version that a retry could finish."""
-    charges = open_charges(connection, profile["dataset"])
-    return [c for c in charges if "status" not in c and c["version"] == profile["version"]]
 
 
 def _current(connection: sa.Connection, snapshot: Snapshot) -> Entry:
@@ -176,12 +169,14 @@ def _reopen(connection: sa.Connection, profile: Entry, reading: Reading) -> None
     if profile | reading.public_facts != profile:
         raise DataChanged(f"A public table of {name!r} has changed. Record that with `update`.")
     if reading.row_digest != old_rows:
-        for charge in _unfinished(connection, profile):
-            raise DataChanged(
-                f"These rows are not those on which release {charge['name']!r} was begun. "
-                "Nothing was changed. Finish it on the earlier rows, or give up the rest of it "
-                "with `update`."
-            )
+        for charge in origins.begun_on(connection, profile):
+            if charge.get("name"):
+                raise DataChanged(
+                    f"These rows are not those on which release {charge['name']!r} was begun. "
+                    "Nothing was changed. Finish it on the earlier rows with `resume`, or go on "
+                    "with `update`."
+                )
+            origins.note_rows(connection, charge, old_rows)
         _check_epoch_can_continue(connection, read_account(connection, name), reading, old_rows)
     reading.claim(connection, profile)
 
@@ -190,7 +185,7 @@ def _check_epoch_can_continue(
     connection: sa.Connection, state: AccountState, reading: Reading, old_rows: str
 ) -> None:
     """Parallel composition, and a stream's limit across steps, need old rows to stay in place."""
-    relied_on = _has_selections(state) or feeds.rely_on_history(connection, state.profile)
+    relied_on = has_selections(state) or feeds.rely_on_history(connection, state.profile)
     if not relied_on or reading.engine.extends(old_rows):
         return
     if order := reading.schema.append_only:
@@ -205,26 +200,6 @@ def _check_epoch_can_continue(
         "selections that were released. Nothing was changed. Bring newer rows with `update`, after "
         "which spends add to earlier ones."
     )
-
-
-def _has_selections(state: AccountState) -> bool:
-    """Whether a spend of this epoch read only some of the rows that a unit could have.
-
-    Any other spend adds to all that follow it, wherever rows move. So does one on whole periods of
-    a per-period unit, since a row that leaves its period becomes part of another unit.
-    """
-    unit, epoch = state.profile["unit"], state.profile["epoch"]
-    groups = (read_group(group) for _, group in state.sums)
-    regions = {group.region for group in groups if group.version == epoch}
-    if unit["periods"]:
-        periods = Periods(**unit["periods"])
-        regions = {
-            periods.within(region, max(run.start, 0))
-            for region in regions
-            for run, _ in periods.split({}, region)
-            if run.stop > 0 and run.start < len(periods)
-        }
-    return unit["parallel"] and any(region and region != Region.EVERYTHING for region in regions)
 
 
 def _record(

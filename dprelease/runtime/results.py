@@ -10,7 +10,7 @@ from dprelease import formats
 from dprelease.errors import InputError, ReleaseLost
 from dprelease.ledger import chain
 from dprelease.ledger.chain import Entry
-from dprelease.ledger.history import STREAM, outcome_of, record_of
+from dprelease.ledger.history import STREAM, is_journalled, outcome_of, outcomes_of, record_of
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import outputs
 from dprelease.ledger.verify import stored_output
@@ -21,6 +21,7 @@ from dprelease.runtime import feeds
 from dprelease.runtime.order import plain
 from dprelease.runtime.scope import Scope
 from dprelease.runtime.snapshot import schema_at
+from dprelease.schema import Schema
 
 MOST_MECHANISMS_LISTED = 25
 
@@ -66,28 +67,49 @@ def append(connection: sa.Connection, dataset: str, kind: str, packed: Packed) -
 def fetch(connection: sa.Connection, charge: Entry, *, replayed: bool) -> Release:
     if charge.get("status") == STREAM:
         return feeds.fetch_all(connection, charge, replayed=replayed)
-    outcome = outcome_of(connection, charge)
-    label = repr(charge["name"]) if charge.get("name") else f"Entry {charge['number']}"
-    if outcome is None:
-        retry = (
-            " Run the same request again to finish it, at no cost." if charge.get("name") else ""
-        )
-        raise InputError(f"{label} was charged, but the ledger holds no result for it.{retry}")
-    if outcome["kind"] == "lost":
-        raise ReleaseLost(
-            f"{label} cannot be finished: {outcome['reason']}. Its charge stands. "
-            "A new attempt needs a new name, and pays again."
-        )
-    content, state = stored_output(connection, outcome)
-    kind = class_of(charge["family"])
-    record = record_of(charge, outcome)
-    return kind(
-        formats.from_parquet(content),
-        record,
-        Scope(record.get("table"), record.get("max_rows")).schema(schema_at(connection, charge)),
-        unpack(state),
-        replayed,
-    )
+    (found,) = fetch_each(connection, [charge], replayed=replayed)
+    if isinstance(found, ReleaseLost):
+        raise found
+    return found
+
+
+def fetch_each(
+    connection: sa.Connection, charges: list[Entry], *, replayed: bool
+) -> list[Release | ReleaseLost]:
+    """Each charge's release, or why it has none."""
+    outcomes = outcomes_of(connection, charges)
+    schemas: dict[tuple[Any, ...], Schema] = {}
+    fetched: list[Release | ReleaseLost] = []
+    for charge in charges:
+        outcome = outcomes.get(charge["number"])
+        label = repr(charge["name"]) if charge.get("name") else f"Entry {charge['number']}"
+        if outcome is None:
+            raise InputError(
+                f"{label} was charged, but the ledger holds no result for it.{_retry(charge)}"
+            )
+        if outcome["kind"] == "lost":
+            fetched.append(
+                ReleaseLost(
+                    f"{label} cannot be finished: {outcome['reason']}. Its charge stands. "
+                    "A new attempt needs a new name, and pays again."
+                )
+            )
+            continue
+        content, state = stored_output(connection, outcome)
+        record = record_of(charge, outcome)
+        scope = Scope(record.get("table"), record.get("max_rows"))
+        if (key := (charge["dataset"], charge["version"], scope)) not in schemas:
+            schemas[key] = scope.schema(schema_at(connection, charge))
+        kind, table = class_of(charge["family"]), formats.from_parquet(content)
+        fetched.append(kind(table, record, schemas[key], unpack(state), replayed))
+    return fetched
+
+
+def _retry(charge: Entry) -> str:
+    if "status" in charge or not is_journalled(charge):
+        return ""
+    again = "Run the same request again, or" if charge.get("name") else "Run"
+    return f" {again} `dprelease resume {charge['number']}`, to finish it at no cost."
 
 
 def _csv_digest(output: Output) -> str:

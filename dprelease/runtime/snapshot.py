@@ -11,13 +11,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dprelease import engines
+from dprelease import engines, stopping
 from dprelease.accounting import Budget
 from dprelease.engines.base import Engine
 from dprelease.errors import DataChanged, InputError, PrivacyWarning, VerificationFailed
 from dprelease.ledger import chain
 from dprelease.ledger.accounts import PROFILE_KINDS, AccountState, read_account
 from dprelease.ledger.chain import Entry
+from dprelease.ledger.history import is_journalled, unfinished_charges
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries, sources
 from dprelease.reading.databases import is_url, table_names
@@ -63,10 +64,16 @@ class Snapshot:
         """Where the rows can be read again."""
         return self.path or self.url
 
+    @property
+    def row_digest(self) -> str:
+        """PRIVATE."""
+        return self._row_digest
+
     def engine(self) -> Engine:
         """The rows of this version, or an error if they are gone."""
         if self._engine is None:
-            self._engine = self._load()
+            with stopping.orderly():
+                self._engine = self._load()
         return self._engine
 
     def has_source(self, data: Any) -> bool:
@@ -121,6 +128,16 @@ class Snapshot:
         raise DataChanged(
             f"{self.source} has changed since it was registered, or cannot be read as it was. "
             f"Nothing was spent. To go on with it as it is now: dprelease update {self.name}"
+            + self._first_finish()
+        )
+
+    def _first_finish(self) -> str:
+        with self.store.reading() as connection:
+            if not any(map(is_journalled, unfinished_charges(connection, self.name))):
+                return ""
+        return (
+            "\nSome releases are paid for and unfinished. If you can, first restore the file and "
+            "run `dprelease resume`. Otherwise `update` says whether it would forfeit any."
         )
 
 
@@ -164,12 +181,16 @@ def stored_schema(profile: Entry) -> Schema:
 
 def schema_at(connection: sa.Connection, entry: Entry) -> Schema:
     """The schema that was in force when `entry` was written."""
-    profiles = chain.select(
+    return stored_schema(profile_at(connection, entry))
+
+
+def profile_at(connection: sa.Connection, entry: Entry) -> Entry:
+    profile = chain.latest(
         connection,
         entries.c.dataset == entry["dataset"],
         entries.c.kind.in_(PROFILE_KINDS),
         entries.c.number < entry["number"],
     )
-    if not profiles:
+    if profile is None:
         raise VerificationFailed(f"The ledger has lost the schema of entry {entry['number']}.")
-    return stored_schema(profiles[-1])
+    return profile

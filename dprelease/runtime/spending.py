@@ -1,10 +1,9 @@
 """Carrying out orders: charge first, then measure, then store, and only then hand out."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,68 +15,118 @@ from dprelease.errors import BudgetExceeded, InputError, NameTaken, ReleaseLost
 from dprelease.ledger import accounts, chain, known_files
 from dprelease.ledger.accounts import AccountState
 from dprelease.ledger.chain import Entry
-from dprelease.ledger.history import STREAM, outcome_of, record_of
-from dprelease.ledger.status import float_at_most
+from dprelease.ledger.history import STREAM, key_of, outcomes_of, record_of
+from dprelease.ledger.status import MOST_LISTED, float_at_most
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries
-from dprelease.metering import Allowance, Rows
+from dprelease.metering import Rows
 from dprelease.reading.formats import is_path
-from dprelease.release import Output, Release
+from dprelease.release import Release
 from dprelease.release.procedure import R
 from dprelease.release.terms import warn_if_large
-from dprelease.release.wording import unweighted_note
-from dprelease.runtime import comparison, old_queries, results
-from dprelease.runtime.journal import Misfit, StoredJournal
-from dprelease.runtime.order import Order, plain
+from dprelease.runtime import calls, receipts, results
+from dprelease.runtime.carrying_out import carry_out
+from dprelease.runtime.order import NUMBERS_ARE_TAKEN, Order, plain
+from dprelease.runtime.origins import Undecided
 
 Orders = Sequence[Order[Any]]
+Deliver = Callable[[Order[Any], Release], None]
 
 MOST_LOCKS = 16
-_NAMES_AT_ONCE = 500  # within any database's limit on the parameters of a statement
 
 
-def fulfil(store: Store, orders: Orders) -> list[Release]:
-    """Charge all of `orders` or none, then run each. What a name has paid for is not paid again."""
-    names = _names(orders)
-    # Each lock is an open file or a connection, so a long batch holds one at a time. `pay` still
-    # keeps two batches from paying for the same step.
-    long = len(names) > MOST_LOCKS
-    with ExitStack() as held:
-        for name in names[:1] if long else names:
-            held.enter_context(store.holding(name))
+def fulfil(store: Store, orders: Orders, deliver: Deliver | None = None) -> list[Release]:
+    """Charge all of `orders` or none, then run each. What a name has paid for is not paid again.
+
+    `deliver` is given each release as soon as it is stored. A lost one does not stop the rest.
+    """
+    keys = _keys(orders)
+    released: dict[Order[Any], Release] = {}
+    lost: list[ReleaseLost] = []
+
+    def hand_out(ready: Orders, *, replayed: bool) -> None:
+        with store.reading() as connection:
+            fetched = results.fetch_each(connection, [charges[o] for o in ready], replayed=replayed)
+        for order, found in zip(ready, fetched, strict=True):
+            if isinstance(found, ReleaseLost):
+                lost.append(found)
+                receipts.note(store, [charges[order]], "lost")
+                continue
+            released[order] = found
+            if order in rows:
+                receipts.note(store, [charges[order]], "stored")
+            if deliver:
+                deliver(order, found)
+
+    with receipts.kept(), store.staying_open(), _Locks(store) as locks:
+        # Each lock is an open file or a connection, so a long batch holds one at a time. `pay`
+        # still keeps two batches from paying for the same step.
+        for key in keys[:1] if len(keys) > MOST_LOCKS else keys:
+            if not key.isdecimal():  # which may be no entry's
+                locks.take(key)
         with store.reading() as connection:
             charges = earlier_charges(connection, orders)
             if any(found.get("status") == STREAM for found in charges.values()):
                 raise NameTaken("That name belongs to a stream, which can only be fed.")
-            settled = {o for o, found in charges.items() if outcome_of(connection, found)}
+            outcomes = outcomes_of(connection, list(charges.values()))
+            settled = [o for o, found in charges.items() if found["number"] in outcomes]
+            begun = [o for o, found in charges.items() if found["number"] not in outcomes]
             unpaid = [order for order in orders if order not in charges]
-            # An old handle must not give a release up as lost.
-            by_account(connection, [order for order in charges if order not in settled])
+            by_account(connection, begun)  # an old handle must not give a release up as lost
             check(connection, unpaid)  # so that a refusal does not wait for the data to load
-        rows = {order: order.rows() for order in orders if order not in settled}
+        rows: dict[Order[Any], Rows] = {}
+        hand_out(settled, replayed=True)
+        receipts.note(store, [charges[order] for order in begun], "unfinished")
+        waiting = {*begun, *unpaid}
+        rows = {order: order.rows() for order in orders if order in waiting}
         for order in unpaid:
             if order.plan.rehearse:
                 order.plan.rehearse(rows[order])
-        charges |= zip(unpaid, pay(store, unpaid), strict=True)
+        earlier = set(charges)
+        charges |= zip(unpaid, pay(store, unpaid, locks), strict=True)
         for order in rows:
-            if long and order.name:
-                held.close()
-                held.enter_context(store.holding(order.name))
-                with store.reading() as connection:
-                    if outcome_of(connection, charges[order]):
-                        continue
-            _run(store, order, charges[order], rows[order])
-    new = set(unpaid)
-    with store.reading() as connection:
-        return [results.fetch(connection, charges[o], replayed=o not in new) for o in orders]
+            locks.move_to(key_of(charges[order]))
+            try:
+                carry_out(store, order, charges[order], rows[order])
+            except Undecided as refusal:
+                lost.append(refusal)
+                receipts.note(store, [charges[order]], "lost")
+            else:
+                store.discard_lock(key_of(charges[order]))
+                hand_out([order], replayed=order in earlier)
+        if lost:
+            kind = Undecided if any(isinstance(each, Undecided) for each in lost) else ReleaseLost
+            raise kind("\n".join(map(str, lost[:MOST_LISTED])))
+    return [released[order] for order in orders]
 
 
-def pay(store: Store, orders: Orders, **facts: Any) -> list[Entry]:
-    """Commit the charges, all or none."""
+class _Locks(ExitStack["bool | None"]):
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self._store = store
+        self._held: set[str] = set()
+
+    def take(self, key: str) -> None:
+        self.enter_context(self._store.holding(key))
+        self._held.add(key)
+
+    def move_to(self, key: str) -> None:
+        """Wait for `key` while holding no other, so that no two batches wait for each other."""
+        if key not in self._held:
+            self.close()
+            self._held.clear()
+            self.take(key)
+
+
+def pay(store: Store, orders: Orders, locks: _Locks | None = None, **facts: Any) -> list[Entry]:
+    """Commit the charges, all or none. With `locks` they are releases, which will be journalled."""
     if not orders:
         return []
     for order in orders:
         warn_if_large(order.allowance.cost.epsilon)
+    made = ((order, make()) for order in orders if locks and (make := order.terms.get("call")))
+    typed = {order: calls.to_bytes(call, order.files) for order, call in made if call}
+    facts |= {"journalled": True} if locks else {}
     with store.writing() as connection:
         for order in earlier_charges(connection, orders):
             raise NameTaken(
@@ -91,7 +140,15 @@ def pay(store: Store, orders: Orders, **facts: Any) -> list[Entry]:
             given = (public.source for order in wanted for public in order.plan.public_inputs)
             paths = [Path(each).expanduser() for each in given if is_path(each)]
             known_files.note(store, connection, state.name, [("input", path) for path in paths])
-        return [paid[order] for order in orders]
+        if locks:
+            calls.keep(connection, [(paid[o]["number"], o.step, call) for o, call in typed.items()])
+            # Nobody else knows this number yet, and a lock that cannot be made then costs nothing.
+            for order in [order for order in orders if order.name is None][:1]:
+                locks.take(key_of(paid[order]))
+            receipts.note(store, paid.values(), "charging")
+    if locks:
+        receipts.note(store, paid.values(), "unfinished")
+    return [paid[order] for order in orders]
 
 
 def by_account(connection: sa.Connection, orders: Orders) -> list[tuple[AccountState, Orders]]:
@@ -131,11 +188,11 @@ def order_of(dry_run: Release) -> Order[Any]:
 def earlier_charges(connection: sa.Connection, orders: Orders) -> dict[Order[Any], Entry]:
     """The charges that the orders' names already have."""
     names = [order.name for order in orders if order.name]
-    named: dict[str | None, Entry] = {}
-    for start in range(0, len(names), _NAMES_AT_ONCE):
-        found = chain.select(connection, entries.c.name.in_(names[start : start + _NAMES_AT_ONCE]))
-        named |= {entry["name"]: entry for entry in found}
+    named = {entry["name"]: entry for entry in chain.among(connection, entries.c.name, names)}
     charges = {order: named[order.name] for order in orders if order.name in named}
+    for order in orders:
+        if order.key and not order.name:
+            charges[order] = _repeated(connection, order.key, order.facts()["request"])
     for order, charge in charges.items():
         if charge.get("request") != order.facts()["request"]:
             raise NameTaken(
@@ -143,6 +200,19 @@ def earlier_charges(connection: sa.Connection, orders: Orders) -> dict[Order[Any
                 "something else. Nothing was spent. Choose another name, or `show` that release."
             )
     return charges
+
+
+def _repeated(connection: sa.Connection, number: str, request: str) -> Entry:
+    """The release without a name that a retry gives by its number."""
+    found = chain.latest(connection, entries.c.number == int(number))
+    if found is None or found.get("name") or not found.get("journalled"):
+        raise InputError(NUMBERS_ARE_TAKEN)
+    if found["request"] != request:
+        raise NameTaken(
+            f"As a name, a number repeats that entry, and entry {number} asked for something "
+            "else. Nothing was spent."
+        )
+    return found
 
 
 def preview(order: Order[R]) -> R:
@@ -202,65 +272,10 @@ def _no_rows(*columns: str) -> pd.DataFrame:
     return pd.DataFrame(columns=list(columns))
 
 
-def _names(orders: Orders) -> list[str]:
+def _keys(orders: Orders) -> list[str]:
     """Sorted, so that two batches cannot each wait for a name that the other holds."""
-    counts = Counter(order.name for order in orders if order.name)
+    counts = Counter(order.key for order in orders if order.key)
     for name, count in counts.items():
         if count > 1:
             raise InputError(f"Two releases are both called {name!r}.")
     return sorted(counts)
-
-
-def _run(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> None:
-    # On the terms of the charge, which may be those of an earlier version of this software.
-    charged, row_linear = Allowance.from_json(charge["allowance"]), charge["spend"]["row_linear"]
-    journal = None
-    if order.name:  # only a name can be retried
-        bound = None
-        if charge["family"] == "query":
-            sql, columns = charge["parameters"]["sql"], order.snapshot.schema.columns
-            bound = partial(old_queries.never_drawn, sql, columns)
-        with store.reading() as connection:
-            same_data = comparison.has_rows_of(connection, charge, order.snapshot)
-        journal = StoredJournal(
-            store, charge["number"], charged, may_measure=same_data, bound_undrawn=bound
-        )
-
-    def attempt(rows: Rows) -> tuple[Output, list[dict[str, str]]]:
-        allowance = journal.allowance if journal else charged
-        meter = order.meter(allowance, journal, row_linear=row_linear)
-        output = order.plan.run(meter, rows.bind(meter))
-        if rows.schema.survey_weight and not order.plan.result.weighted:
-            notes = [*output.details.get("notes", ()), unweighted_note(rows.schema.survey_weight)]
-            output = replace(output, details=output.details | {"notes": notes})
-        return output, meter.used
-
-    try:
-        # The same words can select other rows under another version of this software.
-        if not accounts.spend_of(charge).region.covers(order.spend().region):
-            raise ReleaseLost("it would now read rows that its charge did not pay for")
-        try:
-            output, used = attempt(rows)
-        except Misfit:
-            output, used = attempt(order.rows())
-    except ReleaseLost as error:
-        with store.writing() as connection:
-            facts = {"charge": charge["number"], "reason": str(error)}
-            chain.append(connection, charge["dataset"], "lost", facts)
-    else:
-        if journal and journal.start:
-            output = _noting_restart(output, charge, journal)
-        results.keep(store, charge, output, used)
-
-
-def _noting_restart(output: Output, charge: Entry, journal: StoredJournal) -> Output:
-    share = journal.given.main
-    ran_on = f"the {float(share):.1%} of its charge that was never drawn"
-    note = (
-        "The method changed after this release was interrupted. It was run again on "
-        f"{ran_on if share else 'what was left of its charge, and on the earlier answers'}. "
-        f"`Ledger.measurements({charge['number']})` shows the earlier measurements too."
-    )
-    restarted = {"undrawn_share": str(share), "undrawn_share_for_keys": str(journal.given.keys)}
-    notes = [*output.details.get("notes", ()), note]
-    return replace(output, details=output.details | {"restarted": restarted, "notes": notes})

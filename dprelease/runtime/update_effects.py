@@ -11,11 +11,13 @@ from typing import Any
 from dprelease.accounting import Budget, Periods, Region
 from dprelease.errors import InputError
 from dprelease.ledger.accounts import ROOT, AccountState
-from dprelease.ledger.history import open_charges
+from dprelease.ledger.chain import Entry
+from dprelease.ledger.history import is_journalled, key_of, unfinished_charges
 from dprelease.reading.databases import file_of
-from dprelease.runtime import comparison
-from dprelease.runtime.registration import _has_selections, _profile
+from dprelease.runtime import journal, origins
+from dprelease.runtime.registration import _profile
 from dprelease.runtime.schema_changes import only_extends, same_schema
+from dprelease.runtime.selections import has_selections
 from dprelease.runtime.snapshot import Snapshot
 from dprelease.schema import Schema
 
@@ -49,15 +51,20 @@ def update_effects(
         if after.overspent():
             raise InputError(f"{state.name!r} has already spent more than that limit.")
         now, later = _remaining(state), _remaining(after)
-        unfinished = [
-            charge["name"]
-            for charge in open_charges(connection, state.name)
-            if new_version
-            and "status" not in charge
-            and (
-                charge["version"] == old["version"]
-                or comparison.goes_on(connection, charge, before)
+
+        def at_stake(charge: Entry) -> bool:
+            if journal.has_measured(connection, charge["number"]):
+                return origins.goes_on(connection, charge, before)
+            if origins.can_start_afresh(connection, state, charge, after.profile):
+                return False
+            return origins.goes_on(connection, charge, before) or origins.can_start_afresh(
+                connection, state, charge, old
             )
+
+        unfinished = [
+            key_of(charge)
+            for charge in unfinished_charges(connection, state.name)
+            if new_version and is_journalled(charge) and at_stake(charge)
         ]
     if unfinished and not corrected and same_schema(schema, before.schema):
         with suppress(InputError):  # `update` itself says why a source cannot be read
@@ -65,7 +72,7 @@ def update_effects(
     return UpdateEffects(
         {label: (now.get(label), left) for label, left in later.items()},
         unfinished,
-        new_epoch and _has_selections(state),
+        new_epoch and has_selections(state),
     )
 
 

@@ -10,8 +10,7 @@ from pydantic import SkipValidation
 from dprelease.arguments import named_files
 from dprelease.errors import InputError
 from dprelease.family import Flag, Request, Whole, option, release_function
-from dprelease.ledger import chain
-from dprelease.ledger.tables import entries
+from dprelease.ledger.history import charge_called
 from dprelease.metering import Meter, Rows
 from dprelease.metering.unit_totals import UnitLimits
 from dprelease.release import Output, Procedure, Terms, choose
@@ -154,7 +153,7 @@ class QueryRequest(Request[QueryResult]):
         if not isinstance(self.name, str) or not isinstance(self.sql, str):
             return None
         with self.data.snapshot.store.reading() as connection:
-            found = chain.latest(connection, entries.c.name == self.name)
+            found = charge_called(connection, self.name)
         stored = found["parameters"]["sql"] if found and found.get("family") == "query" else None
         return found if stored and reads_alike(stored, self.sql) else None
 

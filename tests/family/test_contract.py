@@ -54,7 +54,7 @@ def test_every_option_has_its_flag(family):
 
 
 def test_the_request_has_exactly_the_terms_that_are_priced():
-    assert Request.model_fields.keys() - {"data", "max_rows"} == Terms.__optional_keys__
+    assert Request.model_fields.keys() - {"data", "max_rows"} == Terms.__optional_keys__ - {"call"}
 
 
 def test_only_trusted_modules_declare_trusted_functions():

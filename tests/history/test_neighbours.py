@@ -15,6 +15,7 @@ from dprelease.cli.app import app
 from dprelease.ledger import chain
 from dprelease.runtime import registration
 from tests.history.worlds import Told, always, compare, earlier, later
+from tests.ledger.interrupting import after_steps, before_result
 from tests.samples import stepwise
 
 # A command that is in no script below must be listed here.
@@ -126,6 +127,25 @@ def an_interrupted_release(run):
         run.ledger.update("d", corrected=True).release(stepwise(2), epsilon=1, name="n")
 
 
+def an_interrupted_plan(run):
+    begin(run)
+    step = {"release": "histogram", "by": "sex", "method": "flat"}
+    run.document("p.yaml", dataset="d", epsilon=1, steps=[step] * 3)
+    with after_steps(1):
+        run("run p.yaml", may_fail=True)
+    with before_result():
+        run("release histogram d --by age --epsilon 1", may_fail=True)
+    run.write("d.csv", 1, JANUARY, HER)
+    run("update d --yes")
+    run("resume 3")
+    with after_steps(1):
+        run("resume", may_fail=True)
+    run.write("e.csv", 0, JANUARY, HER)
+    run("update d e.csv")
+    run("resume")
+    assert not run.ledger.unfinished()
+
+
 def a_stream_fed_one_period_at_a_time(run):
     begin(run, SCHEMA | {"append_only": "day"})
     run("stream open d --time day --method laplace --epsilon 1 --name s")
@@ -212,6 +232,7 @@ SCRIPTS = {
     a_monthly_pipeline_with_a_late_row: (later, earlier),
     a_month_that_may_be_empty: (later,),
     an_interrupted_release: (later,),
+    an_interrupted_plan: (later,),
     a_stream_fed_one_period_at_a_time: (later, earlier),
     a_stream_fed_its_history: (later,),
     two_streams_whose_counts_may_agree: (later,),

@@ -144,6 +144,7 @@ def test_a_read_only_folder_can_be_read_but_not_spent_from():
         Path(folder).chmod(0o755)
         location = f"{folder}/dprelease.db"
         workers.register_file(location, folder)
+        Path(location).chmod(0o644)
         outcomes = workers.in_another_process(workers.release_unprivileged, location)
         assert outcomes == [0.9999, "LedgerError", "LedgerError"]
 

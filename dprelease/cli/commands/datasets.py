@@ -10,6 +10,7 @@ from dprelease.accounting import Budget
 from dprelease.cli.app import DATA, DatasetName, LedgerOption, app, open_ledger
 from dprelease.cli.console import print_table, printable, say
 from dprelease.errors import InputError
+from dprelease.ledger.status import some, unfinished_lines
 
 if TYPE_CHECKING:
     from dprelease.dataset import Dataset
@@ -76,6 +77,8 @@ def update(
         raise InputError(f"The budget of {name!r} is in {measure}, so give --{measure}.")
     newer = _load_schema(schema, confirm_public) if schema else None
     limit = Budget.from_json(old | given) if given else None
+    for release in [] if dry_run or yes else opened.finish_before_update(name, data):
+        say(f"First finished, at no cost: {release.summary()}.")
     effects = opened.update_effects(name, data, schema=newer, budget=limit, corrected=corrected)
     if dry_run:
         print_table(
@@ -93,8 +96,12 @@ def update(
         # A script goes on past a lost saving, as it always has, but not past a lost release.
         if not yes and (effects.unfinished or sys.stdin.isatty()) and not _agreed():
             raise InputError("Nothing was changed. To update anyway, pass --yes.")
-    dataset = opened.update(name, data, schema=newer, budget=limit, corrected=corrected)
+    dataset = opened.update(
+        name, data, schema=newer, budget=limit, corrected=corrected, finish=False
+    )
     _announce(dataset, with_findings=bool(data or schema))
+    for line in unfinished_lines(opened.unfinished(name)):
+        say(line)
 
 
 @app.command(rich_help_panel=DATA)
@@ -128,10 +135,9 @@ def allocate(
 def _forfeits(effects: "UpdateEffects") -> str:
     lines = []
     if names := effects.unfinished:
-        shown = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
         lines.append(
-            f"This may forfeit the paid, unfinished releases {shown}. To be sure, finish them on "
-            "the earlier rows first."
+            f"This may forfeit the paid, unfinished releases {some(names)}. To be sure, first "
+            "finish them on the earlier rows: dprelease resume"
         )
     if effects.ends_parallel_composition:
         lines.append(
