@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from dprelease.mechanisms.base import Parameters
+from dprelease.mechanisms.compiling import compiled
 from dprelease.mechanisms.cost import Cost
 from dprelease.mechanisms.randomness import Randomness
 from dprelease.mechanisms.samplers import geometric
@@ -98,7 +98,7 @@ def neighbour_lists(edges: Ints, nodes: int) -> tuple[Ints, Ints]:
     return np.searchsorted(arcs, np.arange(nodes + 1) * nodes), arcs % nodes
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def _take_turns(
     starts: Ints,
     neighbours: Ints,

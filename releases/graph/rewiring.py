@@ -3,9 +3,9 @@
 In one swap, two nodes x and w of the same group trade neighbours: x–u and w–y become x–y and w–u.
 """
 
-import numba
 import numpy as np
 
+from dprelease.mechanisms.compiling import compiled
 from dprelease.mechanisms.propagation import neighbour_lists
 from dprelease.releases.graph.trusted.structure import Ints, count_triangles, simple_edges
 
@@ -49,7 +49,7 @@ def _swapped(
     return simple_edges(order[np.column_stack([owners, neighbours])], nodes)
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def _swap(
     starts: Ints,
     neighbours: Ints,
@@ -96,7 +96,7 @@ def _swap(
         of_u[_find(of_u, x)], of_y[_find(of_y, w)] = w, x
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def _triangles_gained(
     of_x: Ints, of_u: Ints, of_w: Ints, of_y: Ints, x: int, u: int, w: int, y: int, marks: Ints
 ) -> int:
@@ -121,12 +121,12 @@ def _triangles_gained(
     return gained
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def _pick(low: int, high: int, random: np.random.Generator) -> int:
     return low + int(random.random() * (high - low))
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def _find(values: Ints, wanted: int) -> int:
     for place in range(len(values)):
         if values[place] == wanted:

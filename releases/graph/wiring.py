@@ -3,10 +3,10 @@
 Everything here works on noisy figures. A stub is one end of an edge that is still to be joined.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from dprelease.mechanisms.compiling import compiled
 from dprelease.releases.graph.trusted.structure import Floats, Ints, degrees_of, simple_edges
 
 _SCALING_ROUNDS = 50
@@ -44,7 +44,7 @@ def _scaled_to(volumes: Floats, stubs: Floats) -> Floats:
     return stubs
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def _pack_cliques(order: Ints, labels: Ints, wanted: Ints) -> Ints:
     """Each node in turn joins the next nodes of its group that still have stubs."""
     left = wanted[order]

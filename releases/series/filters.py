@@ -9,9 +9,9 @@ the noise's.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numba
 import numpy as np
 
+from dprelease.mechanisms.compiling import compiled
 from dprelease.releases.series.task import Floats
 
 DRIFTS = (1e-6, 1e-4, 1e-3, 0.01, 0.04, 0.15, 0.5, 2, 8, 40, 300, 1e4, 1e7, 1e12, 1e20)
@@ -59,7 +59,7 @@ class FilterBank:
         return means * self._deviation, np.sqrt(variances) * self._deviation
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def _filter(
     noisy: Floats,
     first: int,

@@ -1,12 +1,12 @@
 """The inner loop of rounding: coordinate descent on one column of weighted rows."""
 
-import numba
 import numpy as np
 
+from dprelease.mechanisms.compiling import compiled
 from dprelease.releases.tables.hierarchy import Array
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def move_rows(
     contexts: Array,
     cells: Array,

@@ -4,10 +4,10 @@ import functools
 import operator
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 
 from dprelease.engines.base import Table
+from dprelease.mechanisms.compiling import compiled
 from dprelease.metering import transform
 from dprelease.releases.patterns.trusted.codes import (
     Array,
@@ -87,7 +87,7 @@ def graphs(
     return Graphs(records_in(table), nodes // max(len(names), 1), node_labels, edges, counts)
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def _search(
     records: Array,
     wanted: Array,

@@ -2,13 +2,13 @@
 
 import math
 
-import numba
 import numpy as np
 
+from dprelease.mechanisms.compiling import compiled
 from dprelease.releases.patterns.trusted.codes import Array
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def stay_points(
     units: Array, times: Array, x: Array, y: Array, radius: float, least: float
 ) -> tuple[Array, Array, Array]:
