@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from html import escape
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -22,15 +23,15 @@ _FLAGS = [
 ]
 
 
-def evaluate(html, script):
+def evaluate(html, script, *, width=1280):
     """Load the page, run `script` as a function body, and return what it returns, through JSON."""
     probe = f"""<script>addEventListener("load", () => {{
         let result;
         try {{ result = {{value: (() => {{ {script} }})()}}; }}
         catch (error) {{ result = {{error: String(error)}}; }}
-        document.documentElement.dataset.probe = encodeURIComponent(JSON.stringify(result));
+        top.document.documentElement.dataset.probe = encodeURIComponent(JSON.stringify(result));
     }})</script>"""
-    dom = _run(html + probe, "--dump-dom")
+    dom = _run(_framed(html + probe, width, 1000), "--dump-dom")
     result = json.loads(unquote(re.search(r'data-probe="([^"]*)"', dom)[1]))
     if "error" in result:
         pytest.fail(f"The script failed in the browser: {result['error']}")
@@ -39,7 +40,19 @@ def evaluate(html, script):
 
 def screenshot(html, path, *, width=1280, height=1000):
     """Save a picture of the page as a PNG file."""
-    _run(html, f"--screenshot={Path(path).resolve()}", f"--window-size={width},{height}")
+    flags = f"--screenshot={Path(path).resolve()}", f"--window-size={width},{height}"
+    _run(_framed(html, width, height), *flags)
+
+
+def print_to_pdf(html, path):
+    _run(html, f"--print-to-pdf={Path(path).resolve()}", "--no-pdf-header-footer")
+
+
+def _framed(html, width, height):
+    """Chromium's window cannot be as narrow as a phone, but a frame can."""
+    size = f"width: {width}px; height: {height}px; border: 0; display: block"
+    frame = f'<iframe style="{size}" srcdoc="{escape(html)}"></iframe>'
+    return f'<!doctype html><meta charset="utf-8"><body style="margin: 0">{frame}'
 
 
 def _run(html, *flags):

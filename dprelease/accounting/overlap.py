@@ -25,22 +25,42 @@ _QUICK_FRACTION = 50
 
 def max_overlap(weights: Mapping[Region, Fraction], *, quick: bool = False) -> Fraction:
     """No less than the largest sum of weights over the regions that cover one cell."""
+    return _overlap(weights, WORK_LIMIT // _QUICK_FRACTION if quick else WORK_LIMIT)[0]
+
+
+def heaviest_regions(weights: Mapping[Region, Fraction]) -> set[Region]:
+    """The regions that cover that cell, for people to read. All, if the search met its limit."""
+    return {Region.EVERYTHING, *_overlap(weights, WORK_LIMIT)[1]} & weights.keys()
+
+
+def _overlap(
+    weights: Mapping[Region, Fraction], work_limit: int
+) -> tuple[Fraction, Iterable[Region]]:
     everywhere = weights.get(Region.EVERYTHING, Fraction(0))
     regions = [r for r, weight in weights.items() if r and weight and r != Region.EVERYTHING]
     if len(regions) < 2:
-        return sum((weights[region] for region in regions), everywhere)
+        return sum((weights[region] for region in regions), everywhere), regions
     regions.sort(key=lambda region: region.key)
     scale = math.lcm(*(weights[region].denominator for region in regions))
     whole = [int(weights[region] * scale) for region in regions]
     unit = math.gcd(*whole)
-    work_limit = WORK_LIMIT // _QUICK_FRACTION if quick else WORK_LIMIT
-    found = _heaviest(tuple(regions), tuple(weight // unit for weight in whole), work_limit)
-    return everywhere + Fraction(found * unit, scale)
+    found, boxes = _heaviest(tuple(regions), tuple(weight // unit for weight in whole), work_limit)
+    return everywhere + Fraction(found * unit, scale), _holding(tuple(regions), boxes)
 
 
 @lru_cache(maxsize=256)
-def _heaviest(regions: tuple[Region, ...], weights: tuple[int, ...], work_limit: int) -> int:
+def _heaviest(
+    regions: tuple[Region, ...], weights: tuple[int, ...], work_limit: int
+) -> tuple[int, int]:
     return _Search(_layout(regions), weights).run(work_limit)
+
+
+def _holding(regions: tuple[Region, ...], boxes: int) -> Iterator[Region]:
+    layout = _layout(regions)
+    carried = boxes + layout.boxes
+    for region, spare in zip(regions, layout.spare_positions, strict=True):
+        if carried >> spare & 1:
+            yield region
 
 
 class _Layout:
@@ -143,7 +163,8 @@ class _Search:
                 total += self.best_choice(mine, column)
         return total
 
-    def run(self, work_limit: int) -> int:
+    def run(self, work_limit: int) -> tuple[int, int]:
+        """The bound, and the boxes that reach it: all of them, if the work ran out."""
         everything, columns = self.layout.boxes, len(self.layout.choices)
         ceiling = min(self.best_choice(everything, column) for column in range(columns))
         # Highest bound first, then deepest. `rough` bounds are tightened when they reach the top.
@@ -156,9 +177,9 @@ class _Search:
                 heapq.heappush(heap, (-tighter, -depth, False, boxes))
                 continue
             if depth >= columns - 1:  # with one column open, the tightened bound is reached
-                return bound
+                return bound, max({boxes & c for c in self.layout.choices[depth]}, key=self.weigh)
             for child in {boxes & choice for choice in self.layout.choices[depth]}:
                 if (depth, child) not in seen:
                     seen.add((depth, child))
                     heapq.heappush(heap, (-min(bound, self.weigh(child)), -depth - 1, True, child))
-        return -heap[0][0]
+        return -heap[0][0], everything

@@ -94,6 +94,12 @@ def summary_of(charge: Entry) -> dict[str, Any]:
     return {"entry": charge["number"], **facts, "resumable": is_journalled(charge)}
 
 
+def unfinished_in(history: list[Entry]) -> list[dict[str, Any]]:
+    """As `Ledger.unfinished`, from the entries of an audit."""
+    charges = (entry for entry in history if entry["kind"] == "charge")
+    return [summary_of(charge) for charge in charges if charge["status"] == "unfinished"]
+
+
 def record_of(charge: Entry, result: Entry | None = None) -> dict[str, Any]:
     """The public record of a release. It follows from the entries, so it is the same each time."""
     record = {"entry": charge.get("number")} | {key: charge.get(key) for key in _RECORDED}

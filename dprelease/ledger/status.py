@@ -10,6 +10,7 @@ from dprelease.accounting import Accountant
 from dprelease.accounting.budget import READING_DELTA
 from dprelease.ledger.accounts import ROOT, AccountState, spend_of
 from dprelease.ledger.chain import Entry
+from dprelease.ledger.wording import amount, counted_in_rho
 from dprelease.mechanisms.cost import epsilon_for, exact, exact_text, round_up
 
 MOST_REPEATS = 10**6
@@ -72,6 +73,8 @@ def repeats(state: AccountState, last: Entry) -> dict[str, Any]:
 def advice(report: dict[str, Any]) -> list[str]:
     """Sentences on what a curator can still do, from `Ledger.budget`."""
     lines = [left_of(report)]
+    if "rho" not in report["limit"] and report["usage"]["renyi_filter"]["open"] and report["used"]:
+        lines.append("That epsilon is for one release. Many small ones can add up to more.")
     if last := report.get("last"):
         more = f"Over {MOST_REPEATS:,}" if last["more"] > MOST_REPEATS else f"{last['more']:,}"
         which = last["name"] or f"entry {last['entry']}"
@@ -83,8 +86,12 @@ def advice(report: dict[str, Any]) -> list[str]:
         lines.append(
             f"The whole budget implies epsilon {limit['epsilon']:.4g} at delta {limit['delta']:g}."
         )
-    elif report["usage"]["renyi_filter"]["open"] and report["used"]:
-        lines.append("That epsilon is for one release. Many small ones can add up to more.")
+    elif counted_in_rho(report):
+        lines.append("Its releases are counted in rho, in which they use less of the budget.")
+    if local := report.get("local", {}).get("epsilon"):
+        lines.append(
+            f"Randomized response has used epsilon {amount(local)}, in an account of its own."
+        )
     return lines + unfinished_lines(report.get("unfinished", []))
 
 
@@ -116,21 +123,14 @@ def some(labels: list[str]) -> str:
     return ", ".join(labels[:MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
-def percent(share: float) -> str:
-    """Never 0% of a budget that has been used, nor 100% of one that has room."""
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{100 * share:.1f}".removesuffix(".0") + "%"
-
-
 def left_of(report: dict[str, Any]) -> str:
     """A sentence on what remains, in the budget's own terms."""
     measure = "rho" if "rho" in report["limit"] else "epsilon"
     left, limit = report["remaining"][measure], report["limit"][measure]
-    return f"{report['dataset']!r} has {measure} {left:g} left of {limit:g}."
+    return f"{report['dataset']!r} has {measure} {amount(left, down=True)} left of {amount(limit)}."
 
 
-def float_at_most(amount: Fraction) -> float:
+def float_at_most(size: Fraction) -> float:
     """The largest float that fits when it is given back as an epsilon."""
-    nearest = float(amount)
-    return nearest if exact(nearest) <= amount else math.nextafter(nearest, 0)
+    nearest = float(size)
+    return nearest if exact(nearest) <= size else math.nextafter(nearest, 0)

@@ -101,7 +101,7 @@ def test_a_budget_in_rho(cli, ledger):
     status = ledger.budget("people")
     assert [status[key]["rho"] for key in ("limit", "spent", "remaining")] == [0.6, 0.48, 0.12]
     assert cli("audit", "--html", "a.html").status == cli("budget", "people").status == 0
-    assert "limit is rho <b>0.6" in Path("a.html").read_text()
+    assert "<td>rho 0.6</td><td>rho 0.48</td>" in Path("a.html").read_text()
 
 
 def test_a_named_record_or_charge_is_paid_once(cli, ledger):

@@ -1,5 +1,6 @@
 """The auditor's page, as a browser shows it."""
 
+import re
 from contextlib import suppress
 
 import pandas as pd
@@ -9,7 +10,7 @@ import dprelease as dp
 from dprelease import releases
 from dprelease.report.audit import audit_page
 from tests import browser
-from tests.samples import COLUMNS, people, register, stepwise
+from tests.samples import COLUMNS, SCHEMA, people, register, stepwise
 
 MARKUP = "</td><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 
@@ -31,17 +32,93 @@ def test_the_page_shows_how_releases_add_up_and_what_the_total_means(ledger, mon
         selected = data.where(f"sex = '{sex}'")
         releases.histogram(selected, "age", epsilon=0.25, method="flat", allocation="team")
     releases.histogram(data, "sex", epsilon=0.1, purpose="totals")
-    tables = ["#summary", ".composition", ".attack", ".allocations", ".by-person", ".releases"]
+    tables = ["#summary", ".composition", ".attack", ".standing", ".by-person", ".releases"]
     script = f"return [{', '.join(map(rows_of, tables))}]"
     shown = browser.evaluate(page(ledger), script)
     summary, composition, attack, allocations, persons, listed = shown
-    assert summary[0][2:6] == ["3", "1", "0.35", "0.65"]
+    assert summary[0][1:6] == ["epsilon 1", "epsilon 0.35", "35%", "epsilon 0.65", "3"]
     assert [row[1] for row in composition] == ["0.1", "+ 0.5", "− 0.25", "0.35", "1"]
     assert attack[1][1:] == ["50%", "58.7%", "73.2%"]  # e^ε / (1 + e^ε), rounded up
-    assert allocations[0][:4] == ["team", "0.5", "0.25", "0.25"]
+    assert allocations[1] == ["people/team", "epsilon 0.5", "epsilon 0.25", "50%", "epsilon 0.25"]
     assert [row[:3] for row in persons] == [["bo", "2", "0.35"], ["ann", "1", "0.25"]]
-    assert "Laplace" in listed[0][6]
-    assert "12" in listed[0][7]
+    assert sorted(row[3] for row in listed) == ["no", "yes", "yes"]
+    assert "Laplace" in listed[0][11]
+    assert "12" in listed[0][12]
+
+
+def test_the_page_and_the_budget_command_say_the_same(ledger, cli):
+    data = register(ledger, delta=1e-6)
+    ledger.allocate("people", "idle", 0.4)
+    for _ in range(40):
+        ledger.record_release("people", "a count", epsilon=0.02)
+    with suppress(ZeroDivisionError, dp.Error):
+        data.release(stepwise(after_step=lambda *_: 1 / 0), epsilon=0.01, name="cut")
+    _, table, sentences = cli("budget", "people").out.strip().split("\n\n")
+    header, *rows = (re.split("  +", line) for line in table.splitlines())
+    script = f"""const texts = found => [...document.querySelectorAll(found)].map(e => e.innerText);
+        return [texts('.standing th'), {rows_of(".standing")}, {rows_of("#summary")},
+            texts('.advice li'), texts('.unfinished'), {rows_of(".composition")}]"""
+    headings, standing, summary, advice, unfinished, sums = browser.evaluate(page(ledger), script)
+    assert ([heading.lower() for heading in headings], standing) == (header, rows)
+    assert (summary[0][:5], advice) == (rows[0], sentences.splitlines())
+    assert rows[0][2] == f"rho {sums[-2][2]} of {sums[-1][2]}"
+    assert rows[1][2:4] == ["epsilon 0", "0%"]
+    assert "(cut). `dprelease resume`" in unfinished[0]
+    assert unfinished[0] in cli("audit").err
+
+
+@pytest.fixture
+def busy(ledger):
+    """Two data sets, whose releases differ in purpose and cost."""
+    data = register(ledger, epsilon=9)
+    ledger.register("others", people(41), SCHEMA, dp.Budget(9))
+    name = "a_rather_long_name_for_one_release_of_2024"
+    releases.query(data, "SELECT MEDIAN(age) FROM people", epsilon=0.5, name=name)
+    releases.histogram(data, "sex", epsilon=0.5, method="flat")
+    for number in range(1, 31):
+        purpose = "research" if number % 3 == 0 else "market research"
+        dataset = "people" if number % 2 else "others"
+        ledger.record_release(dataset, "research", epsilon=number / 1000, purpose=purpose)
+    return page(ledger)
+
+
+def test_releases_are_sorted_and_filtered_by_column_across_data_sets(busy):
+    script = f"""
+        const heading = title => [...document.querySelectorAll('.releases th')].find(
+            th => th.firstChild.textContent === title);
+        const costs = () => {rows_of(".releases")}.map(row => Number(row[2]) * 1000);
+        const filter = (title, value) => {{
+            heading(title).lastChild.value = value;
+            heading(title).lastChild.dispatchEvent(new Event('input'));
+            return costs();
+        }};
+        const found = [costs().length, filter('Purpose', 'research')];
+        heading('Epsilon').firstChild.click();
+        heading('Epsilon').firstChild.click();
+        found.push(costs(), filter('Epsilon', '< 0.01'), filter('Data set', 'others'));
+        document.querySelector('#summary a[data-filter]').click();
+        found.push(costs().length, filter('Release', 'name_for_one'));
+        filter('Release', ''), filter('Data set', '');
+        dispatchEvent(new Event('beforeprint'));
+        return [...found, costs().length, document.querySelector('main').innerText]"""
+    *found, text = browser.evaluate(busy, script)
+    research = list(range(3, 31, 3))
+    assert found == [20, research, research[::-1], [9, 6, 3], [6], 17, [500], 32]
+    assert "Method flat, for a histogram" in text
+    assert "permute-and-flip\nPicks" in text
+
+
+def test_on_a_phone_nothing_is_off_screen_and_a_name_is_beside_its_cost(busy):
+    script = """
+        const wider = [document.documentElement, ...document.querySelectorAll('.scroll')].filter(
+            box => box.scrollWidth > box.clientWidth);
+        const [, name, cost] = [...document.querySelector('.releases tbody tr').cells];
+        return [innerWidth, wider.map(box => box.innerText.slice(0, 40)),
+            cost.getBoundingClientRect().bottom - name.getBoundingClientRect().top,
+            getComputedStyle(cost, '::before').content]"""
+    width, too_wide, distance, label = browser.evaluate(busy, script, width=375)
+    assert (width, too_wide, label) == (375, [], '"Epsilon"')
+    assert 0 < distance < 200
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(ledger, monkeypatch):
@@ -66,13 +143,13 @@ def test_a_long_history_is_paged_and_searched(ledger):
     for number in range(120):
         ledger.record_exact("people", f"figure {number}")
     script = f"""
-        const before = {rows_of(".notes")}.length, search = document.querySelector('input');
+        const before = {rows_of(".notes")}.length, search = document.querySelector('.pager input');
         search.value = 'FIGURE 119';
         search.dispatchEvent(new Event('input'));
         return [before, {rows_of(".notes")}]"""
     before, (found,) = browser.evaluate(page(ledger), script)
     assert 0 < before < 120
-    assert found[2].endswith("figure 119")
+    assert found[3].endswith("figure 119")
 
 
 def flagged(ledger):

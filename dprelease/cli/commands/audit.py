@@ -21,7 +21,8 @@ from dprelease.cli.console import print_bytes, print_json, print_table, printabl
 from dprelease.errors import BudgetExceeded, Error, InputError, VerificationFailed
 from dprelease.files import check_distinct, check_target, note_input, write_whole
 from dprelease.ledger.evidence import Evidence
-from dprelease.ledger.status import left_of
+from dprelease.ledger.history import unfinished_in
+from dprelease.ledger.status import left_of, unfinished_lines
 from dprelease.report.audit.updates import WHY_REVEALING, all_numbers, revealing_updates
 from dprelease.report.audit.wording import listed, what
 
@@ -220,6 +221,8 @@ def _print_history(history: list[dict[str, Any]], as_json: bool) -> None:
     else:
         header = ("entry", "when", "who", "data set", "what", "epsilon", "delta", "name", "purpose")
         print_table(header, map(_row, history))
+        for line in unfinished_lines(unfinished_in(history)):
+            say(line)
 
 
 def _row(entry: dict[str, Any]) -> list[object]:

@@ -14,9 +14,12 @@ from dprelease.accounting.budget import TotalName
 from dprelease.accounting.spend import add_up
 from dprelease.ledger.accounts import PROFILE_KINDS, AccountState, spend_of
 from dprelease.ledger.chain import Entry
+from dprelease.ledger.history import unfinished_in
 from dprelease.ledger.status import advice, repeats, standing, status
+from dprelease.ledger.wording import counted_in_rho
 from dprelease.mechanisms.cost import exact
 from dprelease.report.audit.inputs import Assumed, inputs_of
+from dprelease.report.audit.total import charges_in_total
 
 MOST_POINTS = 60
 # Each point of the timeline prices every selection again, so many selections get fewer points.
@@ -80,7 +83,12 @@ class Account:
     def status(self) -> dict[str, Any]:
         """As `dprelease budget --json`."""
         last = self.charges[-1] if self.charges else None
-        return status(self.state) | {"last": last and repeats(self.state, last)}
+        local = sum(exact(note.get("local_epsilon", 0)) for note in self.of_kind("note"))
+        return status(self.state) | {
+            "local": {"epsilon": float(local)},
+            "last": last and repeats(self.state, last),
+            "unfinished": unfinished_in(self.history),
+        }
 
     @property
     def advice(self) -> list[str]:
@@ -94,13 +102,14 @@ class Account:
 
     @property
     def uses_rho(self) -> bool:
-        """Whether the Rényi filter is what leaves the most room."""
-        usage = self.status["usage"]
-        left = self.status["remaining"]["epsilon"]
-        return bool(usage["renyi_filter"]["open"] and self.charges) and (
-            not self.adds_up
-            or left > self.status["limit"]["epsilon"] - usage["loads"]["epsilon"] + 1e-12
-        )
+        """Whether what is spent is counted in rho, as `dprelease budget` then shows it."""
+        return bool(self.charges) and counted_in_rho(self.status)
+
+    @cached_property
+    def in_total(self) -> set[int]:
+        """The numbers of the charges that the worst-placed unit pays for."""
+        total = (self.state.budget.order or "rho") if self.uses_rho else "epsilon"
+        return charges_in_total(self.state, self.history, total)
 
     @property
     def loss_so_far(self) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dprelease.disclosure.guarantees import advantage_at, true_positive_at
 from dprelease.report.audit.account import Point
-from dprelease.report.audit.wording import amount
+from dprelease.report.audit.wording import rough
 
 Ticks = list[tuple[float, str]]
 Line = list[tuple[float, float]]
@@ -19,8 +19,13 @@ class Chart(NamedTuple):
     up: Ticks
 
 
-def spend_chart(points: list[Point]) -> Chart:
-    """By the calendar; or, where all fell within a day or the clock went back, by entry."""
+def spend_chart(points: list[Point], *, shares: bool) -> Chart:
+    """By the calendar; or, where all fell within a day or the clock went back, by entry.
+
+    With `shares` it shows how much of the budget was used, as where that is not an epsilon.
+    """
+    if shares:
+        points = [point._replace(spent=point.spent / point.limit, limit=1) for point in points]
     first, last = points[0], points[-1]
     span = last.when - first.when
     times = [point.when for point in points]
@@ -30,7 +35,7 @@ def spend_chart(points: list[Point]) -> Chart:
         across = [(step / 2, f"{first.when + span * step / 2:{clock}}") for step in range(3)]
     else:
         places = [point.position / last.position for point in points]
-        across = [(x, f"{point.when:%Y-%m-%d %H:%M:%S}") for x, point in ((0, first), (1, last))]
+        across = [(x, f"{point.when:%Y-%m-%d %H:%M}") for x, point in ((0, first), (1, last))]
     top = max(point.limit for point in points)
     lines: dict[str, Line] = {"limit": [], "spent": []}
     for before, point, x in zip([first, *points], points, places, strict=False):
@@ -38,7 +43,8 @@ def spend_chart(points: list[Point]) -> Chart:
         for shown in (before, point) if point.position == before.position + 1 else (point,):
             lines["limit"].append((x, shown.limit / top))
             lines["spent"].append((x, shown.spent / top))
-    return Chart(lines, across, [(step / 4, amount(top * step / 4)) for step in range(5)])
+    up = [(step / 4, f"{25 * step}%" if shares else rough(top * step / 4)) for step in range(5)]
+    return Chart(lines, across, up)
 
 
 def attack_chart(guarantees: dict[str, tuple[float, float]]) -> Chart:

@@ -316,7 +316,8 @@ def _charges(account: Account) -> Iterator[Hazard]:
             "Some releases were charged but have no result",
             f"They were interrupted, or are still running ({_entries(stopped)}). They count in "
             "full towards what is spent.",
-            "Confirm that nothing was published in their name.",
+            "Confirm that nothing was published in their name. `dprelease resume` finishes, at no "
+            "cost, those that have a journal.",
         )
 
 

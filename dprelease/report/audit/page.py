@@ -7,12 +7,16 @@ from typing import Any, NamedTuple
 
 from dprelease import __version__
 from dprelease.disclosure.guarantees import advantage_at, posterior_at, true_positive_at
+from dprelease.ledger import wording as budget_wording
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.evidence import Evidence
+from dprelease.ledger.history import unfinished_in
+from dprelease.ledger.status import unfinished_lines
 from dprelease.report.audit import wording
 from dprelease.report.audit.account import Account, Sum
 from dprelease.report.audit.charts import attack_chart, spend_chart
 from dprelease.report.audit.hazards import hazards
+from dprelease.report.audit.terms import terms_in
 from dprelease.report.pages import render_page
 
 ROWS_TO_A_PAGE = 20
@@ -42,19 +46,27 @@ class Attack(NamedTuple):
 
 def audit_page(evidence: Evidence, name: str | None = None) -> bytes:
     """One self-contained HTML page, about one data set or all of them."""
-    histories = defaultdict(list)
-    for entry in evidence.audit(name):
+    history, histories = evidence.audit(name), defaultdict(list)
+    for entry in history:
         histories[entry["dataset"]].append(entry)
+    accounts = [Account(evidence.accounts[key], part) for key, part in histories.items()]
+    feeds = defaultdict(list)
+    for feed in (entry for entry in history if entry["kind"] == "feed"):
+        feeds[feed["charge"]].append(feed)
     page = render_page(
         "audit.html",
         title="Privacy audit" + (f" of {name}" if name else ""),
         evidence=evidence,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC by dprelease {__version__}",
-        sections=[
-            _section(Account(evidence.accounts[key], part)) for key, part in histories.items()
-        ],
+        sections=list(map(_section, accounts)),
+        charges=[entry for entry in history if entry["kind"] == "charge"],
+        in_total={number for account in accounts for number in account.in_total},
+        feeds=dict(feeds),
+        unfinished=unfinished_lines(unfinished_in(history)),
+        terms=terms_in(history),
         page_rows=ROWS_TO_A_PAGE,
         say=wording,
+        budget=budget_wording,
     )
     return page.encode(errors="backslashreplace")
 
@@ -68,9 +80,7 @@ def _section(account: Account) -> dict[str, Any]:
         attacks["lifetime"] = Attack.under(lifetime["epsilon"], lifetime["delta"])
     finite = account.sum(account.charges).epsilon is not None
     breakdowns = {key: account.by(label, account.charges) for key, label in _BREAKDOWNS.items()}
-    feeds = defaultdict(list)
-    for feed in account.of_kind("feed"):
-        feeds[feed["charge"]].append(feed)
+    shares = status["usage"]["renyi_filter"]["limits"] is not None
     return {
         "account": account,
         "name": account.state.name,
@@ -78,7 +88,8 @@ def _section(account: Account) -> dict[str, Any]:
         "hazards": hazards(account),
         "attacks": attacks,
         "attack_chart": attack_chart({key: attack[:2] for key, attack in attacks.items()}),
-        "spend_chart": spend_chart(account.timeline()) if account.charges else None,
+        "spend_chart": spend_chart(account.timeline(), shares=shares) if account.charges else None,
+        "spend_axis": "Used" if shares else "Epsilon",
         "measure": "epsilon" if finite else "rho",
         "breakdowns": {
             key: sums if key == "month" else _largest_first(sums)
@@ -87,7 +98,6 @@ def _section(account: Account) -> dict[str, Any]:
         "compositions": {"epsilon": account.composition("epsilon")}
         | ({"rho": account.composition("rho")} if account.uses_rho else {}),
         "selections": _largest_first(account.by(_selection, account.on_selections)),
-        "feeds": dict(feeds),
     }
 
 

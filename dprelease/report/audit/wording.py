@@ -3,17 +3,16 @@
 import math
 from collections import Counter
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any
 
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT
 from dprelease.ledger.history import columns_of as columns_of
-from dprelease.mechanisms.cost import Number, exact, round_down, round_up
+from dprelease.ledger.wording import amount as amount
+from dprelease.mechanisms.cost import Number, exact
 from dprelease.release.wording import method_of as method_of
 from dprelease.report.audit.inputs import describe, inputs_of
 
-_SHOWN_DIGITS = 4
 _MOST_LISTED = 8
 _MECHANISMS = {"laplace": "Laplace noise", "gaussian": "Gaussian noise"}
 _ERRORS = {
@@ -23,14 +22,9 @@ _ERRORS = {
 }
 
 
-def amount(value: Number | None, *, down: bool = False) -> str:
-    """A cost to four digits, rounded up; or, `down`, what is left."""
-    if value is None:
-        return "unbounded"
-    rounded = (round_down if down else round_up)(exact(value), _SHOWN_DIGITS)
-    if rounded and not 1e-9 <= abs(rounded) < 1e15:
-        return f"{float(rounded):g}"
-    return f"{(Decimal(rounded.numerator) / rounded.denominator).normalize():,f}"
+def rough(value: Number) -> str:
+    """The size of noise or of an error, which needs fewer digits than a cost."""
+    return amount(value, digits=4)
 
 
 def percent(share: float) -> str:
@@ -105,13 +99,17 @@ def request(charge: Entry) -> str:
     return _readable({key: value for key, value in parameters.items() if key != "description"})
 
 
+def mechanism(name: str) -> str:
+    return _MECHANISMS.get(name, name)
+
+
 def noise(outcome: Entry) -> str:
     """The mechanisms that ran: a single one with its parameters, or several by name."""
     used = outcome["noise"]
     if len(used) != 1:
         times: Counter[str] = Counter()
-        for mechanism in used:
-            times[_MECHANISMS.get(mechanism["name"], mechanism["name"])] += mechanism["times"]
+        for each in used:
+            times[mechanism(each["name"])] += each["times"]
         return ", ".join(name + (f" × {n:,}" if n > 1 else "") for name, n in times.items())
     settings = dict(used[0])
     name, repeats = settings.pop("name"), settings.pop("times")
@@ -119,11 +117,11 @@ def noise(outcome: Entry) -> str:
     with suppress(ArithmeticError, KeyError, ValueError):
         if name == "laplace":
             scale = exact(settings["sensitivity"]) / exact(settings["epsilon"])
-            size = f" of scale {amount(scale)}"
+            size = f" of scale {rough(scale)}"
         elif name == "gaussian":
             variance = exact(settings["sensitivity_squared"]) / (2 * exact(settings["rho"]))
-            size = f" of standard deviation {amount(math.sqrt(variance))}"
-    return f"{_MECHANISMS.get(name, name)}{size}" + (f" × {repeats:,}" if repeats > 1 else "")
+            size = f" of standard deviation {rough(math.sqrt(variance))}"
+    return f"{mechanism(name)}{size}" + (f" × {repeats:,}" if repeats > 1 else "")
 
 
 def error(outcome: Entry) -> str:
@@ -132,11 +130,11 @@ def error(outcome: Entry) -> str:
     if not isinstance(stated, dict):
         return _readable(stated)
     rest = {key: value for key, value in stated.items() if key != "confidence"}
-    margins = [f"±{amount(rest.pop('bound'))}"] if _is_number(rest.get("bound")) else []
+    margins = [f"±{rough(rest.pop('bound'))}"] if _is_number(rest.get("bound")) else []
     for key, reading in _ERRORS.items():
         if isinstance(rest.get(key), dict):
             margins += [
-                f"{name} ±{amount(margin)} {reading}".strip()
+                f"{name} ±{rough(margin)} {reading}".strip()
                 for name, margin in rest.pop(key).items()
                 if _is_number(margin)
             ]
