@@ -69,7 +69,7 @@ class Counts:
         def deviations(kept: Sequence[int]) -> Array:
             sides = enumerate(self.shape)
             sums = self._whole_sums([None if a in kept else np.ones(n, bool) for a, n in sides])
-            return np.asarray((sums.bounds or (0, 0))[1] - sums.counts) / reach
+            return np.asarray(((sums.bounds or (0, 0))[1] - sums.counts) / reach)
 
         evident = cells > EVIDENT * np.median(deviations(range(cells.ndim)))
         return non_negative_groups(cells, {a: deviations([a]) for a in self._named}, evident)

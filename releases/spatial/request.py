@@ -26,7 +26,8 @@ from dprelease.schema.columns import FloatColumn, IntegerColumn
 MOST_RESOLUTION = 2048
 NAMED_RESOLUTION = 1024  # the default of every method but auto
 LEAST_CHOSEN = 128
-MOST_CHOSEN = 1536  # on floats, which no grid counts exactly: more is slow and gains little
+MOST_CHOSEN = 1024  # on floats, which no grid counts exactly: more is slow and gains nothing
+MOST_CHOSEN_IN_FORMAT_ONE = 1536
 SMALL_GRID = 512**2  # up to this many cells, a coarser grid would not repay the price of choosing
 CHOOSING = Fraction(1, 100)
 CELLS_PER_ROW = 8  # rows cluster, so the grid must be finer than their average density calls for
@@ -142,7 +143,8 @@ def _choose_resolution(meter: Meter, rows: Rows, columns: tuple[Coordinate, Coor
     total = everything.total(meter, CHOOSING)
     cells = max(CELLS_PER_ROW * total / everything.scale(meter, meter.left), LEAST_CHOSEN**2)
     floats = any(column.continuous for column in columns)
-    return min(1 << math.ceil(math.log2(cells) / 2), MOST_CHOSEN if floats else MOST_RESOLUTION)
+    most = MOST_CHOSEN_IN_FORMAT_ONE if meter.resumes_format_one else MOST_CHOSEN
+    return min(1 << math.ceil(math.log2(cells) / 2), most if floats else MOST_RESOLUTION)
 
 
 def _coordinate(data: Dataset, name: str) -> Coordinate:

@@ -109,5 +109,5 @@ class Halving:
     def boxes(self, level: int, where: Array) -> Array:
         """The nodes of `level` that `where` marks, as [start, stop) by node and axis."""
         places = zip(self.edges[level], np.nonzero(where), strict=True)
-        sides = [edges[at[:, None] + [0, 1]].astype(np.int32) for edges, at in places]
-        return np.stack(sides, axis=1)
+        sides = [np.column_stack([edges[at], edges[at + 1]]) for edges, at in places]
+        return np.stack(sides, axis=1).astype(np.int32)

@@ -163,7 +163,7 @@ def _mixed(edges: list[Array], apart: Sequence[int]) -> Array:
         (np.diff(marks) > 1) & (marks[1:] > marks[-1] - groups)
         for marks, groups in zip(edges, apart, strict=True)
     )
-    return functools.reduce(np.logical_or.outer, sides)
+    return np.asarray(functools.reduce(np.logical_or.outer, sides))
 
 
 def _with_peaks(evidence: Evidence, rounds: list[Round], height: float) -> Array:
