@@ -15,6 +15,7 @@ __all__ = [
     "PrivacyWarning",
     "ReleaseLost",
     "SchemaError",
+    "SourceUnavailable",
     "VerificationFailed",
 ]
 
@@ -25,6 +26,10 @@ class SchemaError(InputError):
 
 class DataChanged(InputError):
     """The rows are not the ones that the ledger knows. Nothing was spent."""
+
+
+class SourceUnavailable(InputError):
+    """The data's server, or the library that reads it, is out of reach. Nothing was spent."""
 
 
 class NameTaken(InputError):

@@ -10,12 +10,14 @@ Files are compared by identity, so a link or another spelling of the path is the
 """
 
 import errno
+import glob
 import os
 import re
 import secrets
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -69,6 +71,15 @@ def note_input(path: Path) -> Path:
         running.inputs[identity] = path
         _check_not_both(running, identity)
     return path
+
+
+def matches(pattern: Path) -> list[Path]:
+    """What a pattern such as visits/*.csv matches, less names that start with . or _."""
+    if not re.search(r"[*?[]", str(pattern)) or os.path.exists(pattern) or "\0" in str(pattern):
+        return []
+    base = next(folder for folder in pattern.parents if os.path.isdir(folder))  # taken literally
+    found = map(Path, glob.glob(str(pattern.relative_to(base)), root_dir=base, recursive=True))
+    return sorted(base / each for each in found if not any(n[0] == "_" for n in each.parts))
 
 
 def record_beside(path: Path) -> Path:
@@ -169,7 +180,11 @@ def _known_as(path: Path) -> str | None:
                     return f"a schema, earlier data or another input of {dataset!r}"
             elif found and found == identity:
                 return f"the data of {dataset!r}"
-            elif os.path.isdir(source) and any(_is_part(r) for f, r in within() if f == found):
+            elif (
+                os.path.isdir(source) and any(_is_part(r) for f, r in within() if f == found)
+                if found
+                else _would_match(Path(source), Path(os.path.realpath(path)))
+            ):
                 return f"a part of the data of {dataset!r}"
             elif role != "data" and _is_second_file(Path(source), path):
                 return f"named like a table of {dataset!r}"
@@ -178,7 +193,22 @@ def _known_as(path: Path) -> str | None:
 
 def _is_part(inside: Path) -> bool:
     """Whether a file in a folder of Parquet parts would be read with them, or is of their log."""
-    return inside.suffix.lower() in (".parquet", ".pq") or inside.parts[0] == "_delta_log"
+    laid_out = inside.name.startswith("part-") or "=" in str(inside.parent)
+    is_parquet = inside.suffix.lower() in (".parquet", ".pq")
+    return laid_out or is_parquet or inside.parts[0] == "_delta_log"
+
+
+def _would_match(pattern: Path, path: Path) -> bool:
+    """Whether `path` is, or lies in, something that `matches` would find."""
+    if not re.search(r"[*?[]", str(pattern)):
+        return False
+    base = next((folder for folder in pattern.parents if os.path.isdir(folder)), pattern)
+    if not path.is_relative_to(base):
+        return False
+    wanted, given = pattern.relative_to(base).parts, path.relative_to(base).parts
+    if "**" in wanted:
+        return fnmatch(path.name, wanted[-1])
+    return len(given) >= len(wanted) and all(map(fnmatch, given, wanted))
 
 
 def _is_second_file(table: Path, path: Path) -> bool:

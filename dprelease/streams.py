@@ -34,7 +34,7 @@ import sqlalchemy as sa
 from dprelease.accounting import Budget, Spend
 from dprelease.curator import Ledger
 from dprelease.engines.base import Engine
-from dprelease.errors import DataChanged, InputError, LedgerError, NameTaken
+from dprelease.errors import DataChanged, InputError, LedgerError, NameTaken, SourceUnavailable
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import STREAM, find_charge
 from dprelease.ledger.store import Store
@@ -43,8 +43,8 @@ from dprelease.mechanisms import Randomness
 from dprelease.metering import Allowance, Meter, Rows
 from dprelease.packing import unpack
 from dprelease.predicate import parse_predicate
-from dprelease.reading.databases import file_of, is_url
-from dprelease.reading.formats import as_path, is_path
+from dprelease.reading.databases import is_url
+from dprelease.reading.formats import as_path, is_path, settled
 from dprelease.release import Output, Procedure, Release, Terms
 from dprelease.runtime import feeds, published_steps, registration, results, spending
 from dprelease.runtime.claims import Reading
@@ -174,13 +174,17 @@ class PaidStream:
 
     def _read(self, current: Snapshot, data: Any) -> Reading | None:
         """`data`, or else the registered file as it is now. None if the rows are in memory."""
-        data = current.source if data is None else file_of(data)
+        data = current.source if data is None else settled(data)
         if data is None:
             return None
-        if is_path(data) and not is_url(data) and not as_path(data).exists():
-            raise InputError(f"There is no file {data}. Nothing was published.")
-        with suppress(InputError):  # it may quote a cell, and a feed's output goes to a job's log
+        if is_path(data) and not is_url(data):
+            as_path(data)  # which says if there is no such file
+        try:
             return Reading(self.store, current.name, data, current.schema, feed=True)
+        except SourceUnavailable:
+            raise
+        except InputError:  # it may quote a cell, and a feed's output goes to a job's log
+            pass
         raise InputError(
             f"These rows cannot be read by the schema of {current.name!r}. Nothing was published. "
             f"To see why, which may show private values: dprelease update {current.name} FILE"

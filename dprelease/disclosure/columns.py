@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dprelease import schema
 from dprelease.errors import InputError
-from dprelease.reading.cells import as_text, cell_text
+from dprelease.reading.cells import as_text, cell_text, loosely
 from dprelease.reading.frames import to_arrow
 from dprelease.reading.survey import guess_reader, respell
 from dprelease.reading.values import GAPS, BadRow, ColumnReader
@@ -114,6 +114,8 @@ def _encode(cells: pd.Series, name: str, categorical: bool) -> Column:
     text_of_row, distinct = _factorize(cells)
     texts = pd.Series([cell_text(cell).strip() for cell in distinct], dtype="string")
     folded = texts.str.lower()
+    if (wide := folded.str.contains("[\uff01-\uffee]")).any():
+        folded[wide] = folded[wide].map(loosely)
     filled = texts.mask(folded.isin(_GAPS))
     if not (categorical or cells.dtype == "category" or filled.isna().all()):
         if reader := _guess(name, filled.dropna().tolist()):
@@ -152,7 +154,7 @@ def _ordered(name: str, texts: pd.Series, text_of_row: Ints, reader: ColumnReade
 
 def _factorize(cells: pd.Series) -> tuple[Ints, list[object]]:
     """Text goes through Arrow, since some versions of pandas compare it only up to a NUL."""
-    if pd.api.types.is_string_dtype(cells.dtype):
+    if pd.api.types.is_string_dtype(cells.dtype) or cells.dtype in ("float32", "Float32"):
         encoded = as_text(to_arrow(cells)).dictionary_encode()
         return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)

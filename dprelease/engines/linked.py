@@ -142,6 +142,7 @@ class LinkedEngine(Relational):
         for name, tally in self._tallies.items():
             own = Layout(self.schema.alone(name)).findings(tally)
             found.remarks.append(f"{name}: {own.rows:,} rows, {self._describe(name)}.")
+            found.remarks.extend(f"{name}: {remark}" for remark in own.remarks)
             for kind in ("clamped", "unlisted", "empty") if name in self.schema.links else ():
                 getattr(found, kind).update(
                     {f"{name}.{c}": n for c, n in getattr(own, kind).items()}

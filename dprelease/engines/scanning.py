@@ -62,7 +62,7 @@ class EngineBlocks(Blocks):
             if layout.has_units:
                 rows = rows.repartition(UNIT).sortWithinPartitions(UNIT, RANK)
             work = partial(_partition_total, schema, columns, summand)
-            parts = rows.mapInArrow(work, "total STRING").collect()
+            parts = session.map_batches(rows, work, "total STRING").collect()
         nothing = _total_of_batches(schema, columns, summand, [])
         return sum((np.array(json.loads(text), dtype=object) for (text,) in parts), nothing)
 

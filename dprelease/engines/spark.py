@@ -4,7 +4,7 @@ Executors type and bound rows with the same code as the default engine, so they 
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import TimestampType
 
 from dprelease.engines.base import Dialect, Engine, Session, Table
 from dprelease.engines.bounding import bound_contributions
@@ -25,6 +26,7 @@ from dprelease.predicate import Predicate
 from dprelease.reading.logs import refuse_unlogged_read
 from dprelease.reading.rows import RowReader, source_columns
 from dprelease.reading.source import Batch, find_columns
+from dprelease.reading.uncorrected import corrected, uncorrected
 from dprelease.schema import Schema
 from dprelease.schema.relations import relations
 
@@ -67,6 +69,9 @@ class SparkSession:
         tables = ", ".join(f"{name} AS (SELECT * FROM {{{name}}})" for name in self._frames)
         text = sql.replace("{", "{{").replace("}", "}}")
         return self._spark.sql(f"WITH {tables} SELECT * FROM ({text}) AS result", **self._frames)
+
+    def map_batches(self, frame: Any, work: Any, shape: str) -> Any:
+        return map_batches(frame, work, shape)
 
     def _add(self, frame: Any) -> str:
         name = f"made{len(self._frames)}"
@@ -117,7 +122,7 @@ class HeldFrame(OnSpark, SqlEngine):
             found = [f"{name} BIGINT" for name in query.searched]
             fields = [f"{field.name} {field.dataType.simpleString()}" for field in rows.schema]
             shape = ", ".join(fields + found)
-            rows = rows.mapInArrow(lambda batches: map(query.prepare, batches), shape)
+            rows = map_batches(rows, partial(map, query.prepare), shape)
         return self._session.sql(query.sql("{rows}"), rows=rows).toArrow()
 
     def _had_checksum(self, checksum: int) -> bool:
@@ -134,8 +139,11 @@ class SparkEngine(HeldFrame):
             bucketed = everything.withColumn(BUCKET, everything[BUCKET] % buckets)
             shape = _bounded(layout, shape, 0, Tally())
 
+            text = _text_type(frame)
+
             def bound_bucket(rows: pa.Table) -> pa.Table:
-                return _bound_bucket(schema, shape, rows)
+                marked = _bound_bucket(schema, shape, _with_text_as(pa.string(), rows))
+                return _with_text_as(text, marked)
 
             marked = bucketed.groupBy(BUCKET).applyInArrow(bound_bucket, _with_note(shape))
             everything = _settle(marked, tally)
@@ -156,10 +164,33 @@ def typed(
     refuse_unlogged_read(frame)
     numbers = find_columns(label, frame.columns, names)
     renamed = frame.toDF(*(f"s{number}" for number in range(len(frame.columns))))
-    cells = renamed.select(*(f"s{number}" for number in numbers))
+    # Spark would hand an instant over in the session's zone, which moves its date.
+    instants = [renamed.schema[number].dataType == TimestampType() for number in numbers]
+    cells = renamed.selectExpr(
+        *(f"unix_micros(s{n})" if it else f"s{n}" for n, it in zip(numbers, instants, strict=True))
+    )
+    zone = "UTC" if corrected() else frame.sparkSession.conf.get("spark.sql.session.timeZone")
+    zones = [zone if instant else None for instant in instants]
     shape = typer()(Batch.empty(len(numbers)), Tally())
-    rows = cells.mapInArrow(partial(_type_partition, typer, shape), _with_note(shape))
+    work = partial(_type_partition, typer, shape, zones, corrected())
+    rows = map_batches(cells, work, _with_note(shape))
     return _settle(rows, tally), shape
+
+
+def map_batches(frame: Any, work: Callable[[Any], Iterable[pa.RecordBatch]], shape: Any) -> Any:
+    """`mapInArrow`, for `work` that gives plain strings whatever the session asks for."""
+    text = _text_type(frame)
+    return frame.mapInArrow(lambda given: map(partial(_with_text_as, text), work(given)), shape)
+
+
+def _text_type(frame: Any) -> pa.DataType:
+    large = frame.sparkSession.conf.get("spark.sql.execution.arrow.useLargeVarTypes", "false")
+    return pa.large_string() if large.lower() == "true" else pa.string()
+
+
+def _with_text_as(kind: pa.DataType, rows: Any) -> Any:
+    texts = pa.string(), pa.large_string()
+    return rows.cast(pa.schema(f.with_type(kind) if f.type in texts else f for f in rows.schema))
 
 
 def _settle(frame: Any, tally: Tally) -> Any:
@@ -191,13 +222,22 @@ def _typer(schema: Schema) -> TypeBatch:
 
 
 def _type_partition(
-    typer: Callable[[], TypeBatch], shape: pa.RecordBatch, blocks: Iterator[pa.RecordBatch]
+    typer: Callable[[], TypeBatch],
+    shape: pa.RecordBatch,
+    zones: list[str | None],
+    is_corrected: bool,
+    blocks: Iterator[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     type_batch, tally = typer(), Tally()
     try:
         for block in blocks:
-            batch = Batch(block.columns, np.zeros(len(block), dtype=np.int64))
-            yield _unnoted(type_batch(batch, tally))
+            cells = [
+                column.cast(pa.timestamp("us", zone)) if zone else column
+                for column, zone in zip(block.columns, zones, strict=True)
+            ]
+            with uncorrected(not is_corrected):
+                rows = type_batch(Batch(cells, np.zeros(len(block), dtype=np.int64)), tally)
+            yield _unnoted(rows)
         yield _note(shape, tally)
     except InputError as error:
         yield _note(shape, error)

@@ -114,6 +114,9 @@ class Layout:
             return {name: tally[kind, name] for name in self.names if tally[kind, name]}
 
         remarks = {
+            "blank": "{:,} rows hold nothing, and count as people who gave no answer.",
+            "skipped": "{:,} rows hold nothing, and were left out. They count only if every column "
+            "is `nullable`, and no column names the unit.",
             "loops": "{:,} edges from a node to itself were dropped.",
             "repeats": "{:,} edges repeated another, in either direction, and were dropped.",
         }

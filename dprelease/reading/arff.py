@@ -1,12 +1,17 @@
 """Weka's ARFF files, dense or sparse. SciPy's reader takes neither strings nor sparse rows."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
+from pathlib import Path
 
 import pandas as pd
 
 from dprelease.errors import InputError
+from dprelease.reading.delimited import lines
+from dprelease.reading.formats import as_path, explaining_failures
+from dprelease.reading.frames import open_frame
+from dprelease.reading.source import Source, Variable
 
 MOST_CELLS = 200_000_000  # a small sparse file can stand for a vast table
 
@@ -20,38 +25,42 @@ _PLAIN_TYPES = ("numeric", "real", "integer", "string", "date")
 @dataclass(frozen=True)
 class _Attribute:
     name: str
-    nominal: bool
-    omitted: str  # what a sparse row means by leaving it out
+    values: tuple[str, ...] = ()  # of a nominal attribute
+
+
+def open_arff(path: Path) -> Source:
+    table, attributes = _read(path)
+    variables = {a.name.strip(): Variable(codes=dict.fromkeys(a.values, "")) for a in attributes}
+    return replace(open_frame(table, None), label=str(path), variables=variables)
 
 
 def read_arff(path: str | PathLike[str]) -> pd.DataFrame:
     """The file's cells as text, empty where it says `?`. Nominal attributes are categorical."""
+    with explaining_failures(path):
+        table, attributes = _read(as_path(path))
+    return table.astype({each.name: "category" for each in attributes if each.values})
+
+
+def _read(path: Path) -> tuple[pd.DataFrame, list[_Attribute]]:
     attributes: list[_Attribute] = []
     rows: list[list[str]] | None = None
-    try:
-        with open(path, encoding="utf-8-sig") as lines:
-            for number, line in enumerate(map(str.strip, lines), 1):
-                if not line or line.startswith("%"):
-                    continue
-                try:
-                    if rows is not None:
-                        rows.append(_row(line, attributes))
-                    elif line.lower().startswith("@data"):
-                        rows = []
-                    elif not line.lower().startswith("@relation"):
-                        attributes.append(_attribute(line))
-                except InputError as error:
-                    raise InputError(f"{path}, line {number}: {error}") from None
-                if rows and len(rows) * len(attributes) > MOST_CELLS:
-                    raise InputError(f"{path} is past the limit of {MOST_CELLS:,} cells.")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    for number, line in enumerate(map(str.strip, lines(path)), 1):
+        if not line or line.startswith("%"):
+            continue
+        try:
+            if rows is not None:
+                rows.append(_row(line, attributes))
+            elif line.lower().startswith("@data"):
+                rows = []
+            elif not line.lower().startswith("@relation"):
+                attributes.append(_attribute(line))
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+        if rows and len(rows) * len(attributes) > MOST_CELLS:
+            raise InputError(f"{path} is past the limit of {MOST_CELLS:,} cells.")
     if rows is None:
         raise InputError(f"{path} has no @data line, so it is not an ARFF file.")
-    table = pd.DataFrame(rows, columns=[attribute.name for attribute in attributes])
-    return table.astype({each.name: "category" for each in attributes if each.nominal})
+    return pd.DataFrame(rows, columns=[attribute.name for attribute in attributes]), attributes
 
 
 def _attribute(line: str) -> _Attribute:
@@ -59,10 +68,10 @@ def _attribute(line: str) -> _Attribute:
         raise InputError("expected `@attribute NAME TYPE` or `@data`.")
     name, kind = _unquote(match[1]), match[2]
     if kind.startswith("{"):
-        return _Attribute(name, True, _cells(_tokens(kind)[1:-1])[0])
+        return _Attribute(name, tuple(_cells(_tokens(kind)[1:-1])))
     if not kind.lower().startswith(_PLAIN_TYPES):
         raise InputError(f"the type of {name!r} must be a {{list}} or {', '.join(_PLAIN_TYPES)}.")
-    return _Attribute(name, False, "0")
+    return _Attribute(name)
 
 
 def _row(line: str, attributes: list[_Attribute]) -> list[str]:
@@ -75,7 +84,7 @@ def _row(line: str, attributes: list[_Attribute]) -> list[str]:
 
 
 def _sparse_row(line: str, attributes: list[_Attribute]) -> list[str]:
-    cells = [attribute.omitted for attribute in attributes]
+    cells = [attribute.values[0] if attribute.values else "0" for attribute in attributes]
     # A comma after each index makes it a cell of its own; quoted text is passed over.
     spaced = re.sub(rf"{_QUOTED}|([{{,]\s*+\d++)\s", lambda m: f"{m[1]}," if m[1] else m[0], line)
     *inside, closing = _tokens(spaced)[1:] or [""]

@@ -63,8 +63,9 @@ def _public_columns(
 def _spec(survey: Survey) -> dict[str, Any]:
     """The plainest type that fits every cell under the schema's own file options, or else text."""
     for reading in survey.readings:
-        column = reading.reader.column
-        plain = reading.reader.style.decimal is None and not getattr(column, "format", None)
+        column, style = reading.reader.column, reading.reader.style
+        plain = not (style.decimal or style.percent or getattr(column, "format", None))
         if plain and reading.low is not None and not survey.marks:
-            return {"type": "date" if column.temporal and reading.whole_days else column.type}
+            dated = column.temporal and reading.whole_days and not survey.offsets
+            return {"type": "date" if dated else column.type}
     return {"type": "text"}

@@ -18,8 +18,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from dprelease.errors import InputError
+from dprelease.reading.cells import flags
 from dprelease.reading.quoting import Dialect, Spans
 from dprelease.reading.source import (
     HEADER_SEARCH_ROWS,
@@ -64,9 +66,9 @@ def lines(path: Path) -> Iterator[str]:
 
 
 def records(
-    path: Path, dialect: Dialect, *, after: int = 0, strict: bool = True
+    path: Path, dialect: Dialect, *, after: int = 0, strict: bool = True, width: int | None = None
 ) -> Iterator[Lines]:
-    """The rows that hold anything, from below line `after`."""
+    """The rows below line `after` that hold anything, or that spell out `width` empty cells."""
     taken: list[str] = []
 
     def taking() -> Iterator[str]:
@@ -77,7 +79,7 @@ def records(
     line = after + 1
     try:
         for cells in dialect.reader(taking(), strict=strict):
-            if "".join(cells).strip():
+            if "".join(cells).strip() or (width and _spells_out(width, cells, taken, dialect)):
                 yield line, cells, taken
             line += len(taken)
             taken = []
@@ -87,6 +89,13 @@ def records(
             'quote, and write any " inside the cell as "". If " is an ordinary character in this '
             "file, put `file: {quotes: none}` in the schema."
         ) from None
+
+
+def _spells_out(width: int, cells: list[str], text: list[str], dialect: Dialect) -> bool:
+    """In a file of one column, an empty cell is a blank line."""
+    if dialect.separator == " " and width > 1 and '"' not in text[0]:
+        return False
+    return max(len(cells), 1) >= width
 
 
 def open_delimited(
@@ -152,13 +161,10 @@ def open_headerless(path: Path, options: FileOptions, is_row: RowTest | None) ->
         return _Table(path, chosen, [""] * max(widths[chosen]), 0).source()
     dialects = _dialects(options, spaces=True)
     tables = tuple(_Table(path, dialect, names, 0, is_row) for dialect in dialects)
-    comments = sum(
-        1
-        for _ in takewhile(
-            lambda text: not text.strip() or _is_comment(text, tables, _Table.reads_as_row),
-            lines(path),
-        )
+    top = takewhile(
+        lambda text: not text.strip() or _is_comment(text, tables, _Table.reads_as_row), lines(path)
     )
+    comments = max((number for number, text in enumerate(top, 1) if text.strip()), default=0)
     rows = filter(str.strip, islice(lines(path), comments, None))
     first = list(islice(rows, 1))
     if not first and any(text.startswith("#") for text in lines(path)):
@@ -255,18 +261,22 @@ class _Table:
         with suppress(pa.ArrowInvalid):
             for block in self._regular_blocks():
                 cells = [block.column(column) for column in columns]
-                yield Batch(cells, np.arange(done, done + len(block)))
+                yield Batch(cells, np.arange(done, done + len(block)), _blank(block))
                 done += len(block)
             return
         yield from record_batches(islice(self._rows(), done, None), columns, done)
 
     def _locate(self, position: int) -> str:
-        found = records(self.path, self.dialect, after=self.header_end, strict=False)
+        found = self._records(strict=False)
         return f"line {next(islice(found, position, None))[0]}"
+
+    def _records(self, *, strict: bool) -> Iterator[Lines]:
+        width = len(self.names)
+        return records(self.path, self.dialect, after=self.header_end, strict=strict, width=width)
 
     def _rows(self) -> Iterator[list[str]]:
         spans = Spans(self.dialect, str(self.path))
-        for line, cells, text in records(self.path, self.dialect, after=self.header_end):
+        for line, cells, text in self._records(strict=True):
             self._check(line, cells, text, spans)
             yield cells
         spans.finish()
@@ -316,6 +326,7 @@ class _Table:
                 delimiter=self.dialect.separator,
                 quote_char='"' if quoted else False,
                 newlines_in_values=quoted,
+                ignore_empty_lines=len(names) > 1,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
@@ -328,13 +339,13 @@ class _Table:
                     raise pa.ArrowInvalid("a cell needs the slower reader")
                 if self.candidates and pc.starts_with(block.column(0), "#").true_count:
                     raise pa.ArrowInvalid("a row may be a comment")
-                yield _without_empty_rows(block)
+                yield block
 
 
-def _without_empty_rows(block: pa.RecordBatch) -> pa.RecordBatch:
+def _blank(block: pa.RecordBatch) -> NDArray[np.bool_] | None:
     empty = pa.scalar(True)
     for column in block.columns:
         empty = pc.and_(empty, pc.equal(pc.binary_length(pc.utf8_trim_whitespace(column)), 0))
         if not empty.true_count:
-            return block
-    return block.filter(pc.invert(empty))
+            return None
+    return flags(empty)

@@ -4,15 +4,19 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from textwrap import indent
 from typing import Any
+from zoneinfo import available_timezones
 
 import yaml
 
 from dprelease.errors import InputError
+from dprelease.reading.cells import loosely
 from dprelease.reading.draft_links import Proposal, propose, several_tables
-from dprelease.reading.formats import explaining_failures, is_path, open_table
-from dprelease.reading.linked import WORKBOOKS, holds_tables
-from dprelease.reading.source import Source
+from dprelease.reading.formats import explaining_failures, is_path, open_table, settled
+from dprelease.reading.linked import holds_tables
+from dprelease.reading.paths import WORKBOOKS
+from dprelease.reading.source import Source, Variable, is_like_data
 from dprelease.reading.survey import MAX_CATEGORIES, Reading, Survey
+from dprelease.reading.timestamps import zone_of
 from dprelease.schema import fold, times
 from dprelease.schema.schema import FileOptions
 from dprelease.schema.unit import MAX_ROWS_LIMIT
@@ -32,6 +36,14 @@ _LINKS = """\
 # The unit, keys and parents are guesses from names and values. Check that one value of the unit's
 # column is one whole person, in every table.
 """
+_BLANK = """\
+  # Some rows hold nothing. They count as people who gave no answer if every column is `nullable`.
+  # If they are only padding, delete them from the data.
+"""
+_NO_HEADER = """\
+  # These names look like the cells of a row. If the data has no header, give it one and draft
+  # again: a schema's names are published.
+"""
 _UNTIED = """\
   # Nothing ties these to the unit, so they are left out. Give one a `parent` if it is about people.
   # Mark it `public` only if it is already published.
@@ -49,6 +61,7 @@ def draft_schema(
     if max_rows is not None and not 1 <= max_rows <= MAX_ROWS_LIMIT:
         raise InputError(f"The row limit must be from 1 to {MAX_ROWS_LIMIT:,}.")
     identifier = [unit] if unit and fold(unit) != "row" else []
+    source = settled(source)
     is_book = is_path(source) and str(source).lower().endswith(WORKBOOKS)
     with explaining_failures(source):
         if table and not holds_tables(source):
@@ -63,7 +76,8 @@ def draft_schema(
                 "that identifies a person with --unit, or draft one table."
             )
         file = {("sheet" if is_book else "table"): table} if table else {}
-        opened = open_table(source, identifier, FileOptions.model_validate(file))
+        empty_rows: dict[str, Any] = {"skip_empty": bool(identifier), "count_empty": not identifier}
+        opened = open_table(source, identifier, FileOptions.model_validate(file), **empty_rows)
         columns = [opened.names[number] for number in opened.find(identifier)]
         if not (lines := _column_lines(opened, columns, file)):
             raise InputError(f"{opened.label} has no named column to describe.")
@@ -95,12 +109,17 @@ def _column_lines(table: Source, left_out: list[str], file: dict[str, str]) -> s
     if not names:
         return ""
     surveys = [Survey.start(table.separator) for _ in names]
+    blank = 0
     for batch in table.batches(table.find(names)):
+        blank += 0 if batch.blank is None else int(batch.blank.sum())
         for survey, cells in zip(surveys, batch.cells, strict=True):
             survey.add(cells)
     lines = [*_file_lines(surveys, file), "columns:\n"]
+    lines += [_BLANK] * bool(blank) + [_NO_HEADER] * is_like_data(table.names, ())
     for name, survey in zip(names, surveys, strict=True):
         spec, advice = _describe(survey)
+        if variable := table.variables.get(name):
+            spec, advice = _with_code_book(spec, survey, variable), advice or variable.remark
         lines.append(f"  # {advice}\n" if advice else "")
         lines.append(indent(_yaml({name: spec | {"from_data": "unconfirmed"}}), "  "))
     return "".join(lines)
@@ -135,6 +154,8 @@ def _file_lines(surveys: list[Survey], file: dict[str, str]) -> list[str]:
         {r.reader.style.decimal for r in survey.readings if r.reader.column.type == "float"}
         for survey in surveys
     ]
+    if any(s.readings and s.readings[0].reader.style.percent for s in surveys):
+        file = file | {"percent": "100"}
     lines = [_yaml({"file": file})] if file else []
     if all(None in fitting for fitting in marks if fitting):
         return lines
@@ -155,7 +176,10 @@ def _describe(survey: Survey) -> tuple[dict[str, Any], str]:
     reading, advice = readings[0], ""
     column = reading.reader.column
     if column.temporal:
-        spec = _describe_times(reading)
+        zone, advice = _zone(survey)
+        spec = _describe_times(reading) | zone
+        if spec["min"].year == 1 or spec["max"].year == 9999:
+            advice = "If the year 1 or 9999 stands for no date, list that date under `missing`."
         if column.format and len(readings) > 1:
             formats = " or ".join(f'"{getattr(r.reader.column, "format", "")}"' for r in readings)
             advice = f"Day or month first? Add `format:` {formats}, and check the bounds."
@@ -184,6 +208,31 @@ def _describe_times(reading: Reading) -> dict[str, Any]:
     last = times.wall_clock(month.edges(reading.high, reading.high)[-1] - 1)
     kind = "date" if reading.whole_days else "datetime"
     return {"type": kind, "min": first.date(), "max": last.date()}
+
+
+def _zone(survey: Survey) -> tuple[dict[str, str], str]:
+    """The column's `timezone`, and advice if that is a guess."""
+    if survey.zone in available_timezones():
+        return {"timezone": survey.zone}, ""
+    if not survey.offsets:
+        return {}, ""
+    if zone := zone_of(survey.offsets.values()):
+        return {"timezone": zone}, "This `timezone` fits the offsets in the data. Put in your own."
+    return {}, "No one time zone fits these offsets. Days are UTC's, or give a `timezone`."
+
+
+def _with_code_book(spec: dict[str, Any], survey: Survey, variable: Variable) -> dict[str, Any]:
+    """A variable is a category if the file lists every value that it has."""
+    codes = {loosely(code): code for code in variable.codes if code.strip()}
+    if codes and survey.spellings.keys() <= codes.keys():
+        spec = {"type": "category", "values": list(codes.values())}
+        spec |= {"nullable": True} if survey.gaps else {}
+    elif spec["type"] == "category":
+        spec["values"] = list((survey.spellings | codes).values())
+    labels = {code: variable.codes[code] for code in codes.values() if variable.codes[code]}
+    if variable.missing:
+        spec |= {"missing": [*spec.get("missing", ()), *variable.missing], "nullable": True}
+    return spec | {key: v for key, v in (("label", variable.label), ("labels", labels)) if v}
 
 
 def _rounded_out(low: float, high: float) -> tuple[float, float]:

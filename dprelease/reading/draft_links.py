@@ -19,6 +19,7 @@ from dprelease.schema.schema import FileOptions
 
 _IDENTIFIER = re.compile(r"(id|key|code|number|no|nr|num)$")
 _PERSON = re.compile("patient|person|people|customer|client|user|member|student|employee|subject")
+_PART = re.compile(r".*=|part-\d")  # of one table
 _LEAST_MATCHED = 0.8  # of a column's values that must be keys of the parent; the rest are orphans
 
 
@@ -44,10 +45,10 @@ def several_tables(source: Any) -> dict[str, Source]:
     elif databases.is_database(source):
         found = {n: (source, FileOptions(table=n)) for n in databases.table_names(source)}
     elif holds_tables(source):
-        found = {name: (source, FileOptions(sheet=name)) for name in sheet_names(source)}
+        found = {n: (source, FileOptions(sheet=n)) for n in sheet_names(source, hidden=False)}
     elif is_path(source) and as_path(source).is_dir():
         files = files_by_table(as_path(source))
-        found = {n: (paths[0], FileOptions()) for n, paths in files.items() if "=" not in n}
+        found = {n: (paths[0], FileOptions()) for n, paths in files.items() if not _PART.match(n)}
     else:
         return {}
     tables = {}

@@ -1,21 +1,60 @@
-"""Sources whose columns already have types: DataFrames, Arrow tables and Parquet."""
+"""Tables in memory: pandas and Polars frames, and whatever has the Arrow stream interface."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from urllib.parse import unquote
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from dprelease.errors import InputError
-from dprelease.files import note_input
-from dprelease.reading.cells import cell_text
-from dprelease.reading.logs import DELTA, Part, delta_parts, log_of, refuse_logged
+from dprelease.reading.cells import cell_text, is_text, plain
 from dprelease.reading.source import Batch, Source, batch_rows
 
 
-def open_frame(frame: pd.DataFrame, decimal: str | None, *, skip_empty: bool) -> Source:
+def is_spark(source: Any) -> bool:
+    return hasattr(source, "sparkSession") and not isinstance(source, pd.DataFrame)
+
+
+def collected(source: Any) -> Any:
+    """A lazy frame or a stream as its rows, since each could give other rows a second time."""
+    if isinstance(source, Mapping):
+        return {name: collected(table) for name, table in source.items()}
+    if isinstance(source, pd.DataFrame | pa.Table) or is_spark(source):
+        return source
+    if not (hasattr(source, "__arrow_c_stream__") or _is_lazy(source)):
+        return source
+    try:
+        table = pa.table(source.collect() if _is_lazy(source) else source)
+    except Exception as error:  # whatever the object's own library raises
+        raise InputError(f"Cannot read the {type(source).__name__} as a table: {error}") from None
+    if not len(table) and not _is_lazy(source) and not hasattr(source, "columns"):
+        raise InputError("The stream gave no rows. It can be read once only, so open it again.")
+    return table
+
+
+def from_arrow(source: Any) -> pd.DataFrame | None:
+    """An Arrow or Polars table as a pandas DataFrame over the same memory."""
+    if is_spark(source) or not (hasattr(source, "__arrow_c_stream__") or _is_lazy(source)):
+        return None
+    if not (_is_lazy(source) or hasattr(source, "columns")):
+        raise InputError("A stream can be read once only. Give its rows: pyarrow.table(stream)")
+    table = collected(source)
+    for number, column in enumerate(table.columns):
+        if "_view" in str(column.type) or isinstance(column.type, pa.BaseExtensionType):
+            cells = pa.chunked_array(map(plain, column.chunks or [column.combine_chunks()]))
+            table = table.set_column(number, table.column_names[number], cells)
+    return table.to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def _is_lazy(source: Any) -> bool:
+    return "polars" in sys.modules and isinstance(source, sys.modules["polars"].LazyFrame)
+
+
+def open_frame(frame: pd.DataFrame, decimal: str | None) -> Source:
     """Named levels of the index count as columns."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     if levels:
@@ -26,17 +65,25 @@ def open_frame(frame: pd.DataFrame, decimal: str | None, *, skip_empty: bool) ->
         for start in range(0, len(frame), size):
             part = frame if len(frame) <= size else frame.iloc[start : start + size]
             cells = [to_arrow(part.iloc[:, column], decimal) for column in columns]
-            position = np.arange(start, start + len(part))
-            if skip_empty and _may_have_empty_rows(cells):
-                keep = ~(part.isna() | part.astype(object).eq("")).all(axis=1).to_numpy()
-                cells, position = [column.filter(keep) for column in cells], position[keep]
-            yield Batch(cells, position)
+            blank = _blank(part) if all(map(_has_gaps, cells)) else None
+            yield Batch(cells, np.arange(start, start + len(part)), blank)
 
     return Source("The DataFrame", [str(name).strip() for name in frame.columns], batches)
 
 
-def _may_have_empty_rows(cells: list[pa.Array]) -> bool:
-    return all(column.null_count for column in cells)
+def _has_gaps(cells: pa.Array) -> bool:
+    return bool(cells.null_count or (is_text(cells) and pc.index(cells, "").as_py() >= 0))
+
+
+def _blank(frame: pd.DataFrame) -> NDArray[np.bool_]:
+    rows = np.arange(len(frame))
+    for _, series in frame.items():
+        cells = series.iloc[rows]
+        empty = cells.isna().to_numpy(copy=True)
+        if cells.dtype.kind in "OUT":
+            empty |= cells.astype(object).where(~empty, "").eq("").to_numpy(dtype=bool)
+        rows = rows[empty]
+    return np.isin(np.arange(len(frame)), rows)
 
 
 def to_arrow(series: pd.Series, decimal: str | None = None) -> pa.Array:
@@ -48,78 +95,5 @@ def to_arrow(series: pd.Series, decimal: str | None = None) -> pa.Array:
         except (pa.ArrowException, TypeError):
             pass
         else:
-            if isinstance(cells, pa.ChunkedArray):
-                cells = cells.combine_chunks()
-            values = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
-            if not isinstance(values.type, pa.BaseExtensionType) and values.type != pa.float16():
-                return cells
+            return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     return pa.array([cell_text(cell, decimal) or None for cell in series], pa.string())
-
-
-def parquet_files(path: Path) -> list[Path]:
-    """The file itself, or the live parts in a folder as Spark and others write them."""
-    return [part.path for part in _parts(path)[0]]
-
-
-def _parts(path: Path) -> tuple[list[Part], list[str] | None]:
-    """The parts in a fixed order, and the names of the columns if a log gives them."""
-    if not path.is_dir():
-        return [Part(path)], None
-    if log_of(path) == DELTA:
-        return delta_parts(path)
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in (".parquet", ".pq")
-        and file.is_file()
-        and not any(name.startswith((".", "_")) for name in file.relative_to(path).parts)
-    )
-    refuse_logged(path, files)
-    if not files:
-        raise InputError(f"{path} is a folder with no .parquet files. Name the data file itself.")
-    return [Part(note_input(file), _folder_cells(file.relative_to(path))) for file in files], None
-
-
-def _folder_cells(file: Path) -> dict[str, str]:
-    pairs = (name.split("=", 1) for name in file.parts[:-1] if "=" in name)
-    return {
-        unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
-        for name, value in pairs
-    }
-
-
-def open_parquet(path: Path) -> Source:
-    """Folders named `column=value` give that column to the parts inside them."""
-    import pyarrow.parquet as pq
-
-    parts, logged = _parts(path)
-    names = logged or []
-    if logged is None:
-        with pa.OSFile(str(parts[0].path)) as first:
-            names = list(dict.fromkeys([*pq.read_schema(first).names, *parts[0].fixed]))
-
-    def batches(columns: list[int]) -> Iterator[Batch]:
-        wanted, done = [names[column] for column in columns], 0
-        for part in parts:
-            with pa.OSFile(str(part.path)) as file:
-                reader, start = pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20), 0
-                stored = [name for name in wanted if name in reader.schema_arrow.names]
-                # In a Delta table, a column is empty in the parts that are older than it.
-                if logged is None and (absent := set(wanted).difference(stored, part.fixed)):
-                    raise InputError(
-                        f"{part.path} lacks the column {min(absent)!r} of the other parts."
-                    )
-                for block in reader.iter_batches(
-                    batch_rows(columns), columns=stored, use_threads=False
-                ):
-                    live = part.live(start, len(block))
-                    start, size = start + len(block), int(live.sum())
-                    block = block if size == len(block) else block.filter(live)
-                    cells = [
-                        block[name] if name in stored else pa.repeat(part.fixed.get(name, ""), size)
-                        for name in wanted
-                    ]
-                    yield Batch(cells, np.arange(done, done + size))
-                    done += size
-
-    return Source(str(path), [name.strip() for name in names], batches)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,15 +13,14 @@ from dprelease.errors import InputError
 from dprelease.reading import databases
 from dprelease.reading.data import open_data
 from dprelease.reading.formats import as_path, explaining_failures, is_path
+from dprelease.reading.paths import COMPRESSED, JSON_LINES, PARQUET, STATISTICS, WORKBOOKS
 from dprelease.reading.rows import RowReader, TypedRows, source_columns
 from dprelease.reading.source import Batch, Source
 from dprelease.schema import CategoryColumn, Column, IntegerColumn, Schema, TextColumn, Unit, fold
 from dprelease.schema.links import Identifier
 
-WORKBOOKS = (".xlsx", ".xlsm")
-_COMPRESSED = (".gz", ".bz2", ".zst")
-_TABLES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".dta", ".sav", ".sas7bdat", *WORKBOOKS)
-_LESS_LIKELY = (".txt", ".dat", ".data", ".tbl", ".psv")  # drugs.txt may be a list of values
+_TABLES = (".csv", ".tsv", ".tab", ".arff", *PARQUET, *JSON_LINES, *STATISTICS, *WORKBOOKS)
+_LESS_LIKELY = (".txt", ".dat", ".data", ".tbl", ".psv", ".json")  # drugs.txt may list values
 _PLAIN_INTEGER = r"^(0|[1-9][0-9]{0,17})$"
 
 
@@ -69,7 +67,7 @@ def files_by_table(folder: Path) -> dict[str, list[Path]]:
     others: dict[str, list[Path]] = {}
     with explaining_failures(folder):
         for path in sorted(p for p in folder.iterdir() if not p.name.startswith((".", "_", "~$"))):
-            bare = path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path
+            bare = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
             if bare.suffix.lower() in _TABLES:
                 likely.setdefault(bare.stem, []).append(path)
             elif bare.suffix.lower() in _LESS_LIKELY or os.path.isdir(path):
@@ -90,13 +88,15 @@ def open_linked(source: Any, schema: Schema, name: str) -> Source:
     ):
         file = alone.file.model_copy(update={"sheet": schema.tables[name].file.sheet})
         alone = alone.model_copy(update={"file": file})  # a workbook of its own, in a folder
-    table = open_data(source, alone)
+    table = open_data(source, alone, linked=True)
     return table if is_path(source) else replace(table, label=f"The DataFrame {name!r}")
 
 
-def sheet_names(path: Any) -> list[str]:
-    with explaining_failures(path), pd.ExcelFile(as_path(path)) as book:
-        return list(map(str, book.sheet_names))
+def sheet_names(path: Any, *, hidden: bool = True) -> list[str]:
+    from dprelease.reading.workbook import sheet_titles
+
+    with explaining_failures(path):
+        return sheet_titles(as_path(path), hidden=hidden)
 
 
 def _names_sheets(path: Any, name: str) -> bool:
@@ -124,7 +124,7 @@ class LinkedRowReader:
     def read(self, batch: Batch) -> tuple[TypedRows, list[pa.Array]]:
         """The rows, and each identifier: as integers where that loses nothing, or else as text."""
         rows, *named = (
-            reader.read(Batch([batch.cells[number] for number in numbers], batch.position))
+            reader.read(replace(batch, cells=[batch.cells[number] for number in numbers]))
             for reader, numbers in self._readers
         )
         return rows, [_compact(part.unit) for part in named]

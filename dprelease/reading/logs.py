@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
-from urllib.request import url2pathname
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dprelease.errors import InputError
+from dprelease.errors import InputError, SourceUnavailable
 
 DELTA = "a Delta Lake table"
 _MARKERS = {
@@ -26,7 +25,7 @@ _MARKERS = {
     "the output of a Spark stream": "_spark_metadata",
 }
 _READER_FEATURES = {
-    "columnMapping",  # only while it is switched off
+    "columnMapping",
     "deletionVectors",
     "timestampNtz",
     "typeWidening",
@@ -39,7 +38,7 @@ _EXPORT = "Export its current rows to a new folder or file, and register that."
 
 @dataclass(frozen=True)
 class Part:
-    """A Parquet file of a table."""
+    """One file of a table."""
 
     path: Path
     fixed: dict[str, Any] = field(default_factory=dict)  # the cells that all its rows share
@@ -86,12 +85,12 @@ def _danger(table: object, kind: str) -> str:
     )
 
 
-def delta_parts(folder: Path) -> tuple[list[Part], list[str]]:
-    """The live files of a Delta table's newest version, and its columns' names."""
+def delta_parts(folder: Path) -> tuple[list[Part], dict[str, str]]:
+    """The live files of a Delta table's newest version, and each column's name in them."""
     try:
         import deltalake
     except ImportError:
-        raise InputError(
+        raise SourceUnavailable(
             f"{folder} is {DELTA}. To read it through its log: pip install 'dprelease[delta]'"
         ) from None
     root = folder.resolve()
@@ -99,13 +98,14 @@ def delta_parts(folder: Path) -> tuple[list[Part], list[str]]:
         table = deltalake.DeltaTable(root)
         features = set(table.protocol().reader_features or ())
         mapping = table.metadata().configuration.get("delta.columnMapping.mode", "none")
-        if mapping != "none" or features - _READER_FEATURES:
-            unread = ", ".join(sorted(features - _READER_FEATURES)) or "column mapping"
+        if mapping == "id" or features - _READER_FEATURES:
+            unread = ", ".join(sorted(features - _READER_FEATURES)) or "column mapping by id"
             raise InputError(f"{folder} is {DELTA} with {unread}, which is not read. {_EXPORT}")
         actions = pa.table(table.get_add_actions())
         files = [_file_in(root, uri) for uri in actions["path"].to_pylist()]
         vectors = pa.table(table.deletion_vectors()) if "deletionVectors" in features else None
-        names = [column.name for column in table.schema().fields]
+        renamed = "delta.columnMapping.physicalName" if mapping == "name" else None
+        names = {c.name: c.metadata.get(renamed, c.name) for c in table.schema().fields}
     except deltalake.exceptions.DeltaError as error:
         raise InputError(f"Cannot read the Delta log of {folder}: {error}") from None
     kept = {}
@@ -122,6 +122,8 @@ def delta_parts(folder: Path) -> tuple[list[Part], list[str]]:
 
 def _file_in(root: Path, uri: str) -> Path:
     """The place under `root` of a file that its log names."""
+    from urllib.request import url2pathname
+
     address = urlsplit(uri)
     file = (root / url2pathname(address.path)).resolve()
     if address.scheme not in ("", "file") or not file.is_relative_to(root):

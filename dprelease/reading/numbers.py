@@ -23,6 +23,7 @@ _SPELLINGS = {
 class NumberStyle:
     decimal: str | None = None  # the schema's `file.decimal`
     semicolons: bool = False  # such a file most often has decimal commas
+    percent: str | None = None  # what 100% is: "1" or "100"
 
     @property
     def point_is_decimal(self) -> bool:
@@ -30,6 +31,8 @@ class NumberStyle:
 
     def read(self, text: str, *, whole: bool) -> Decimal:
         text = _DECORATION.sub(lambda match: match[1] or "", text.translate(_TO_ASCII))
+        if text.endswith(("%", "%)")) and text.count("%") == 1:
+            return self._percentage(re.sub(r"\s*%", "", text), whole)
         if text.startswith("(") and text.endswith(")"):
             text = "-" + _DECORATION.sub("", text[1:-1])
         if _SPECIAL.fullmatch(text):
@@ -48,6 +51,15 @@ class NumberStyle:
             f"is not a number{under}. Correct it, or list it under the column's `missing`, "
             "which is published."
         )
+
+    def _percentage(self, text: str, whole: bool) -> Decimal:
+        number = self.read(text, whole=whole)
+        if self.percent is None:
+            raise BadCell(
+                "is a percentage, and the column's bounds do not show its scale. Say what 100% is "
+                "in the schema: `file: {percent: 100}` or `{percent: 1}`."
+            )
+        return Decimal(repr(float(number))).scaleb(-2) if self.percent == "1" else number
 
     def _marks(self, text: str, whole: bool) -> str:
         """The decimal marks to try."""

@@ -48,7 +48,7 @@ class RowReader:
     def __init__(self, schema: Schema, place: Callable[[int], str], separator: str | None = None):
         self._schema = schema
         self._place = place
-        self._style = NumberStyle(schema.file.decimal, separator == ";")
+        self._style = NumberStyle(schema.file.decimal, separator == ";", schema.file.percent)
         self._numbers = {fold(name): i for i, name in enumerate(source_columns(schema))}
         self._readers = [self._reader(column) for column in schema.columns.values()]
         # Clamping these would merge units.
@@ -58,6 +58,8 @@ class RowReader:
 
     def read(self, batch: Batch) -> TypedRows:
         rows = TypedRows(batch.position)
+        rows.counts["skipped", ""] = batch.skipped
+        rows.counts["blank", ""] = 0 if batch.blank is None else int(batch.blank.sum())
         name = ""
         try:
             for reader in self._readers:

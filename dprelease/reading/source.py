@@ -1,8 +1,9 @@
 """What every file format is turned into: named columns of untyped cells, a batch at a time."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -16,6 +17,9 @@ BATCH_ROWS = 2**18
 BATCH_CELLS = 2**21
 HEADER_SEARCH_ROWS = 100
 
+_FIGURE = re.compile(r"[-+]?\d[\d.,:/ -]*")
+_YEAR = re.compile(r"(19|20)\d\d")
+
 Record = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 
@@ -23,10 +27,28 @@ Record = tuple[int, list[str]]  # the line on which it starts, and its cells
 class Batch:
     cells: list[pa.Array]  # one array for each column asked for
     position: NDArray[np.int64]  # among the source's rows, from 0
+    blank: NDArray[np.bool_] | None = None  # the rows that hold nothing, in any column
+    skipped: int = 0  # how many such rows were left out
 
     @classmethod
     def empty(cls, width: int) -> "Batch":
         return cls([pa.array([], pa.string())] * width, np.arange(0))
+
+    def without_blank(self) -> "Batch":
+        if self.blank is None or not self.blank.any():
+            return self
+        cells = [column.filter(~self.blank) for column in self.cells]
+        return Batch(cells, self.position[~self.blank], skipped=int(self.blank.sum()))
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What a file says of a column, apart from its cells."""
+
+    label: str | None = None
+    codes: Mapping[str, str] = field(default_factory=dict)  # its values, with any label for each
+    missing: tuple[str, ...] = ()  # the codes that stand for no answer
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +58,7 @@ class Source:
     batches: Callable[[list[int]], Iterator[Batch]]  # given the numbers of the columns to read
     locate: Callable[[int], str] = lambda position: f"row {position + 1}"
     separator: str | None = None
+    variables: Mapping[str, Variable] = field(default_factory=dict)  # by the names in `names`
 
     def find(self, wanted: Sequence[str]) -> list[int]:
         return find_columns(self.label, self.names, wanted)
@@ -77,7 +100,8 @@ def commonest(numbers: list[int]) -> int:
 def find_header(rows: Sequence[list[str]], wanted: Sequence[str]) -> tuple[int, int]:
     """How many wanted names the header holds, and which of `rows` it is.
 
-    Without a wanted name to go by, it is the first row that is nearly as full as most are.
+    Without a wanted name to go by, it is the first row that is nearly as full as most are. If that
+    is like the rows below it, a header with gaps may stand just above.
     """
     names = set(map(fold, wanted))
     matches = [len(names.intersection(map(fold, row))) for row in rows]
@@ -90,15 +114,41 @@ def find_header(rows: Sequence[list[str]], wanted: Sequence[str]) -> tuple[int, 
         count >= usual or (count == usual - 1 and not row[0].strip())
         for row, count in zip(rows, counts, strict=True)
     )
-    return 0, next((index for index, found in enumerate(enough) if found), 0)
+    full = next((index for index, found in enumerate(enough) if found), 0)
+    for index in range(full, -1, -1):  # the first rows may have gaps too
+        if not is_like_data(rows[index], rows[index + 1 :]):
+            return 0, index if counts[index] > 1 else full
+    return 0, full
+
+
+def is_like_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a cell recurs in its column, or is a number or date that hardly names one."""
+    for number, cell in enumerate(map(str.strip, row)):
+        if _FIGURE.fullmatch(cell) and not (_YEAR.fullmatch(cell) or cell == str(number)):
+            return True
+        if cell and any(other[number : number + 1] == [cell] for other in below):
+            return True
+    return False
 
 
 def record_batches(
     rows: Iterable[Sequence[str]], columns: list[int], start: int = 0
 ) -> Iterator[Batch]:
     """Batches of rows that were read one at a time. Cells past a row's end are empty."""
-    picked = ([row[i] if i < len(row) else "" for i in columns] for row in rows)
+    picked = (
+        [not "".join(row).strip(), *(row[i] if i < len(row) else "" for i in columns)]
+        for row in rows
+    )
     while chunk := list(islice(picked, batch_rows(columns))):
-        cells = [pa.array(column, pa.string()) for column in zip(*chunk, strict=True)]
-        yield Batch(cells, np.arange(start, start + len(chunk)))
+        blank, *texts = zip(*chunk, strict=True)
+        cells = [pa.array(column, pa.string()) for column in texts]
+        yield Batch(cells, np.arange(start, start + len(chunk)), np.array(blank))
         start += len(chunk)
+
+
+def numbered(blocks: Iterable[list[pa.Array]]) -> Iterator[Batch]:
+    """Batches of columns that follow one another."""
+    done = 0
+    for cells in blocks:
+        yield Batch(cells, np.arange(done, done + len(cells[0])))
+        done += len(cells[0])

@@ -4,7 +4,9 @@ A guess looks at all of a column's cells, so private data is never loaded this w
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dprelease.errors import InputError
-from dprelease.reading.cells import as_text, cell_text
+from dprelease.reading.cells import as_text, cell_text, loosely
 from dprelease.reading.numbers import NumberStyle
 from dprelease.reading.values import BadRow, ColumnReader
-from dprelease.schema import DatetimeColumn, FloatColumn, IntegerColumn, fold, times
+from dprelease.schema import DatetimeColumn, FloatColumn, IntegerColumn, times
 
 MAX_CATEGORIES = 250
 GAP_MARKS = ("?", "-", ".")
@@ -26,6 +28,7 @@ _DAY_FORMATS = [
 ]
 _CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = [day + clock for day in _DAY_FORMATS for clock in _CLOCK_FORMATS]
+_OFFSET = r"^((\d{4}-\d\d)-\d\d[ T]\d\d:[\d:.]+)([-+]\d\d(?::?\d\d)?|Z)$"
 _CODE = r"^(0\d+|\d{19,}|(?i:true|false))$"  # such as 007, which is no number
 
 
@@ -62,29 +65,46 @@ class Survey:
     marks: set[str] = field(default_factory=set)  # those of GAP_MARKS that occur
     rows: int = 0
     gaps: bool = False
+    zone: str | None = None  # as a column of instants names it
+    offsets: dict[str, datetime] = field(default_factory=dict)  # a time for each month and offset
 
     @classmethod
     def start(cls, separator: str | None) -> "Survey":
         styles = [NumberStyle(mark, separator == ";") for mark in (None, ".", ",")]
         numbers = (IntegerColumn(type="integer"), FloatColumn(type="float"))
         readers = [ColumnReader(column, style) for style in styles for column in numbers]
+        shares = (NumberStyle(mark, separator == ";", "100") for mark in (None, ".", ","))
+        readers += [ColumnReader(numbers[1], style) for style in shares]
         for spelling in (None, *_FORMATS):
             readers.append(ColumnReader(DatetimeColumn(type="datetime", format=spelling)))
         return cls([Reading(reader) for reader in readers])
 
     def add(self, cells: pa.Array) -> None:
         self.rows += len(cells)
+        self.zone = getattr(cells.type, "tz", None)
         distinct = as_text(cells).unique()
         self.gaps |= pc.index(distinct, "").as_py() >= 0
         for cell in distinct.slice(0, 4 * MAX_CATEGORIES).to_pylist():
             if cell and len(self.spellings) <= MAX_CATEGORIES:
-                self.spellings.setdefault(fold(cell), cell)
+                self.spellings.setdefault(loosely(cell), cell)
         marked = pc.is_in(distinct, pa.array(GAP_MARKS))
         self.marks.update(distinct.filter(marked).to_pylist())
-        distinct = distinct.filter(pc.invert(marked))
+        distinct = self._without_offsets(distinct.filter(pc.invert(marked)))
         if pc.match_substring_regex(distinct, _CODE).true_count:
             self.readings = []
         self.readings = [reading for reading in self.readings if reading.fits(distinct)]
+
+    def _without_offsets(self, texts: pa.Array) -> pa.Array:
+        """Times as their own clocks show them, since a draft's bounds and days are on those."""
+        timed = texts.filter(pc.match_substring_regex(texts, _OFFSET))
+        if not len(timed):
+            return texts
+        kinds = pc.replace_substring_regex(timed, _OFFSET, r"\2\3")
+        for first in np.unique(kinds.dictionary_encode().indices, return_index=True)[1][:200]:
+            with suppress(ValueError):
+                moment = datetime.fromisoformat(timed[first].as_py())
+                self.offsets.setdefault(kinds[first].as_py(), moment)
+        return pc.replace_substring_regex(texts, _OFFSET, r"\1")
 
 
 def guess_reader(name: str, texts: Sequence[str]) -> ColumnReader | None:
@@ -93,10 +113,14 @@ def guess_reader(name: str, texts: Sequence[str]) -> ColumnReader | None:
     One that needs no `decimal` or `format` comes first. The others must agree.
     """
     cells = pa.array(texts, pa.string())
+    if _merges_codes(cells):
+        return None
     fitting: list[ColumnReader] = []
     for reading in Survey.start(None).readings:
         reader = reading.reader
-        if reader.column.type == "integer" or not reading.fits(cells) or reading.low is None:
+        if reader.column.type == "integer" or reader.style.percent:
+            continue
+        if not reading.fits(cells) or reading.low is None:
             continue
         if not np.isfinite(reader.read(cells)[0]).all():
             return None
@@ -114,8 +138,15 @@ def guess_reader(name: str, texts: Sequence[str]) -> ColumnReader | None:
     return fitting[0] if fitting else None
 
 
+def _merges_codes(cells: pa.Array) -> bool:
+    """Whether two runs of digits would be one double, as 007 and 7 are, or long account numbers."""
+    codes = cells.filter(pc.match_substring_regex(cells, r"^-?\d+(\.0)?$"))
+    codes = pc.replace_substring(codes, ".0", "").unique()
+    return len(codes.cast(pa.float64()).unique()) < len(codes)
+
+
 def respell(reader: ColumnReader, texts: Sequence[str]) -> list[str]:
     """Numbers or times in their plain spelling, such as 1234.5 or 2024-12-31, and gaps as ""."""
     values, null = reader.read(pa.array(texts, pa.string()))
-    plain = values if reader.column.type == "float" else values.view("datetime64[us]")
-    return ["" if gap else cell_text(v) for v, gap in zip(plain.tolist(), null, strict=True)]
+    exact = values if reader.column.type == "float" else values.view("datetime64[us]")
+    return ["" if gap else cell_text(v) for v, gap in zip(exact.tolist(), null, strict=True)]

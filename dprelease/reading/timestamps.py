@@ -1,8 +1,10 @@
 """Dates and times as people write them. Each cell is read by itself, or refused as ambiguous."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,12 @@ from dprelease.schema import times
 # fmt: off
 _MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august", "september",
            "october", "november", "december")
+_WELL_KNOWN = ("Europe/London", "Europe/Berlin", "Europe/Athens", "America/New_York",
+               "America/Chicago", "America/Denver", "America/Los_Angeles", "Asia/Kolkata",
+               "Australia/Sydney", "Pacific/Auckland")
 # fmt: on
+_ENDS = {"-infinity": datetime.min, "infinity": datetime.max}  # as databases write them
+_CYCLE = 146_097 * times.DAY  # after 400 years the calendar repeats, and with it a zone's rules
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s*")
 _CLOCK = re.compile(
     r"(?:,?\s|t|_)(?:at\s)?(?P<hour>\d{1,2})(?=:|\s?[ap]\.?m)"
@@ -26,6 +33,8 @@ _CLOCK = re.compile(
 
 def read_moment(text: str, format: str | None = None) -> datetime:
     """ISO spellings are always understood, since typed cells arrive in them."""
+    if end := _ENDS.get(text.lower()):
+        return end
     with suppress(ValueError, OverflowError):
         if format in times.COUNTED_FORMATS:
             origin, step = times.COUNTED_FORMATS[format]
@@ -37,6 +46,8 @@ def read_moment(text: str, format: str | None = None) -> datetime:
         if re.match(r"\d{4}-\d\d-\d\d($|[ T])|\d{8}($|T)", text):
             with suppress(ValueError):
                 return datetime.fromisoformat(text)
+        if quarter := re.fullmatch(r"(\d{4})[- ]?q([1-4])", text.lower()):
+            return datetime(int(quarter[1]), 3 * int(quarter[2]) - 2, 1)
         if not format and len(text) < 80:
             return _read_spelling(_WEEKDAY.sub("", " ".join(text.lower().split())))
     if format:
@@ -106,14 +117,33 @@ def from_wall_clock(clocks: NDArray[np.int64], zone: str | None) -> NDArray[np.i
     """`times.to_microseconds` for many. A time that happened twice is taken as the first."""
     if zone is None:
         return clocks
-    index = pd.DatetimeIndex(clocks.view("datetime64[us]"))
+    shift = _inward(clocks)
+    index = pd.DatetimeIndex((clocks + shift).view("datetime64[us]"))
     located = index.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
-    instants = np.array(located.asi8, dtype=np.int64)
+    instants = np.array(located.asi8, dtype=np.int64) - shift
     for row in np.flatnonzero(located.isna()):
         instants[row] = times.to_microseconds(times.wall_clock(int(clocks[row])), zone)
     return instants
 
 
 def to_wall_clock(instants: NDArray[np.int64], zone: str) -> NDArray[np.int64]:
-    index = pd.DatetimeIndex(instants.view("datetime64[us]"), tz="UTC")
-    return np.array(index.tz_convert(zone).tz_localize(None).asi8, dtype=np.int64)
+    shift = _inward(instants)
+    index = pd.DatetimeIndex((instants + shift).view("datetime64[us]"), tz="UTC")
+    return np.array(index.tz_convert(zone).tz_localize(None).asi8, dtype=np.int64) - shift
+
+
+def zone_of(moments: Collection[datetime]) -> str | None:
+    """A time zone that had the offset of each of `moments`, a well-known one for choice."""
+    fixed = ["UTC", *(f"Etc/GMT{hours:+d}" for hours in range(-14, 13))]
+    for zone in (*fixed, *_WELL_KNOWN, *sorted(available_timezones())):
+        shown = (times.wall_clock(times.to_microseconds(moment), zone) for moment in moments)
+        if all(c == m.replace(tzinfo=None) for c, m in zip(shown, moments, strict=True)):
+            return zone
+    return None
+
+
+def _inward(moments: NDArray[np.int64]) -> NDArray[np.int64]:
+    """What to add to times so near the calendar's ends that pandas cannot convert them."""
+    margin = 4 * times.DAY
+    early, late = moments < times.FIRST + margin, moments > times.LAST - margin
+    return _CYCLE * (early.astype(np.int64) - late)

@@ -7,7 +7,7 @@ distinct remaining one is read in Python, which would give the plain ones the sa
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -17,10 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dprelease.reading.cells import BadCell, as_text, first_invalid, flags
+from dprelease.reading.cells import BadCell, as_text, first_invalid, flags, loosely, plain
 from dprelease.reading.numbers import NumberStyle
 from dprelease.reading.source import shorten
 from dprelease.reading.timestamps import from_wall_clock, read_moment, to_wall_clock
+from dprelease.reading.uncorrected import corrected
 from dprelease.schema import (
     CategoryColumn,
     Column,
@@ -34,7 +35,8 @@ BEYOND = 2**63 - 1  # stands for any integer too large to hold
 # No number or time is spelled like these, whereas a category or a text may be.
 GAPS = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "nat", "null", "none", "<na>", "\\n"})
 
-_YEARS = times.FIRST, times.LAST + 2 * times.DAY
+_YEARS = times.FIRST, times.LAST
+_NUMERIC = re.compile(r"[-+]?(?!0\d)([\d.,]+(e[-+]?\d+)?|inf)")
 _ISO = r"^[12]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?$"
 _TRUTH = {"true": "1", "false": "0"}
 
@@ -67,14 +69,47 @@ class ColumnReader:
 
     def read(self, cells: pa.Array) -> Values:
         column = self.column
+        if column.temporal and getattr(cells.type, "extension_name", "") == "pandas.period":
+            cells = pa.array(cells.to_pandas().dt.start_time)
+        cells = plain(cells)
         if pa.types.is_dictionary(cells.type) and (
             not column.listed or first_invalid(cells.dictionary) is not None
         ):
             cells = cells.dictionary_decode()
         if (row := first_invalid(cells)) is not None:
             raise BadRow(row, "is not UTF-8 text. Convert the column to UTF-8.", quotable=False)
-        if self.missing or column.prefix or column.lookup is not None:
+        by_value = column.ordered and corrected()
+        if (
+            column.prefix
+            or column.lookup is not None
+            or (self.missing and not (by_value and self._is_typed(cells)))
+        ):
             cells = self._rewrite(as_text(cells, self.style.decimal))
+        values, null = self._typed(cells)
+        if by_value and self._marked and not (column.prefix or column.lookup is not None):
+            null = null | np.isin(values, self._marked)
+            values = np.where(null, 0, values)
+        return values, null
+
+    def _is_typed(self, cells: pa.Array) -> bool:
+        """Whether `cells` are numbers that need no spelling out to be told from the markers."""
+        exact = pa.types.is_floating if self.column.continuous else pa.types.is_signed_integer
+        return self.column.numeric and bool(exact(cells.type))
+
+    @cached_property
+    def _marked(self) -> list[Any]:
+        """The numbers or times that `missing` names, however a cell spells them."""
+        found, readers = [], (self, replace(self, style=NumberStyle(".")))
+        for marker in sorted(self.missing):
+            for reader in readers if self.column.temporal or _NUMERIC.fullmatch(marker) else ():
+                with suppress(BadRow):
+                    values, null = reader._typed(pa.array([marker]))
+                    found += values[~null].tolist()
+                    break
+        return found
+
+    def _typed(self, cells: pa.Array) -> Values:
+        column = self.column
         if column.type == "integer":
             return self._integers(cells)
         if column.continuous:
@@ -95,9 +130,9 @@ class ColumnReader:
         distinct = text.dictionary_encode()
         written = []
         for number, cell in enumerate(distinct.dictionary.to_pylist()):
-            cell = "" if fold(cell) in self.missing else cell[: self.column.prefix]
+            cell = "" if self._is_missing(cell) else cell[: self.column.prefix]
             if cell and self.column.lookup is not None:
-                cell = self._lookup.get(fold(cell), self._not_in_lookup)
+                cell = self._look_up(cell)
             if cell is None:
                 raise BadRow(
                     pc.index(distinct.indices, number).as_py(),
@@ -108,14 +143,45 @@ class ColumnReader:
             written.append(cell)
         return pa.array(written, pa.string()).take(distinct.indices)
 
+    def _is_missing(self, cell: str) -> bool:
+        if fold(cell) in self.missing:
+            return True
+        if not self.missing or self.column.ordered or not corrected():
+            return False
+        return loosely(cell) in self._loosely_missing and fold(cell) not in self._listed
+
+    @cached_property
+    def _loosely_missing(self) -> set[str]:
+        return set(map(loosely, self.missing))
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        return set(map(fold, [*self.column.categories, *(self.column.lookup or ())]))
+
+    def _look_up(self, cell: str) -> str | None:
+        found = self._lookup.get(fold(cell))
+        if found is None and corrected():
+            found = self._lookup.get(loosely(cell))
+        if found is None:
+            other = self.column.other if self.column.listed else None
+            return other or ("" if self.column.nullable else None)
+        return found
+
     @cached_property
     def _lookup(self) -> dict[str, str]:
-        return {fold(key): value for key, value in (self.column.lookup or {}).items()}
+        entries = (self.column.lookup or {}).items()
+        loose = {loosely(key): value for key, value in entries if corrected()}
+        return loose | {fold(key): value for key, value in entries}
 
-    @property
-    def _not_in_lookup(self) -> str | None:
-        other = self.column.other if self.column.listed else None
-        return other or ("" if self.column.nullable else None)
+    @cached_property
+    def _style(self) -> NumberStyle:
+        """Unless the schema says, the column's bounds show whether 12% is 12 or 0.12."""
+        column = self.column
+        if self.style.percent or not column.numeric:
+            return self.style
+        if column.type == "integer" or (column.max is not None and column.max >= 100):
+            return replace(self.style, percent="100")
+        return replace(self.style, percent="1") if column.high <= 1 else self.style
 
     def _integers(self, cells: pa.Array) -> Values:
         if pa.types.is_integer(cells.type):
@@ -128,11 +194,11 @@ class ColumnReader:
             refuse(values != np.floor(values), _NOT_WHOLE)
             return np.clip(values, -(2.0**62), 2.0**62).astype(np.int64), null
         text = as_text(cells, self.style.decimal)
-        plain = pc.and_(pc.ascii_is_decimal(text), pc.less(pc.binary_length(text), 19))
-        return _convert(text, flags(plain), pa.int64(), self._integer)
+        simple = pc.and_(pc.ascii_is_decimal(text), pc.less(pc.binary_length(text), 19))
+        return _convert(text, flags(simple), pa.int64(), self._integer)
 
     def _integer(self, text: str) -> int:
-        number = max(min(self.style.read(text, whole=True), Decimal(BEYOND)), Decimal(-BEYOND))
+        number = max(min(self._style.read(text, whole=True), Decimal(BEYOND)), Decimal(-BEYOND))
         if number != int(number):
             raise BadCell(_NOT_WHOLE)
         return int(number)
@@ -156,15 +222,18 @@ class ColumnReader:
                 values, null = _split(text.cast(pa.float64()))
                 if not np.isnan(values).any():  # Arrow knows more spellings of NaN than we do
                     return values, null
-        plain = flags(pc.match_substring_regex(text, rf"^-?\d+({decimals})?$"))
-        return _convert(text, plain, pa.float64(), lambda c: float(self.style.read(c, whole=False)))
+        simple = flags(pc.match_substring_regex(text, rf"^-?\d+({decimals})?$"))
+        return _convert(text, simple, pa.float64(), self._float)
+
+    def _float(self, text: str) -> float:
+        return float(self._style.read(text, whole=False))
 
     def _instants(self, cells: pa.Array, column: DatetimeColumn) -> Values:
         """A time with an offset keeps it. One without is on the clock of the column's zone."""
         zone, dated = column.timezone, column.type == "date"
         if pa.types.is_temporal(cells.type) and str(cells.type).startswith(("date", "timestamp")):
             own_zone = getattr(cells.type, "tz", None)
-            if own_zone and dated and not zone:
+            if own_zone and dated and not zone and own_zone != "UTC":
                 cells = pc.local_timestamp(cells)
             exact = cells.cast(pa.timestamp("us", getattr(cells.type, "tz", None)), safe=False)
             clocks, null = _split(exact.cast(pa.int64()))
@@ -190,13 +259,13 @@ class ColumnReader:
             instant = _within_years(times.to_microseconds(moment, zone))
             return times.to_microseconds(times.wall_clock(instant, zone)) if dated else instant
 
-        plain = flags(pc.match_substring_regex(text, _ISO)) & (column.format is None)
+        simple = flags(pc.match_substring_regex(text, _ISO)) & (column.format is None)
         try:
-            clocks, null = _convert(text, plain, pa.timestamp("us"), read)
+            clocks, null = _convert(text, simple, pa.timestamp("us"), read)
         except pa.ArrowInvalid:  # such as 30 February, which the slow way will name
-            return _convert(text, np.zeros_like(plain), pa.int64(), read)
-        if not dated and plain.any():
-            clocks[plain] = from_wall_clock(clocks[plain], zone)
+            return _convert(text, np.zeros_like(simple), pa.int64(), read)
+        if not dated and simple.any():
+            clocks[simple] = from_wall_clock(clocks[simple], zone)
         return clocks, null
 
     def _categories(self, cells: pa.Array, column: CategoryColumn) -> Values:
@@ -225,9 +294,8 @@ _NOT_WHOLE = "is not a whole number. Correct it, or give the column `type: float
 
 
 def _plain_number(text: str) -> str:
-    """One spelling for 1, 1.0 and true. Leading zeros stay: they make a code."""
-    if re.fullmatch(r"-?\d+[.,]\d*", text) and not re.fullmatch(r"-?[1-9]\d*,\d{3}", text):
-        return text.replace(",", ".").rstrip("0").removesuffix(".")
+    """One spelling for 1, 1.0 and true."""
+    text = loosely(text)
     return _TRUTH.get(text, text)
 
 
@@ -241,14 +309,14 @@ def _split(cells: pa.Array) -> Values:
     return cells.fill_null(0).to_numpy(), flags(cells.is_null())
 
 
-def _convert(text: pa.Array, plain: Mask, kind: pa.DataType, read: Callable[[str], Any]) -> Values:
+def _convert(text: pa.Array, simple: Mask, kind: pa.DataType, read: Callable[[str], Any]) -> Values:
     values = np.zeros(len(text), dtype=np.float64 if kind == pa.float64() else np.int64)
     null = np.zeros(len(text), dtype=bool)
-    if plain.all():
+    if simple.all():
         values[:] = text.cast(kind).to_numpy().view(values.dtype)
         return values, null
-    values[plain] = text.filter(plain).cast(kind).to_numpy().view(values.dtype)
-    rows = np.flatnonzero(~plain)
+    values[simple] = text.filter(simple).cast(kind).to_numpy().view(values.dtype)
+    rows = np.flatnonzero(~simple)
     distinct = text.take(rows).dictionary_encode()
     index = distinct.indices.to_numpy()
     found: list[Any] = []

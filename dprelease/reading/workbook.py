@@ -1,10 +1,11 @@
 """Excel workbooks."""
 
+import io
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -22,20 +23,30 @@ from dprelease.reading.source import (
     find_header,
     record_batches,
 )
+from dprelease.reading.uncorrected import corrected
 from dprelease.schema import fold
 from dprelease.schema.schema import FileOptions
 
 MAX_UNPACKED_BYTES = 2**30
+_STRICT = b"http://purl.oclc.org/ooxml/"
+_TRANSITIONAL = {
+    b"spreadsheetml/main": b"spreadsheetml/2006/main",
+    b"officeDocument/relationships": b"officeDocument/2006/relationships",
+}
 _NAME_THE_SHEET = "Name the sheet in the schema, as in `file: {sheet: Visits}`."
 
 
 def open_workbook(path: Path, wanted: Sequence[str], options: FileOptions, header: bool) -> Source:
-    """The sheet named by `file.sheet`, or else the first with the most `wanted` names."""
+    """The sheet named by `file.sheet`, or else the first with the most `wanted` names.
+
+    A hidden sheet is read only if it is named.
+    """
     with _book(path) as book:
         titles = [sheet.title for sheet in book.worksheets]
+        offered = _titles(book, hidden=bool(options.sheet) or not corrected())
         tops = {
-            title: list(islice(_records(book[title], options.decimal), HEADER_SEARCH_ROWS))
-            for title in titles
+            title: list(islice(_filled(_records(book[title], options.decimal)), HEADER_SEARCH_ROWS))
+            for title in offered
             if options.sheet is None or fold(title) == fold(options.sheet)
         }
     if not tops:
@@ -71,7 +82,19 @@ def open_workbook(path: Path, wanted: Sequence[str], options: FileOptions, heade
     def locate(position: int) -> str:
         return f"sheet {title!r}, row {next(islice(rows(), position, None))[0]}"
 
-    return Source(str(path), [name.strip() for name in names], batches, locate)
+    unseen = ", ".join(repr(other) for other in titles if other not in offered)
+    label = f"{path} (whose hidden {unseen} is read only if `file.sheet` names it)"
+    label = label if unseen and found[title][0] < len(wanted) and header else str(path)
+    return Source(label, [name.strip() for name in names], batches, locate)
+
+
+def sheet_titles(path: Path, *, hidden: bool) -> list[str]:
+    with _book(path) as book:
+        return _titles(book, hidden=hidden)
+
+
+def _titles(book: Any, *, hidden: bool) -> list[str]:
+    return [sheet.title for sheet in book.worksheets if hidden or sheet.sheet_state == "visible"]
 
 
 def _check_header(path: Path, tops: list[list[Record]]) -> None:
@@ -94,10 +117,12 @@ def _book(path: Path) -> Iterator[Any]:
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > MAX_UNPACKED_BYTES:
-            raise InputError(f"{path} unpacks to more than the limit of 1 GB. Save it as CSV.")
+            if unpacked > MAX_UNPACKED_BYTES:
+                raise InputError(f"{path} unpacks to more than the limit of 1 GB. Save it as CSV.")
+            strict = "_rels/.rels" in archive.namelist() and _STRICT in archive.read("_rels/.rels")
+            file = _transitional(archive) if strict else path
         with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl lacks
-            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         with closing(book):
             yield book
     except (zipfile.BadZipFile, KeyError, SyntaxError):
@@ -107,23 +132,45 @@ def _book(path: Path) -> Iterator[Any]:
         ) from None
 
 
+def _transitional(archive: zipfile.ZipFile) -> io.BytesIO:
+    """A Strict Open XML workbook under the usual namespaces, which are all that openpyxl knows."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
+        for member in archive.namelist():
+            content = archive.read(member)
+            for strict, usual in _TRANSITIONAL.items():
+                usual = b'="http://schemas.openxmlformats.org/' + usual
+                content = content.replace(b'="' + _STRICT + strict, usual)
+            copy.writestr(member, content)
+    return file
+
+
+def _filled(records: Iterator[Record]) -> Iterator[Record]:
+    return (record for record in records if filled(record[1]))
+
+
 def _records(sheet: Any, decimal: str | None) -> Iterator[Record]:
+    """The rows with a value, or with empty text. Any other row may only have been formatted."""
     sheet.reset_dimensions()  # some programs write them wrong, which would hide rows
     rows = enumerate(sheet.iter_rows(), start=1)
     while True:
         with warnings.catch_warnings(action="ignore"):  # openpyxl's warnings quote cells
             chunk = [
-                (number, [_shown(cell, decimal) for cell in row])
+                (number, [_shown(cell, decimal) for cell in row], row)
                 for number, row in islice(rows, HEADER_SEARCH_ROWS)
             ]
         if not chunk:
             return
-        yield from (record for record in chunk if filled(record[1]))
+        for number, cells, row in chunk:
+            if filled(cells) or any(cell.data_type in ("s", "inlineStr") for cell in row):
+                yield number, cells
 
 
 def _shown(cell: Any, decimal: str | None) -> str:
     """A number formatted as 00000 is a code, and keeps its zeros."""
     text = cell_text(cell.value, decimal)
-    if text.isdecimal() and cell.data_type == "n" and re.fullmatch("0+", cell.number_format or ""):
-        return text.zfill(len(cell.number_format))
+    if text.isdecimal() and cell.data_type == "n":
+        with suppress(IndexError):  # some programs name a style that they never wrote
+            if re.fullmatch("0+", cell.number_format or ""):
+                return text.zfill(len(cell.number_format))
     return text

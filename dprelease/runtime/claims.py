@@ -18,6 +18,7 @@ from dprelease.ledger.tables import claimed, sources
 from dprelease.reading.databases import is_url, without_password
 from dprelease.reading.formats import as_path, is_path
 from dprelease.reading.linked import holds_tables, table_sources
+from dprelease.reading.uncorrected import uncorrected
 from dprelease.runtime import comparison, own_ids, public_tables
 from dprelease.runtime.recognition import claimants, fingerprints
 from dprelease.runtime.snapshot import Snapshot, read_steadily
@@ -28,8 +29,16 @@ class Reading:
     """A source, read and fingerprinted before the ledger is locked."""
 
     def __init__(
-        self, store: Store, name: str, data: Any, schema: Schema, *, feed: bool = False
+        self,
+        store: Store,
+        name: str,
+        data: Any,
+        schema: Schema,
+        *,
+        feed: bool = False,
+        reopens: bool = False,
     ) -> None:
+        """If it `reopens` the data set, rows that were once misread are read so again."""
         self.schema = schema
         self.url = _lasting_url(data) if is_url(data) else None
         self.path = _lasting_path(data) if is_path(data) and not self.url else None
@@ -38,6 +47,8 @@ class Reading:
         with read_steadily(None if schema.tables else self.path):
             self.engine: Engine = engines.load(data, schema)
             self.file_digest = engines.source_digest(data, schema)
+            if reopens or (feed and schema.append_only):
+                self._keep_first_reading(name, data)
             self.row_digest = self.engine.fingerprint()
             # An empty table is nobody's, and one of bare keys could be anybody's.
             own = {self.file_digest, self.row_digest} if self.engine.findings().rows else set()
@@ -55,6 +66,15 @@ class Reading:
         described = public_tables.describe(self.engine)
         self._files = _files(data, self.path, schema)
         self.public_facts = {"public_inputs": described} if schema.tables else {}
+
+    def _keep_first_reading(self, name: str, data: Any) -> None:
+        with self._store.reading() as connection:
+            rows = connection.scalar(sa.select(sources.c.row_digest).filter_by(dataset=name))
+        if rows is None or self.engine.extends(rows):
+            return
+        if first := engines.load_uncorrected(data, self.schema, lambda e: e.extends(rows)):
+            with uncorrected():
+                self.engine, self.file_digest = first, engines.source_digest(data, self.schema)
 
     def claim(self, connection: sa.Connection, profile: Entry) -> None:
         """Note where the data is, and refuse it if it already has a budget under another name."""
@@ -126,7 +146,7 @@ def _lasting_url(url: str) -> str:
     if (stored := without_password(url)) != url:
         warnings.warn(
             "The ledger keeps this database's address without its password. Later commands need "
-            "it from elsewhere, such as PGPASSWORD or ~/.pgpass.",
+            "it from elsewhere, such as DPRELEASE_DATA_PASSWORD, PGPASSWORD or ~/.pgpass.",
             stacklevel=5,
         )
     return stored

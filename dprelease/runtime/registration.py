@@ -28,7 +28,7 @@ from dprelease.ledger.chain import Entry
 from dprelease.ledger.store import Store
 from dprelease.predicate import impossible_rules
 from dprelease.reading.completion import completed
-from dprelease.reading.databases import file_of
+from dprelease.reading.formats import settled
 from dprelease.release.terms import warn_if_large
 from dprelease.runtime import comparison, feeds, gate, origins
 from dprelease.runtime.claims import Reading, source_of
@@ -49,9 +49,9 @@ def register(
     store: Store, name: str, data: Any, schema: Schema, budget: Budget, public: bool
 ) -> Snapshot:
     _check_terms(schema, budget)
-    data = file_of(data)
+    data = settled(data)
     schema = _completed(schema, data, name)
-    reading = Reading(store, name, data, schema)
+    reading = Reading(store, name, data, schema, reopens=True)
     gate.review_registration(store, name, data, schema, public=public)
     with store.writing() as connection:
         profile = find_profile(connection, name)
@@ -93,7 +93,7 @@ def update(
     schema = schema or before.schema
     budget = budget or Budget.from_json(before.profile["budget"])
     _check_terms(schema, budget)
-    data = before.source if data is None else file_of(data)
+    data = before.source if data is None else settled(data)
     schema = schema if data is None else _completed(schema, data, name)
     if data is None and not same_schema(schema, before.schema):
         raise InputError(
@@ -148,6 +148,7 @@ def _add_version(
         state = read_account(connection, name)
         same_file = reading.file_digest and reading.file_digest == source.file_digest
         same_file = same_file or schema.tables  # where no digest can tell
+        same_file = same_file or ((reading.url or reading.path) and not reading.file_digest)
         check_same_unit(old, schema, reinterpreted=bool(same_file and state.sums))
         if appended:
             _check_epoch_can_continue(connection, state, reading, source.row_digest)

@@ -1,9 +1,8 @@
 """One version of a registered data set. Its rows are read only when they are first needed."""
 
 import os
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +13,15 @@ import sqlalchemy as sa
 from dprelease import engines, stopping
 from dprelease.accounting import Budget
 from dprelease.engines.base import Engine
-from dprelease.errors import DataChanged, InputError, PrivacyWarning, VerificationFailed
+from dprelease.errors import DataChanged, InputError, VerificationFailed
+from dprelease.files import matches
 from dprelease.ledger import chain
 from dprelease.ledger.accounts import PROFILE_KINDS, AccountState, read_account
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import is_journalled, unfinished_charges
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries, sources
-from dprelease.reading.databases import is_url, table_names
+from dprelease.reading.databases import is_url
 from dprelease.schema import Schema
 
 
@@ -81,8 +81,8 @@ class Snapshot:
         data = self.source if data is None else data
         if data is None:
             return True
-        if self._file_digest:
-            return engines.source_digest(data, self.schema) == self._file_digest
+        if self._file_digest and engines.source_digest(data, self.schema) != self._file_digest:
+            return False
         return self.has_rows(engines.load(data, self.schema).fingerprint())
 
     def has_rows(self, digest: str | None) -> bool:
@@ -110,21 +110,16 @@ class Snapshot:
                 f"{self.name!r} was registered from memory, and the ledger keeps no rows. Call "
                 f"`register` with them again, or name a file: dprelease update {self.name} FILE"
             )
-        if self.url:
-            table_names(self.url)  # so that a failure to connect is told as such
-        elif not os.path.exists(self.source):
+        if self.path and not (os.path.exists(self.path) or matches(self.path)):
             raise DataChanged(
                 f"The data of {self.name!r} is no longer at {self.path}. Nothing was spent. "
                 "If it has only moved, run `init` again with its new path. For newer rows: "
                 f"dprelease update {self.name} FILE"
             )
-        # The same bytes can give other rows, under newer time zone rules or a newer reader. An
-        # error in reading them could quote a private value.
-        with read_steadily(self.path if self._file_digest else None), suppress(InputError):
-            if engines.source_digest(self.source, self.schema) == self._file_digest:
-                engine = _load_registered(self.source, self.schema)
-                if engine.fingerprint() == self._row_digest:
-                    return engine
+        with read_steadily(self.path if self._file_digest else None):
+            digests = self._file_digest, self._row_digest
+            if engine := engines.load_registered(self.source, self.schema, *digests):
+                return engine
         raise DataChanged(
             f"{self.source} has changed since it was registered, or cannot be read as it was. "
             f"Nothing was spent. To go on with it as it is now: dprelease update {self.name}"
@@ -141,32 +136,13 @@ class Snapshot:
         )
 
 
-def _load_registered(source: Path | str, schema: Schema) -> Engine:
-    """Version 0.1.0 registered files whose quotes now need a word from the curator."""
-    try:
-        return engines.load(source, schema)
-    except InputError:
-        if schema.file.quotes:
-            raise
-    strict = schema.file.model_copy(update={"quotes": "strict"})
-    engine = engines.load(source, schema.model_copy(update={"file": strict}))
-    warnings.warn(
-        f"For the curator only: a quoted cell of {source} takes in lines that may be rows of their "
-        "own. It is read as when it was registered. Run `update` to see where, before you publish.",
-        PrivacyWarning,
-        stacklevel=2,
-    )
-    return engine
-
-
 @contextmanager
 def read_steadily(path: Path | None) -> Iterator[None]:
     """Fail if the file is written to during the block, so that digest and rows belong together."""
 
     def stamp() -> object:
-        if path is None or not os.path.exists(path):
-            return None
-        files = sorted(path.rglob("*")) if path.is_dir() else [path]
+        found = [] if path is None else [path] if os.path.exists(path) else matches(path)
+        files = [file for one in found for file in (sorted(one.rglob("*")) or [one])]
         return [(s.st_ino, s.st_size, s.st_mtime_ns) for s in map(os.stat, files)]
 
     before = stamp()

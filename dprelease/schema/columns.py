@@ -189,11 +189,11 @@ class DatetimeColumn(_Column):
 
     @property
     def low(self) -> int:
-        return times.span(self.min or "0001-01-03", self.timezone)[0]
+        return times.span(self.min or "0001-01-01", self.timezone)[0]
 
     @property
     def high(self) -> int:
-        first, last = times.span(self.max or "9998-12-30", self.timezone)
+        first, last = times.span(self.max or "9999-12-31", self.timezone)
         return first if self.type == "date" else last
 
     @model_validator(mode="after")
@@ -202,8 +202,9 @@ class DatetimeColumn(_Column):
             raise ValueError(f"{self.timezone!r} is not a time zone such as Europe/Paris or UTC")
         if self.format is not None and self.format not in times.COUNTED_FORMATS:
             times.check_format(self.format)
-        if not times.FIRST <= min(self.low, self.high) <= max(self.low, self.high) <= times.LAST:
-            raise ValueError("the bounds must lie between 0001-01-03 and 9998-12-30")
+        first, last = times.calendar(self.timezone)
+        if not first <= min(self.low, self.high) <= max(self.low, self.high) <= last:
+            raise ValueError("the bounds must lie between 0001-01-01 and 9999-12-31")
         if self.low > self.high:
             raise ValueError(f"min {self.min} is after max {self.max}")
         if self.type == "date" and not all(map(times.is_date, filter(None, (self.min, self.max)))):

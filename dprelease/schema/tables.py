@@ -19,6 +19,7 @@ class FileOptions(Model):
     layout: Literal["fimi", "spmf", "items"] | None = None  # one basket or sequence to a line
     quotes: Literal["strict", "none"] | None = None  # how " is read in CSV and its kin
     decimal: Literal[".", ","] | None = None
+    percent: Annotated[Literal["1", "100"], BeforeValidator(str)] | None = None  # what 100% is
     sheet: Text | None = None
     table: Text | None = None  # in a database
     missing: tuple[Text, ...] = ()  # further spellings of an empty cell, in every column

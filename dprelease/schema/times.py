@@ -14,9 +14,11 @@ DAY = 24 * HOUR
 MAX_CALENDAR_STEPS = 2_000_000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# With a day or more to spare, so that no time zone takes a bound out of Python's years.
-FIRST = (datetime(1, 1, 2, tzinfo=UTC) - _EPOCH) // timedelta(microseconds=1)
-LAST = (datetime(9999, 1, 1, tzinfo=UTC) - _EPOCH) // timedelta(microseconds=1)
+_MICROSECOND = timedelta(microseconds=1)
+_FIRST_CLOCK = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+_LAST_CLOCK = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+# The years 1 to 9999, in any time zone.
+FIRST, LAST = _FIRST_CLOCK - DAY, _LAST_CLOCK + DAY
 COUNTED_FORMATS = {  # spellings of a time as a number of steps since an origin
     "unix": (_EPOCH, timedelta(seconds=1)),
     "unix_ms": (_EPOCH, timedelta(milliseconds=1)),
@@ -39,13 +41,24 @@ def to_microseconds(moment: datetime, timezone: str | None = None) -> int:
     """The instant of `moment`, which is wall-clock time in `timezone` unless it has its own."""
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=ZoneInfo(timezone) if timezone else UTC)
-    return (moment - _EPOCH) // timedelta(microseconds=1)
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def wall_clock(instant: int, timezone: str | None = None) -> datetime:
-    """What a clock in `timezone` shows at `instant`."""
-    moment = _EPOCH + timedelta(microseconds=instant)
-    return (moment.astimezone(ZoneInfo(timezone)) if timezone else moment).replace(tzinfo=None)
+    """What a clock in `timezone` shows at `instant`. It stops at the ends of the calendar."""
+    # Python cannot convert within a day of those ends.
+    near = min(max(instant, _FIRST_CLOCK + 2 * DAY), _LAST_CLOCK - 2 * DAY)
+    moment = _EPOCH + near * _MICROSECOND
+    clock = (moment.astimezone(ZoneInfo(timezone)) if timezone else moment).replace(tzinfo=None)
+    if near == instant:
+        return clock
+    shown = to_microseconds(clock) + instant - near
+    return datetime.min + (min(max(shown, _FIRST_CLOCK), _LAST_CLOCK) - _FIRST_CLOCK) * _MICROSECOND
+
+
+def calendar(timezone: str | None = None) -> tuple[int, int]:
+    """The first instant of the year 1, and the last of 9999."""
+    return to_microseconds(datetime.min, timezone), to_microseconds(datetime.max, timezone)
 
 
 def check_format(codes: str) -> None:
@@ -75,6 +88,8 @@ def span(text: str, timezone: str | None = None) -> tuple[int, int]:
         first = to_microseconds(moment, timezone)
         if not is_date(text):
             return first, first
+        if moment.date() == date.max:
+            return first, calendar(timezone)[1]
         return first, to_microseconds(moment + timedelta(days=1), timezone) - 1
     except (ValueError, OverflowError):
         raise InputError(
@@ -128,15 +143,15 @@ class Period:
         clock = wall_clock(start, timezone).replace(hour=0, minute=0)
         edges = [start]
         while edges[-1] <= high:
-            clock = self._after(clock)
+            try:
+                clock = self._after(clock)
+            except (ValueError, OverflowError):  # the last period ends with the calendar
+                return [*edges, calendar(timezone)[1] + 1]
             edges.append(to_microseconds(clock, timezone))
         return edges
 
     def _after(self, clock: datetime) -> datetime:
-        try:
-            if self.unit == "day":
-                return clock + timedelta(days=self.length)
-            years, month = divmod(clock.month - 1 + self.length, 12)
-            return clock.replace(year=clock.year + years, month=month + 1)
-        except (ValueError, OverflowError):
-            raise InputError("Those periods run past the year 9999.") from None
+        if self.unit == "day":
+            return clock + timedelta(days=self.length)
+        years, month = divmod(clock.month - 1 + self.length, 12)
+        return clock.replace(year=clock.year + years, month=month + 1)

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dprelease.schema.columns import (
-    Column,
-)
+from dprelease.schema import times
+from dprelease.schema.columns import Column
 
 
 def decode(
@@ -22,7 +21,10 @@ def decode(
             labels = labels.astype("Int64" if has_nulls else "int64")
         series = labels.take(values if null is None else np.where(null, 0, values))
     elif column.temporal:
-        series = pd.Series(np.asarray(values, dtype=np.int64).view("datetime64[us]"))
+        # pandas can show an instant only if it lies in the calendar both in UTC and in its zone.
+        firsts, lasts = zip(times.calendar(), times.calendar(column.timezone), strict=True)
+        instants = np.asarray(values, dtype=np.int64).clip(max(firsts), min(lasts))
+        series = pd.Series(instants.view("datetime64[us]"))
         if column.timezone:
             series = series.dt.tz_localize("UTC").dt.tz_convert(column.timezone)
     elif column.textual:

@@ -11,7 +11,7 @@ from dprelease.engines import load
 from dprelease.engines.base import RowCount
 from dprelease.errors import InputError
 from dprelease.predicate import Predicate
-from dprelease.reading.frames import parquet_files
+from dprelease.reading.paths import parts_of
 from dprelease.schema import Schema
 
 IDS = ["7", "07", "a", "A", "é", "e\u0301", "a b", "9" * 19] * 4
@@ -63,5 +63,5 @@ def test_spark_may_not_read_a_table_without_its_log(spark, tmp_path):
     for folder, kind in ((delta, "Delta Lake"), (hudi, "Hudi")):
         with pytest.raises(InputError, match=f"{kind}.*without that log"):
             load(spark.read.parquet(str(folder)).where("row >= 0"), SCHEMA)
-    live = spark.read.parquet(*map(str, parquet_files(delta)))
+    live = spark.read.parquet(*(str(part.path) for part in parts_of(delta)[0]))
     assert load(live, SCHEMA).fingerprint() == load(delta, SCHEMA).fingerprint()

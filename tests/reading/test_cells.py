@@ -23,7 +23,7 @@ PARIS = {"timezone": "Europe/Paris"}
 
 
 def one(cell, column, **more):
-    return read(pd.DataFrame({"x": [cell]}), {"x": column}, **more)[0][0]
+    return read(pd.DataFrame({"x": [cell], "other": 1}), {"x": column}, **more)[0][0]
 
 
 def category(*values, **more):
@@ -89,7 +89,7 @@ def test_times(cell, column, value):
     ("30.5", INTEGER, "type: float"), (30.5, INTEGER, "type: float"),
     ("0x10", INTEGER, "not a number"),
     ("1,234", FLOAT, "file.decimal"), ("1.000", INTEGER, "file.decimal"),
-    ("5%", FLOAT, "not a number"),
+    ("5%", FLOAT, "percent: 100"),
     ("1,2,3", FLOAT, "not a number"), ("inf", FLOAT, "`min` and `max`"),
     (2**62, INTEGER, "too large"),
     ("nan", {"type": "float"}, "nullable: true"), ("", {"type": "text"}, "nullable: true"),

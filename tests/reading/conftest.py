@@ -1,0 +1,1 @@
+from tests.ledger.conftest import postgres_url as postgres_url
