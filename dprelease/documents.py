@@ -1,5 +1,7 @@
 """Reading the YAML that users write: schemas, plans and workloads."""
 
+import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,9 @@ from dprelease.files import note_input
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 20
 MAX_VALUES = 2_000_000  # counted after aliases are expanded
+
+# JSON escapes an emoji as two halves, which YAML refuses.
+_SURROGATES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 class _TextLoader(yaml.CBaseLoader):
@@ -49,6 +54,8 @@ def read_text(path: Path) -> str:
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML or JSON file. Every scalar is text, for pydantic to type."""
     text = read_text(path)
+    if text.lstrip().startswith("{"):
+        text = _SURROGATES.sub(lambda m: json.loads(f'"{m[1]}"') if m[1] else m[0], text)
     try:
         _check_size(text, path)
         document = yaml.load(text, Loader=_TextLoader)

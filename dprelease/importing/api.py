@@ -70,7 +70,8 @@ def _load(path: Path) -> Mapping[str, Any]:
     try:
         document = json.loads(text, parse_int=str, parse_float=str)  # as typed, like our YAML
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from None
+        hint = " If it is data in JSON Lines, name it .jsonl." * ("Extra data" in str(error))
+        raise InputError(f"{path} is not valid JSON: {error}.{hint}") from None
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold a JSON object.")
     return document

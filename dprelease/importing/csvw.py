@@ -6,8 +6,10 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 from pydantic import BeforeValidator, model_validator
+from pydantic.alias_generators import to_camel
 
 from dprelease.errors import SchemaError
+from dprelease.importing.dialects import read_settings
 from dprelease.importing.draft import Draft
 from dprelease.importing.fields import Field, Kind
 from dprelease.importing.foreign import Foreign, Optional, RowLimit, Text, Texts, choose_table
@@ -53,7 +55,8 @@ class _Terms(Foreign):
     def _strip_prefixes(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        return {term(key): value for key, value in given.items() if value is not None}
+        # Only here does null mean something: that no character quotes.
+        return {term(key): v for key, v in given.items() if v is not None or key == "quoteChar"}
 
 
 class _Facets(_Terms):
@@ -166,6 +169,10 @@ def read(document: Mapping[str, Any], table: str | None) -> Draft:
     dialect = chosen.dialect or group.dialect or _Dialect()
     headed = dialect.header if dialect.header_row_count is None else dialect.header_row_count > 0
     draft = Draft("CSVW metadata", separator=dialect.delimiter, max_rows=chosen.max_contributions)
+    read_settings(draft, dialect.unread() | {"headerRowCount": dialect.header_row_count or 0})
+    levels = [schema] if bare else [group, chosen, schema]
+    own = {to_camel(name) for name in _Group.model_fields} if bare else set()  # one level is all
+    draft.note_unread(key for level in levels for key in level.unread() if key not in own)
     inherited = {
         key: getattr(level, key)
         for level in (group, chosen, schema)
@@ -209,6 +216,7 @@ def _add(draft: Draft, column: _Column, headed: bool) -> None:
             field.header = column.titles[0]
         _read_format(draft, field, column.datatype.format or column.format)
         _read_keys(draft, field, column)
+        draft.note_unread([*column.unread(), *column.datatype.unread()], name)
         draft.fields.append(field)
 
 
@@ -235,6 +243,8 @@ def _read_format(draft: Draft, field: Field, format: str | dict[str, str]) -> No
     if field.kind in ("integer", "float"):
         comma = marks.get("decimalChar") == "," or marks.get("groupChar") == "."
         field.decimal = "," if comma else "." if field.kind == "float" else None
+        if "%" in pattern:
+            draft.file["percent"] = "1"
     elif field.kind == "boolean" and pattern.count("|") == 1:
         field.truth = dict(zip(pattern.split("|"), ("true", "false"), strict=True))
     elif field.kind == "text" and "|" in pattern and (match := _ALTERNATIVES.fullmatch(pattern)):
@@ -244,6 +254,8 @@ def _read_format(draft: Draft, field: Field, format: str | dict[str, str]) -> No
             field.format = re.sub(r"([A-Za-z])\1*|'", _time_code, pattern)
         except KeyError:
             draft.note(f"{field.name!r}: the pattern {pattern!r} is not known. Add a `format`.")
+    elif pattern:
+        draft.note_unread(["format"], field.name)
 
 
 def _time_code(letters: re.Match[str]) -> str:

@@ -1,7 +1,7 @@
 """A table as another tool describes it, and the schema that is drafted from that."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,6 +56,7 @@ class Draft:
     max_rows: int | None = None  # with no identifier, this is the curator's word
     separator: str | None = None
     header: list[str] = field(default_factory=list)  # for a data file that has none
+    file: dict[str, str] = field(default_factory=dict)  # further keys under `file`
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:
@@ -63,6 +64,10 @@ class Draft:
 
     def leave_out(self, name: str, why: str) -> None:
         self.note(f"{name!r} is left out: {why}.")
+
+    def note_unread(self, keys: Iterable[str], column: str | None = None) -> None:
+        if listed := ", ".join(map(repr, dict.fromkeys(keys))):
+            self.note(f"{f'{column!r}: these' if column else 'These'} are not imported: {listed}.")
 
     def note_keys(self, primary: Sequence[str], *, foreign: bool) -> None:
         if primary:
@@ -94,7 +99,7 @@ class Draft:
         if len(columns) < len(kept) or not columns:
             raise SchemaError("A schema needs at least one usable column, and distinct names.")
         options = {"separator": self.separator, "header": self.header, "decimal": self._decimal()}
-        given = {"unit": protected, "file": {k: v for k, v in options.items() if v}}
+        given = {"unit": protected, "file": {k: v for k, v in options.items() if v} | self.file}
         fields = {key: part for key, part in given.items() if part} | {"columns": columns}
         incomplete = protected != "row" and "max_rows" not in protected
         Schema.from_dict(fields | {"unit": "row"} if incomplete else fields)

@@ -41,6 +41,8 @@ class Field:
     decimal: str | None = None
     header: str | None = None  # its name in the data file, if that differs
     description: str | None = None
+    label: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)  # of `values`
 
     def entry(self, note: Note) -> dict[str, Any]:
         spec = self._domain(note)
@@ -53,7 +55,12 @@ class Field:
             spec["nullable"] = True
         if "lookup" in spec or self.header:
             spec["from"] = self.header or self.name
-        rest = {"missing": [m for m in self.markers if m.strip()], "description": self.description}
+        rest: dict[str, Any] = {"missing": [m for m in self.markers if m.strip()]}
+        kept = spec.get("values", self.labels)
+        labels = {value: words for value, words in self.labels.items() if value in kept}
+        if self.values and "values" not in spec and self.kind != "text":
+            note(f"{self.name!r}: its list of values is not imported. Its type and bounds are.")
+        rest |= {"description": self.description, "label": self.label, "labels": labels}
         return spec | {key: value for key, value in rest.items() if value}
 
     def _domain(self, note: Note) -> dict[str, Any]:

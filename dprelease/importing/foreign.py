@@ -13,6 +13,11 @@ from dprelease.schema.unit import MAX_ROWS_LIMIT
 
 T = TypeVar("T")
 
+_DESCRIBES = re.compile(
+    r"[@$].*|(dc|dct|dcterms|dcat|rdfs|schema|skos|prov):.*|https?://.*|\w+Url|name|title"
+    r"|description|example|rdfType|profile|notes|lang|textDirection|csvddfVersion"
+)
+
 
 def _as_text(value: Any) -> Any:
     if isinstance(value, bool):
@@ -36,9 +41,14 @@ RowLimit = Annotated[int, Field(ge=1, le=MAX_ROWS_LIMIT)]
 
 
 class Foreign(BaseModel):
-    """Part of another tool's document. Unknown keys are ignored."""
+    """Part of another tool's document. Keys that it does not declare are kept, to be noted."""
 
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, extra="allow")
+
+    def unread(self) -> dict[str, Any]:
+        """The settings here that no importer takes. Keys that only describe are not settings."""
+        extra = (self.model_extra or {}).items()
+        return {key: value for key, value in extra if not _DESCRIBES.fullmatch(key)}
 
 
 def choose_table(tables: Mapping[str, T], wanted: str | None) -> T:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from dprelease.errors import SchemaError
+from dprelease.importing.dialects import read_settings
 from dprelease.importing.draft import Draft
 from dprelease.importing.fields import Field, Kind
 from dprelease.importing.foreign import Foreign, Optional, Text, Texts, choose_table
@@ -28,6 +29,15 @@ _Value = Annotated[
 ]
 
 
+class _Category(Foreign):
+    value: Text | None = None
+    label: Optional[str] = None
+
+
+def _as_category(item: Any) -> Any:
+    return item if isinstance(item, dict) else {"value": item}
+
+
 class _Constraints(Foreign):
     required: bool = False
     minimum: Optional[str] = None
@@ -41,9 +51,10 @@ class _Field(Foreign):
     name: Text
     type: Text = "any"
     format: Text = "default"
+    title: Optional[str] = None
     description: Optional[str] = None
     constraints: _Constraints = _Constraints()
-    categories: list[_Value] | None = None
+    categories: list[Annotated[_Category, BeforeValidator(_as_category)]] | None = None
     missing_values: list[_Value] | None = None
     true_values: Texts = ()
     false_values: Texts = ()
@@ -83,10 +94,15 @@ def read(document: Mapping[str, Any], table: str | None) -> Draft:
         described = {}
     dialect = _Dialect.model_validate(described)
     draft.separator = dialect.delimiter
+    read_settings(draft, dialect.unread() | {k: resource[k] for k in ["encoding"] if k in resource})
+    draft.note_unread(schema.unread())
     draft.header = [] if dialect.header else [field.name for field in schema.fields]
     for field in schema.fields:
         if field.type in _KINDS:
-            draft.fields.append(_convert(field, schema, dialect))
+            draft.fields.append(converted := _convert(field, schema, dialect))
+            unread = [*field.unread(), *field.constraints.unread()]
+            unread += ["format"] * (field.format not in ("default", "any") and not converted.format)
+            draft.note_unread(unread, field.name)
         else:
             draft.leave_out(field.name, f"its type is {field.type!r}")
     draft.note_keys(schema.primary_key, foreign=bool(schema.foreign_keys))
@@ -112,12 +128,15 @@ def _convert(field: _Field, schema: _Schema, dialect: _Dialect) -> Field:
         format=pattern if kind in ("date", "datetime") and "%" in pattern else None,
         decimal="," if comma else "." if kind == "float" or field.group_char == "," else None,
         description=field.description,
+        label=field.title,
+        labels={c.value: c.label for c in field.categories or () if c.value and c.label},
     )
 
 
 def _values(field: _Field) -> Sequence[str | None]:
     """`categories` gives the order, and `enum` may narrow it."""
     allowed = [value for value in field.constraints.enum or () if isinstance(value, str)]
-    if not (field.categories and allowed):
-        return field.categories or allowed
-    return list(filter(set(allowed).__contains__, field.categories))
+    listed = [category.value for category in field.categories or ()]
+    if not (listed and allowed):
+        return listed or allowed
+    return list(filter(set(allowed).__contains__, listed))

@@ -67,6 +67,7 @@ def read(document: Mapping[str, Any], table: str | None) -> Draft:
     if draft.identifiers and options.row_privacy:
         draft.note("`row_privacy` is set beside a `private_id`. The identifier is the safer unit.")
     _note_options(draft, options)
+    draft.note_unread(key for key in options.unread() if key != "columns")
     return draft
 
 
@@ -101,6 +102,7 @@ def _add(draft: Draft, name: str, column: _Column, *, nullable: bool) -> None:
         draft.note(f"{name!r}: `sensitivity` is not imported. Noise follows from the bounds alone.")
     if column.max_influenced_partitions or column.max_partition_contributions:
         draft.note_group_limits(name)
+    draft.note_unread(column.unread(), name)
     draft.fields.append(
         Field(
             name,

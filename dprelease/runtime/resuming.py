@@ -50,6 +50,10 @@ def from_ledger(data: Any, charge: Entry) -> Release:
     return spending.fulfil(store, [order])[0]
 
 
+def _is_same(newer: Path, path: Path) -> bool:
+    return newer.exists() and newer.samefile(path)  # a pattern is no file
+
+
 def before_update(data: Any, newer: Any) -> list[Release]:
     """Finish what the ledger can, while the registered rows are still beside the `newer` ones.
 
@@ -60,7 +64,7 @@ def before_update(data: Any, newer: Any) -> list[Release]:
     path, newer = snapshot.path, file_of(newer)
     if path is None or not path.exists():
         return []
-    if is_path(newer) and not is_url(newer) and as_path(newer).samefile(path):
+    if is_path(newer) and not is_url(newer) and _is_same(as_path(newer), path):
         return []
     with snapshot.store.reading() as connection:
         begun = origins.begun_on(connection, snapshot.profile)
