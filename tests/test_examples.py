@@ -24,3 +24,6 @@ def test_the_demo_keeps_to_its_own_folder(cli, monkeypatch):
     assert "Refused" in finished.out
     assert [path.name for path in Path().iterdir()] == ["scratch"]
     assert Path("scratch/synthetic.csv").read_text().startswith("age,workclass")
+    assert finished.out.strip().endswith("scratch/audit.html")
+    page = Path("scratch/audit.html").read_text()
+    assert all(noun in page for noun in ("table set", "JOIN visits", "regression", "survival"))
