@@ -2,6 +2,7 @@
 
 from dprelease.releases.inference.adaptive.cells import denoise
 from dprelease.releases.inference.adaptive.halving import Halving
+from dprelease.releases.inference.adaptive.model_errors import Posterior
 from dprelease.releases.inference.adaptive.rounds import Survey, survey
 
-__all__ = ["Halving", "Survey", "denoise", "survey"]
+__all__ = ["Halving", "Posterior", "Survey", "denoise", "survey"]
