@@ -60,6 +60,14 @@ def test_an_interrupted_release_finishes(ledger, unfinished, asked):
         assert [repr(each) for each in ledger.measurements(name)][: len(before)] == before
 
 
+def test_a_band_from_a_model_still_answers_and_says_what_it_is(ledger):
+    stored = ledger.show("histogram ranges")
+    assert stored.has_model_band
+    first = stored.table.iloc[0]
+    answer = stored.count(age=(first["age"], first["age_to"]))
+    assert tuple(answer)[:3] == pytest.approx(tuple(first[["count", "low", "high"]]), abs=1e-3)
+
+
 @pytest.mark.parametrize("asked", [name for name in requests.REQUESTS if name.startswith("query")])
 def test_the_bound_on_an_old_query_is_within_what_its_noise_shows(ledger, asked):
     """The finished release's record gives each mechanism's true epsilon or rho."""
