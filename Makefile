@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
+# The tests start hundreds of processes, each of which would otherwise compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check wheel format lock docs
 
 demo: .venv/installed
@@ -26,7 +29,7 @@ wheel: $(BIN)/uv
 	$(BIN)/uv build --quiet --wheel --out-dir build/wheel
 	$(BIN)/uv venv --quiet --python $(PYTHON) build/wheel/env
 	$(BIN)/uv pip install --quiet --python build/wheel/env "$$(ls build/wheel/*.whl)$(EXTRAS)"
-	env -u PYTHONDONTWRITEBYTECODE build/wheel/env/bin/python -I $(CURDIR)/tests/installed.py
+	build/wheel/env/bin/python -I $(CURDIR)/tests/installed.py
 
 docs: .venv/installed-dev
 	$(BIN)/python -m docs.generate
