@@ -1,7 +1,10 @@
 """Running a command, and turning whatever happens into a message and an exit status."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
+import sys
 import warnings
 from collections.abc import Sequence
 
@@ -18,9 +21,11 @@ _STATUS = {InputError: BAD_INPUT, BudgetExceeded: REFUSED, VerificationFailed: N
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # a process of our own, whose objects are mostly those of its imports
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     escape_what_cannot_be_encoded()
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}")
+    _load_commands(sys.argv[1:] if arguments is None else arguments)
     scratch.remove_abandoned()
     with warnings.catch_warnings(), job(), stopping.orderly():
         warnings.simplefilter("default", PrivacyWarning)
@@ -35,6 +40,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 say(note)
             return status
     return 0
+
+
+def _load_commands(arguments: Sequence[str]) -> None:
+    """`release` needs none of them: it loads the one family that is named."""
+    for module in () if "release" in arguments[:1] else pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}")
 
 
 def _reported(error: BaseException) -> int | None:

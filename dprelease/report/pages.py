@@ -1,21 +1,15 @@
 """Pages and spreadsheets in which users' text stays text."""
 
 import re
+from functools import cache
 from typing import TYPE_CHECKING
 
-import jinja2
 import numpy as np
 
 if TYPE_CHECKING:
+    import jinja2
     import pandas as pd
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("dprelease.report"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -25,7 +19,20 @@ def render_page(template: str, *, title: str, **context: object) -> str:
 
     Every value is escaped, and the page forbids the browser to fetch anything.
     """
-    return _TEMPLATES.get_template(template).render(title=title, **context)
+    return _templates().get_template(template).render(title=title, **context)
+
+
+@cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("dprelease.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def spreadsheet_csv(table: "pd.DataFrame") -> str:

@@ -12,7 +12,7 @@ from dprelease.ledger.store import Store
 from dprelease.metering import Allowance, Rows
 from dprelease.release import Output
 from dprelease.release.wording import unweighted_note
-from dprelease.runtime import old_queries, origins, results
+from dprelease.runtime import origins, results
 from dprelease.runtime.journal import Misfit, StoredJournal, has_measured
 from dprelease.runtime.order import Order
 from dprelease.runtime.origins import Origin, Undecided
@@ -83,6 +83,8 @@ def _journal(store: Store, order: Order[Any], charge: Entry, origin: Origin) -> 
 
     bound = None
     if charge["family"] == "query":
+        from dprelease.runtime import old_queries  # and with it the SQL parser
+
         sql, columns = charge["parameters"]["sql"], order.snapshot.schema.columns
         bound = partial(old_queries.never_drawn, sql, columns)
     return StoredJournal(

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy  # which loads `sparse` when it is first used
 from numpy.typing import NDArray
-from scipy import sparse
 
 from dprelease.mechanisms.arithmetic import INT64_MAX, magnitude
 from dprelease.mechanisms.cost import Cost
@@ -30,7 +30,7 @@ def along(table: Array, axis: int, function: Callable[[Array], Array]) -> Array:
 
 def exact_product(matrix: Matrix, values: Array) -> Array:
     """`matrix @ values`, in Python integers where int64 could overflow."""
-    entries = matrix.data if sparse.issparse(matrix) else matrix
+    entries = matrix.data if scipy.sparse.issparse(matrix) else matrix
     safe = INT64_MAX // max(1, magnitude(entries) * matrix.shape[1])
     if magnitude(values) <= safe:
         return np.asarray(matrix @ values.astype(np.int64, copy=False))

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy  # which loads `sparse` when it is first used
 from numpy.typing import NDArray
-from scipy import sparse
 
 from dprelease.releases.common.trusted import Matrix
 from dprelease.releases.inference.trees import Haar, WeightedTree, regular_starts, to_children
@@ -204,7 +204,7 @@ def _cells_and_extras(gram: Array) -> Dense:
 
 
 def identity(size: int) -> Matrix:
-    return sparse.eye_array(size, dtype=np.int64, format="csr")
+    return scipy.sparse.eye_array(size, dtype=np.int64, format="csr")
 
 
 def summing(size: int) -> Matrix:

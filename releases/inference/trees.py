@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy  # which loads `sparse` when it is first used
 from numpy.typing import NDArray
-from scipy import sparse
 
 from dprelease.releases.common.trusted import Matrix
 
@@ -77,8 +77,8 @@ class WeightedTree:
             lengths, entries = np.diff(firsts, append=size), to_children(weights, firsts, size)
             ends = np.cumsum(lengths[weights > 0])
             rows = entries[entries > 0], np.flatnonzero(entries), np.append(0, ends)
-            blocks.append(sparse.csr_array(rows, shape=(len(ends), size)))
-        return sparse.vstack(blocks, format="csr")
+            blocks.append(scipy.sparse.csr_array(rows, shape=(len(ends), size)))
+        return scipy.sparse.vstack(blocks, format="csr")
 
     @cached_property
     def noise(self) -> TreeNoise:
@@ -123,14 +123,14 @@ class Haar:
         return [self.size, *map(len, regular_starts(self.size, 2))]
 
     def matrix(self) -> Matrix:
-        blocks = [sparse.csr_array(np.ones((1, self.size), np.int64))]
+        blocks = [scipy.sparse.csr_array(np.ones((1, self.size), np.int64))]
         for level in reversed(range(len(self._nodes) - 1)):
             pairs = self._nodes[level] // 2
             ends = np.minimum(np.arange(pairs + 1, dtype=np.int32) << (level + 1), self.size)
             cells = np.arange(ends[-1], dtype=np.int32)
             signs = 1 - 2 * ((cells >> level) & 1).astype(np.int64)
-            blocks.append(sparse.csr_array((signs, cells, ends), shape=(pairs, self.size)))
-        return sparse.vstack(blocks, format="csr")
+            blocks.append(scipy.sparse.csr_array((signs, cells, ends), shape=(pairs, self.size)))
+        return scipy.sparse.vstack(blocks, format="csr")
 
     @property
     def noise(self) -> TreeNoise:

@@ -1,6 +1,8 @@
 """Files as people save them give the same rows as clean ones, or a message with the cause."""
 
 import gzip
+import subprocess
+import sys
 from datetime import datetime
 
 import networkx as nx
@@ -239,3 +241,17 @@ def test_lookups(save):
     for text, message in (("a,x\nA,y\n", "two different values"), ("a,b,c\n", "two columns")):
         with pytest.raises(InputError, match=message):
             read_lookup(save(text))
+
+
+def test_a_small_histogram_loads_nothing_that_it_does_not_use(cli, tmp_path):
+    (tmp_path / "x.csv").write_text("x\n1\n2\n")
+    (tmp_path / "x.yaml").write_text("unit: row\ncolumns: {x: {type: integer, min: 0, max: 200}}")
+    cli("init", "t", "x.csv", "--schema", "x.yaml", "--epsilon", 1)
+    program = (
+        "import sys, dprelease.cli as cli\n"
+        "assert not cli.main('release histogram t --by x --epsilon 1 --out h.csv'.split())\n"
+        "print(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    heavy = "scipy.sparse scipy.linalg scipy.special sqlglot jinja2 rich numba openpyxl matplotlib"
+    assert set(heavy.split()) & set(done.stdout.decode().split()) == set()

@@ -7,7 +7,7 @@ not its number of rows.
 import math
 
 import numpy as np
-from scipy import sparse
+import scipy  # which loads `sparse` when it is first used
 
 from dprelease.family import method
 from dprelease.releases.common.trusted import Matrix, transformed
@@ -27,7 +27,7 @@ def project(task: Task, width: int, depth: int) -> tuple[Matrix, Array]:
     rows = np.column_stack([random.permutation(size) % width + b * width for b in range(depth)])
     signs = 2 * random.integers(2, size=rows.size) - 1
     entries = signs, rows.ravel(), np.arange(size + 1) * depth
-    matrix = sparse.csc_array(entries, shape=(depth * width, size))
+    matrix = scipy.sparse.csc_array(entries, shape=(depth * width, size))
     noisy = task.meter.noise(transformed(Line(task).counts, [matrix]), task.meter.left)
     return matrix, noisy.values.astype(float)
 

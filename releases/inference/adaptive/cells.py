@@ -6,17 +6,16 @@ above the noise or above their neighbours, and classes too small to learn from, 
 close to it. Only cells along an ordered axis count as being around a cell.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.linalg import toeplitz
-from scipy.ndimage import uniform_filter
-from scipy.optimize import brentq
 
 from dprelease.mechanisms import Gaussian, Laplace
 from dprelease.metering import Noisy
 from dprelease.releases.inference.adaptive.halving import Array
 from dprelease.releases.inference.adaptive.peaks import peak_height, standing_out
+from dprelease.releases.inference.adaptive.windows import window_means
 
 REACH = 60  # in noise scales: larger counts are left alone
 MARGIN = 12  # the prior reaches this much further, so that its end pulls on nothing
@@ -59,7 +58,7 @@ def _surroundings(level: Array, ordered: Sequence[bool]) -> Iterator[Array]:
     windows += [(near, 3), (near, 7)] if len(near) > 1 else [(near, 65)] * len(near)
     for along, width in windows:
         size = [width if axis in along else 1 for axis in range(level.ndim)]
-        yield uniform_filter(level, size, mode="constant") - level / width ** len(along)
+        yield window_means(level, size, "constant") - level / width ** len(along)
     if len(near) < 2:
         # The sum of the only line, less the cell, would give the cell away.
         lines = (axis for axis in near if level.shape[axis] < level.size)
@@ -117,7 +116,8 @@ def _posterior_means(noisy: Array, classes: Array, noise: Laplace | Gaussian) ->
     gained = (clipped - noisy).sum()
     tilt = 0.0
     if noisy.size >= LEAST_CLASS and excess(0) > 0:
-        tilt = MOST_TILT if excess(MOST_TILT) >= 0 else brentq(excess, 0, MOST_TILT, xtol=1e-3)
+        tilts = np.linspace(0, MOST_TILT, 1024).tolist()
+        tilt = tilts[bisect_left(tilts, True, hi=len(tilts) - 1, key=lambda t: excess(t) <= 0)]
     moved = shifts(tilt)
     between = np.gradient(moved, step, axis=1)[classes, places] * (clipped - grid[places])
     return np.asarray(np.maximum(clipped + (moved[classes, places] + between).round(6), 0))
@@ -130,7 +130,7 @@ def _likelihood(grid: Array, noise: Laplace | Gaussian) -> Array:
     """
     distances = grid / max(noise.scale, 1e-3)
     masses = np.exp(-distances if isinstance(noise, Laplace) else -(distances**2) / 2)
-    likelihood = toeplitz(masses)
+    likelihood = masses[abs(np.subtract.outer(*[np.arange(len(grid))] * 2))]
     likelihood[:, 0] = np.cumsum(masses[::-1])[::-1]
     return np.asarray(likelihood)
 

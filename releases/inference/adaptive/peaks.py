@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from dprelease.releases.inference.adaptive.halving import Array, Halving
+from dprelease.releases.inference.adaptive.windows import window_means
 
 PEAK = 10  # in standard deviations of flat noise: the height that must survive smoothing
 SHORTFALL = 1.55  # in its own deviations: a measurement falls this far short one time in 18
@@ -24,7 +24,7 @@ def standing_out(
     """Where `measured` could be a peak of this `height` that `cells` has flattened."""
     window = [WINDOW if in_order else 1 for in_order in ordered]
     size = math.prod(window)
-    around = (uniform_filter(cells, window, mode="nearest") * size - cells) / max(size - 1, 1)
+    around = (window_means(cells, window, "edge") * size - cells) / max(size - 1, 1)
     least = max(height - SHORTFALL * math.sqrt(variance), height / 2)
     return np.asarray((measured > cells) & (measured - np.minimum(cells, around) > least))
 
