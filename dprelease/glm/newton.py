@@ -2,9 +2,11 @@
 
 1. `prune` counts the levels, and `find_scales` gives each number's centre and spread. A first
    guess at the curvature follows.
-2. A few cheap steps come near the answer. After each, the coordinates are whitened by the noisy
-   curvature, so that a record's norm is spent evenly on all directions.
-3. Clipping norms are selected that few records exceed.
+2. A few cheap steps come near the answer. Each is shortened where noise could explain it, and
+   then the coordinates are whitened by the noisy curvature, so that a record's norm is spent
+   evenly on all directions.
+3. Clipping norms are selected that few records exceed. A record whose curvature is clipped loses
+   as much of its score: a weight that rests on its terms alone, so biases no correct model.
 4. Most of the budget goes on further gradients. The estimate is one Newton step from the mean of
    their points by the mean of their values, so each serves both to converge and to cancel noise.
 
@@ -18,6 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from dprelease.engines.scanning import Blocks
 from dprelease.glm import trusted
@@ -28,14 +31,16 @@ from dprelease.glm.trusted import Clips, Point
 from dprelease.glm.variance import Evidence, Noisy, covariance
 from dprelease.metering import Meter, Records, Sensitivity
 
-_MOST_ROUNDS = 24
 _GRID = 2.0 ** (np.arange(160) / 8)  # candidate norms, as multiples of the least
-_HOPELESS = 1.0  # the noise in the curvature, in spectral norm, over the curvature itself
+# By norm: the noise in the curvature, in spectral norm and over the curvature itself.
+_HOPELESS = {1: 0.35, 2: 1.0}
+_PRECISE = 0.001
+_MOST_BLUR = 0.22  # that a selected norm may bring
+_MOST_ROUNDS = 24
 _DESCENTS = {1: 8, 2: 20}  # by norm
 _MOMENTUM = 0.5
+_DISTANCES = 2.0 ** np.arange(-7, 0, 0.5)  # from the answer, as shares of a very large coefficient
 _RARE = 0.25  # over the number of terms: the share of records below which a level is rare
-# A candidate's weight falls as a power of its size: one for scores, one for curvatures.
-_PRIOR_POWERS = 12, 6
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Fit:
 
 
 class Shares(NamedTuple):
-    """Of the whole budget. The final gradients take what is left."""
+    """Of what the levels and scales leave. The final gradients take what is left."""
 
     first_scores: Fraction
     first_curvatures: Fraction
@@ -58,8 +63,8 @@ class Shares(NamedTuple):
 
 
 _SHARES = {
-    1: Shares(*(Fraction(n, 100) for n in (10, 12, 6, 20, 4))),
-    2: Shares(*(Fraction(n, 200) for n in (8, 14, 4, 24, 5))),
+    1: Shares(*(Fraction(n, 100) for n in (11, 13, 7, 23, 4))),
+    2: Shares(*(Fraction(n, 200) for n in (8, 15, 4, 25, 5))),
 }
 
 
@@ -105,7 +110,9 @@ class _Solver:
     ) -> None:
         self.meter, self.blocks, self.shape, self.scales = meter, blocks, shape, scales
         self.norm = 2 if meter.allowance.gaussian else 1
-        self.share, self.shares = share, Shares(*(share * part for part in _SHARES[self.norm]))
+        self.reserved = 1 - share
+        self.share = meter.left - self.reserved
+        self.shares = Shares(*(self.share * part for part in _SHARES[self.norm]))
         self.size, self.terms = scales.size, len(shape.kinds)
         self.linear = shape.family == "linear"
         mean, spread, numbers = scales.mean[:-2], scales.spread[:-2], shape.kinds == NUMBER
@@ -114,7 +121,7 @@ class _Solver:
         scale = np.where(numbers, np.hypot(spread, mean - centre), 1)
         start, self.weight = _start(shape, scales)
         coefficients = np.where(shape.kinds == INTERCEPT, start, 0.0)
-        self.ridge = ridge / scale**2
+        self.ridge, self.effects = ridge / scale**2, _effects(shape.kinds)
         self.moments, levels = _guessed_moments(shape.kinds, (mean - centre) / scale, scales)
         # Fully whitened, a rare level's rows would need a clipping norm that drowns all the rest.
         rare = min(_RARE / self.terms, 100 * self._blur(self.shares.curvature) / self.size)
@@ -149,24 +156,25 @@ class _Solver:
         return 2 * math.sqrt(self.terms) * self._error(share) * diagonal / other
 
     def solve(self) -> Fit:
-        if self.blur > _HOPELESS:
+        if self.blur > _HOPELESS[self.norm]:
             return self._descend()
-        self._approach()
-        return self._finish()
+        # An interval needs a curvature that stands clear of its noise.
+        more = Fraction(round(100 * np.clip(self.blur - 0.12, 0, 0.1 * self.norm)), 100)
+        self.shares = self.shares._replace(curvature=self.shares.curvature + self.share * more)
+        return self._finish(self._approach())
 
     def _descend(self) -> Fit:
         """Where noise would drown the curvature, no interval can be had. The whole budget then
         goes on a few tightly clipped gradients, with momentum, for the best predictions.
         """
         steps = _DESCENTS[self.norm]
-        whole, step = self.meter.left - (1 - self.share), np.zeros(self.terms)
+        step = np.zeros(self.terms)
         for done in range(steps):
-            share = whole * Fraction(steps + 2 * done, steps * (2 * steps - 1))
+            share = self.share * Fraction(steps + 2 * done, steps * (2 * steps - 1))
             clips = Clips(0.6 * self._least_clip(1))
             sums = trusted.derivatives(self.blocks, self.point, clips)
             score = self._score(sums, clips, share)[0]
-            signal = max(0, 1 - score.error**2 / max(np.mean(score.value**2), 1e-300))
-            step = _MOMENTUM * step + self._step(score.value) * math.sqrt(max(signal, 0.2))
+            step = _MOMENTUM * step + self._step(score)
             self._move(step)
         return self._result(
             np.eye(self.terms) * self.wide**2,
@@ -174,46 +182,68 @@ class _Solver:
             np.ones(self.terms, bool),
         )
 
-    def _approach(self) -> None:
-        precise = self.blur < 0.01
-        rounds = (3 if precise else 2) if self.linear else _MOST_ROUNDS if precise else 4
-        for done in range(rounds):
-            # Where noise is slight, early rounds are the likeliest to be needed.
-            part = Fraction(1, rounds)
-            if rounds == _MOST_ROUNDS:
-                part = Fraction(1, 12 if done < 6 else 36)
-            score_share = self.shares.first_scores * part
-            curvature_share = self.shares.first_curvatures * part
-            clips = Clips(
-                max(self._least_clip(2), self._free_clip(score_share)),
-                max(1.7 * self.typical, self._free_curvature_clip(curvature_share)),
-                matched=True,
-            )
-            self.point = replace(self.point, damped=not precise or self.moved > 0.1)
+    def _approach(self) -> Clips:
+        precise = self.blur < _PRECISE
+        room = self._steady_clip(self.shares.first_scores) / (3 * self._least_clip(1))
+        room = min(room, 0.04 / self.blur)
+        affordable = int(min(room**self.norm, _MOST_ROUNDS if precise else 7))
+        if hurried := affordable <= 2 + self.norm:  # later rounds correct the earlier ones' noise
+            weights = [1, 2] if self.linear else [1, 2, 3, 4][: 2 + self.norm]
+        else:  # and where noise is slight, they may not be needed
+            weights = [1] * 3 if self.linear else ([3] * 6 + [1] * _MOST_ROUNDS)[:affordable]
+        for weight in weights:
+            score_share = self.shares.first_scores * weight / sum(weights)
+            curvature_share = self.shares.first_curvatures * weight / sum(weights)
+            clips = self._first_clips(score_share, curvature_share)
+            self.point = replace(self.point, damped=precise and self.moved > 0.1)
             sums = trusted.derivatives(self.blocks, self.point, clips)
             score, mean_norm = self._score(sums, clips, score_share)
             curvature = self._matrix(sums, 0, clips.curvature, curvature_share)
             self.curvature = _updated(self.curvature, curvature)
-            step = self._step(score.value)
-            self._move(step)
+            self._move(self._step(score))
             values = np.linalg.eigvalsh(self.curvature) / self.size
             if self.linear or self.shape.family == "poisson" or self.shape.unit_rows:
                 self.deviation = max(1.25 * mean_norm / self.typical, self.least_deviation)
             self._whiten()
-            if precise and (values[0] > 0.05 if self.linear else self.moved < 0.01):
+            near = values[0] > 0.05 if self.linear else self.moved < (0.01 if precise else 0.1)
+            if near and not hurried:
                 break
+        return clips
 
-    def _finish(self) -> Fit:
+    def _first_clips(self, score_share: Fraction, curvature_share: Fraction) -> Clips:
+        """Tight norms lead to a robust fit, which may be far from the answer. So these are as loose
+        as their noise allows, up to a size that few records of any data would pass.
+        """
+        score = self._steady_clip(score_share)
+        curvature = math.sqrt(0.1 * self.size / self._blur(curvature_share))
+        return Clips(
+            max(
+                float(np.clip(score, self._least_clip(1.5), 12 * self._least_clip(1))),
+                self._free_clip(score_share),
+            ),
+            max(
+                float(np.clip(curvature, 1.5 * self.typical, 8 * self.typical)),
+                self._free_curvature_clip(curvature_share),
+            ),
+        )
+
+    def _finish(self, first: Clips) -> Fit:
         self.point = replace(self.point, damped=False)
         shares = self.shares
         clips, clipped = self._select_clips()
         # Under Gaussian noise, many small steps pool to the precision of one large one.
-        steps = 1 if self.blur < 0.01 else 2 if self.norm == 1 else 4 if self.blur < 0.1 else 8
-        whole = self.meter.left - (1 - self.share) - shares.curvature - shares.spread
+        many = 4 if self.blur < 0.1 else 8
+        steps = 2 if self.norm == 1 or self.blur < _PRECISE else many
+        if self.blur < (_PRECISE if self.linear else _PRECISE / 10):
+            steps = 1
+        whole = self.meter.left - self.reserved - shares.curvature - shares.spread
         points, scores = [], []
+        curved = 0 if self.linear else steps // 2 - (steps > 2)
+        # The curvature so far was clipped harder, so a full step by it would overshoot.
+        caution = float(np.clip(first.curvature / clips.curvature, 0.4, 1))
         for done in range(steps):
-            curved, last = done == steps // 2 - (steps > 2), done == steps - 1
-            wanted = Clips(clips.score, clips.curvature if curved else None, spread=last)
+            last = done == steps - 1
+            wanted = replace(clips, spread=last)
             sums = trusted.derivatives(self.blocks, self.point, wanted)
             # Later points are nearer the answer, so count for more.
             part = Fraction(
@@ -221,19 +251,21 @@ class _Solver:
             )
             scores.append(self._score(sums, wanted, whole * part)[0])
             points.append(self.point.coefficients)
-            if curved:
+            if done == curved:
                 curvature = self._matrix(sums, 0, clips.curvature, shares.curvature)
                 self.curvature = _updated(self.curvature, curvature)
             if not last:
-                self._move(self._step(scores[-1].value))
+                self._move(self._step(scores[-1]) * (caution if done < curved else 1))
         spread = self._matrix(sums, 1, clips.score, shares.spread)
         values, errors = map(np.array, zip(*scores, strict=True))
         weights = (errors[-1] / errors) ** 2
         score = Noisy(weights @ values / weights.sum(), errors[-1] / math.sqrt(weights.sum()))
         self.point = replace(self.point, coefficients=weights @ points / weights.sum())
-        step = self._step(score.value)
+        step = self._step(score, 0.4 * self.wide)
         self._move(step)
-        evidence = Evidence(score, curvature, spread, step, clipped * clips.score)
+        # Clipping makes scores change more slowly than the curvature says, and curvature changes.
+        shortfall = min(0.4, 10 * self.blur + (0 if self.linear else 2 * self.moved))
+        evidence = Evidence(score, curvature, spread, step, shortfall, clipped * clips.score)
         return self._result(
             *covariance(evidence, self.point.basis, self.wide, self.linear, self.norm)
         )
@@ -256,6 +288,11 @@ class _Solver:
         one_event = 0 if self.linear else 1 / math.sqrt(self.weight * self.scales.rows_each)
         return self.typical * max(multiple * self.deviation, 0.7 * one_event)
 
+    def _steady_clip(self, share: Fraction) -> float:
+        """A norm at which a step's noise barely moves the linear predictor."""
+        unit = self.deviation if self.linear else math.sqrt(self.weight * self.scales.rows_each)
+        return 0.07 * self.size * unit / math.sqrt(self.terms) / self._error(share)
+
     def _free_clip(self, share: Fraction) -> float:
         """A norm whose noise is a small part of the sampling error, and of its estimate."""
         free = min(0.1 / self._error(share), math.sqrt(0.04 / self._blur(self.shares.spread)), 30)
@@ -273,17 +310,23 @@ class _Solver:
             max(self.typical, self._free_curvature_clip(self.shares.curvature)),
         )
         grids = np.outer(least, _GRID)
-        counts = trusted.norm_counts(self.blocks, self.point, grids)
+        most = math.sqrt(_MOST_BLUR * self.size / self._blur(self.shares.curvature))
+        most = max(most, 1.3 * self.typical)
+        counts = trusted.norm_counts(self.blocks, self.point, grids, most)
         rate = float(self.meter.allowance.selector(Fraction(1), True, share).epsilon)
         # How many clipped records are worth a norm that is smaller by a factor of e.
-        records = np.array(_PRIOR_POWERS) * self.blocks.max_contribution / rate
+        # Linear residuals are clipped on both sides, so much of what they lose cancels, and the
+        # more so the more terms there are.
+        power = max(12, 8 * math.sqrt(self.terms)) if self.linear else 12
+        uncancelled = 0.6 if self.linear else 1
+        records = np.array([power, 6]) * self.blocks.max_contribution / rate
         chosen = []
         for which, grid in enumerate(grids):
             scores = trusted.few_clipped(
                 counts, which, trusted.penalties(np.log(_GRID) * records[which])
             )
             chosen.append(grid[self.meter.select(scores, share)])
-        return Clips(*chosen), records[0] / 4
+        return Clips(chosen[0], min(chosen[1], most)), uncancelled * records[0] / 4
 
     def _score(self, sums: Records[Any], clips: Clips, share: Fraction) -> tuple[Noisy, float]:
         """The gradient, and an upper estimate of the mean norm of a clipped score."""
@@ -293,7 +336,7 @@ class _Solver:
         mean_norm = min(clips.score, 4 * (max(values[-1], 0) + error) / self.size)
         return Noisy(values[:-1], error), mean_norm
 
-    def _matrix(self, sums: Records[Any], which: int, clip: Any, share: Fraction) -> Noisy:
+    def _matrix(self, sums: Records[Any], which: int, clip: float, share: Fraction) -> Noisy:
         noisy = self.meter.noise(trusted.outer_sum(sums, self.norm, which), share)
         step, (diagonal, other) = (
             (clip / trusted.FACTOR_STEPS) ** 2,
@@ -306,11 +349,25 @@ class _Solver:
         rounding = 1e-7 * abs(np.trace(matrix)) / self.terms
         return Noisy(matrix, math.sqrt(noisy.variance) * step / other + rounding)
 
-    def _step(self, score: Floats) -> Floats:
+    def _step(self, score: Noisy, prior: float | None = None) -> Floats:
+        """A Newton step, shortened in the directions where noise could explain the score.
+
+        It is the posterior mean, if each scaled coefficient is about `prior` from its answer. By
+        default that distance is averaged over all sizes, by how well each explains the score,
+        and then doubled, since a few coefficients may be much further off than the rest.
+        """
         basis = self.point.basis
-        pull = basis @ (self.ridge * self.point.coefficients)
-        root = _inverse_root(self.curvature + (basis * self.ridge) @ basis.T)
-        return np.asarray(root @ root @ (score - pull))
+        pulled = score.value - basis @ (self.ridge * self.point.coefficients)
+        curvature = self.curvature + (basis * self.ridge) @ basis.T
+        moves = curvature @ np.linalg.solve(basis.T, self.effects)
+        axes, sizes, _ = np.linalg.svd(moves, full_matrices=False)
+        parts = axes.T @ pulled
+        signal = np.outer(self.wide * _DISTANCES if prior is None else [prior], sizes) ** 2
+        total = signal + score.error**2
+        odds = softmax(-(parts**2 / total + np.log(total)).sum(axis=1) / 2)
+        taken = odds @ (signal / (signal + score.error**2 / (1 if prior else 4)))
+        root = _inverse_root(curvature)
+        return np.asarray(root @ root @ axes @ (taken * parts))
 
     def _move(self, step: Floats) -> None:
         change = self.point.basis.T @ step
@@ -332,16 +389,27 @@ class _Solver:
 
 
 def _start(shape: Shape, scales: Scales) -> tuple[float, float]:
-    """The intercept of a model with no other term, and a row's curvature there."""
+    """The intercept of a model with no other term, and a row's curvature there.
+
+    Where noise hides a rare outcome, its rate is overstated: steps from above do not overshoot.
+    """
     mean, least = scales.mean[-2], (scales.error + 0.5) / scales.size
     if shape.family == "linear":
         return mean, 1
     if shape.family == "logistic":
-        mean = float(np.clip(mean, min(least, 0.5), max(1 - least, 0.5)))
+        rarer = min(math.hypot(min(mean, 1 - mean), 1.5 * least), 0.5)
+        mean = rarer if mean < 0.5 else 1 - rarer
         return math.log(mean / (1 - mean)), mean * (1 - mean)
-    mean = max(mean, min(least, 1) * scales.spread[-2], 1e-9)
+    mean = max(math.hypot(mean, min(1.5 * least, 1) * scales.radius), 1e-9)
     exposure = max(scales.mean[-1], least * scales.spread[-1]) if trusted.moving(shape)[-1] else 1
     return math.log(mean / exposure), mean
+
+
+def _effects(kinds: NDArray[np.int64]) -> Floats:
+    """What each term, and then each reference level, does to the coefficients by changing alone."""
+    sets = np.unique(kinds[kinds >= 0])
+    references = [(kinds == INTERCEPT) * 1.0 - (kinds == kind) for kind in sets]
+    return np.column_stack([np.eye(len(kinds)), *references])
 
 
 def _guessed_moments(

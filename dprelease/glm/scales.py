@@ -26,6 +26,7 @@ class Scales:
     rows_each: float
     mean: Floats
     spread: Floats  # about a standard deviation, and more where noise hides it
+    radius: float  # within which the response was last measured
 
     @property
     def size(self) -> float:
@@ -52,7 +53,10 @@ def find_scales(
     counts = np.zeros(2)
     # Of another response than a linear one, or of an offset, the mean will do.
     sought = np.arange(numbers.sum()) < numbers[:-2].sum() + (shape.family == "linear")
-    located = np.zeros(len(sought), dtype=bool)
+    # An outcome that is mostly 0 must not be taken for a small one, so its radius stays 1 or more.
+    least = np.zeros(len(mean))
+    least[-2] = 0 if shape.family == "linear" else min(1, radius[-2])
+    located = (radius <= least)[numbers]
     for done in range(1, _MOST_ROUNDS + 1):
         moments = trusted.term_moments(blocks, norm, design, shape, mean, radius)
         noisy = meter.noise(moments, share)
@@ -72,18 +76,19 @@ def find_scales(
             break
         if done == _MOST_ROUNDS or (blur > 0.1 and done > 3):
             break
-        shrink = np.minimum(8 * (distance + blur), 1)
+        shrink = np.where(located, 1, np.minimum(8 * (distance + blur), 1))
         if hidden.any() and done <= _MOST_SEARCHES:
             found = trusted.distance_counts(blocks, design, shape, mean, radius, _RADII)
             shrink[hidden] = _select_radii(meter, found, np.flatnonzero(hidden), size, whole)
-            located |= hidden & (shrink > 1 / 8)
+            located |= hidden & (shrink > _RADII[3])
         radius = radius.copy()  # the journal holds the old one
-        radius[numbers] *= shrink
+        radius[numbers] = np.maximum(radius[numbers] * shrink, least[numbers])
+        located |= (radius <= least)[numbers]
     mean = mean.copy()
     mean[:-2] = np.where(shape.kinds >= 0, levels, mean[:-2])
     mean[:-2][shape.kinds == INTERCEPT] = 1
     rows_each = max(1, min(1, (counts[1] + error) / size) * (shape.unit_rows or 1))
-    return Scales(counts[0], error / done**0.5, rows_each, mean, spread)
+    return Scales(counts[0], error / done**0.5, rows_each, mean, spread, radius[-2])
 
 
 def _select_radii(
@@ -96,7 +101,7 @@ def _select_radii(
         return float(selector.epsilon) / counts.max_contribution
 
     shares = [whole * Fraction(each, 200 * len(places)) for each in (1, 2, 4, 8)]
-    share = next((each for each in shares if rate(each) * size > 60), shares[-1])
+    share = next((each for each in shares if rate(each) * size > 500), shares[-1])
     if rate(share) * size < 12:  # the choice would be a blind one
         return np.ones(len(places))
     records = min(2 / rate(share), size / 16)  # that are worth a factor of e

@@ -26,6 +26,7 @@ FACTOR_STEPS = 2**19  # and of each factor of an outer product
 TERM_STEPS, LARGEST_TERM = 2**18, 2**11  # a scaled term's grid, and its limit
 SCORE_UNIT = 2**30  # a selection's prior needs fractions of a record
 _MARGIN = 1 - 2**-20  # far more than rounding can add to a norm
+_LEAST_CLIP = 1e-100  # far below it, the squares in a norm would round to 0
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,14 @@ class Point:
 
 @dataclass(frozen=True)
 class Clips:
-    """The norms to which a record is clipped. A part with none is left at zero."""
+    """The norms to which a record is clipped. A curvature of 0 is not measured.
+
+    A score is first scaled down as much as its record's curvature was.
+    """
 
     score: float
-    curvature: float | None = None
+    curvature: float = 0
     spread: bool = False  # also sum the outer products of the scores
-    matched: bool = False  # scale a score down as much as its record's curvature was
 
 
 def basis_bits(terms: int) -> int:
@@ -189,22 +192,20 @@ def _checked(sums: Integers, norm: int) -> slice:
 
 def _derivatives(point: Point, clips: Clips, rows: Table) -> Integers:
     size, norm = len(point.centre), point.norm
-    scores, factors, sizes, units = _at(point, rows, clips.curvature is not None)
+    scores, factors, sizes, units = _at(point, rows, bool(clips.curvature))
     sums = np.zeros((1 + 2 * size, size + 1 + norm), dtype=object)
-    if clips.curvature is not None:
-        shrink = clips.curvature / np.maximum(sizes, clips.curvature)
-        factors *= units.each_row(shrink) * (FACTOR_STEPS * _MARGIN / clips.curvature)
-        sums[1 : 1 + size, :size] = units.outer_total(np.trunc(factors, out=factors))
-        if clips.matched:
-            scores *= shrink**2
+    if clips.curvature:
+        steps = _clipped(factors, units.each_row(sizes), clips.curvature, FACTOR_STEPS)
+        sums[1 : 1 + size, :size] = units.outer_total(steps)
+        scores *= (clips.curvature / np.maximum(sizes, clips.curvature)) ** 2
     sizes = _norms(scores, norm)
     both = np.vstack([scores, sizes / 4])
     sums[0, : size + 1] = units.vector_total(
         both, sizes * with_size(norm), clips.score * with_size(norm)
     )
     if clips.spread:
-        scores *= FACTOR_STEPS * _MARGIN / np.maximum(sizes, clips.score)
-        sums[1 + size :, :size] = units.outer_total(np.trunc(scores, out=scores))
+        steps = _clipped(scores, sizes, clips.score, FACTOR_STEPS)
+        sums[1 + size :, :size] = units.outer_total(steps)
     return sums
 
 
@@ -214,9 +215,12 @@ def with_size(norm: int) -> float:
 
 
 @transform()
-def norm_counts(blocks: Blocks, point: Point, grids: Floats) -> Integers:
-    """How many records pass each norm of a grid: one line for scores, one for curvatures."""
-    return blocks.total(partial(_norm_counts, point, grids))
+def norm_counts(blocks: Blocks, point: Point, grids: Floats, most: float) -> Integers:
+    """How many records pass each norm of a grid: one line for scores, one for curvatures.
+
+    A score is first scaled down as its record's curvature would be at the norm `most`.
+    """
+    return blocks.total(partial(_norm_counts, point, grids, most))
 
 
 @statistic(Sensitivity(linf=SCORE_UNIT, monotone=True))
@@ -229,8 +233,9 @@ def penalties(records: Floats) -> Integers:
     return np.array([int(each * SCORE_UNIT) for each in records], dtype=object)
 
 
-def _norm_counts(point: Point, grids: Floats, rows: Table) -> Integers:
+def _norm_counts(point: Point, grids: Floats, most: float, rows: Table) -> Integers:
     scores, _, sizes, units = _at(point, rows, True)
+    scores *= (most / np.maximum(sizes, most)) ** 2
     return np.array(list(map(units.counts_over, grids, (_norms(scores, point.norm), sizes))))
 
 
@@ -275,6 +280,14 @@ def _norms(vectors: Floats, norm: int) -> Floats:
     return total if norm == 1 else np.sqrt(total)
 
 
+def _clipped(vectors: Floats, norms: Floats, clip: float, steps: int) -> Floats:
+    """Each column as whole numbers, in which `clip` is `steps`. It is 0 if its norm overflowed."""
+    factors = steps * _MARGIN / np.maximum(norms, max(clip, _LEAST_CLIP))
+    whole = vectors * factors
+    whole[:, ~np.isfinite(norms * factors)] = 0
+    return np.trunc(whole, out=whole)
+
+
 @dataclass(frozen=True)
 class _Units:
     """The records of a block. With `starts`, a row's weight counts within its unit's record.
@@ -305,8 +318,7 @@ class _Units:
         return np.asarray(counts[::-1].cumsum()[::-1][1:])
 
     def vector_total(self, vectors: Floats, norms: Floats, clip: float) -> Integers:
-        steps = vectors * (VECTOR_STEPS * _MARGIN / np.maximum(norms, clip))
-        return self.total(partial(np.sum, axis=1), np.trunc(steps, out=steps))
+        return self.total(partial(np.sum, axis=1), _clipped(vectors, norms, clip, VECTOR_STEPS))
 
     def outer_total(self, steps: Floats) -> Integers:
         return self.total(lambda part: part @ part.T, steps)

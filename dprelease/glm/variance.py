@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from dprelease.glm.design import Floats
 
 _EXCESS = 0.5  # by how much of the norm a clipped score exceeds it, if tails fall as a cube
+_SURE = 2.5  # standard deviations
 
 
 class Noisy(NamedTuple):
@@ -23,6 +24,7 @@ class Evidence(NamedTuple):
     curvature: Noisy
     spread: Noisy  # the sum of the outer products of the records' scores
     step: Floats
+    shortfall: float  # the share of the step by which it may have missed
     clipped: float  # the clipping norm, times the number of records that it may have cut
 
 
@@ -35,12 +37,13 @@ def covariance(
     own spread, their noise, an allowance for what clipping took away, and what the curvature's
     noise did to the last step. A direction whose curvature could be zero gets a `wide` error.
     """
-    score, curvature, spread, step, clipped = evidence
+    score, curvature, spread, step, shortfall, clipped = evidence
     terms = len(step)
     values, vectors = np.linalg.eigh(curvature.value)
     error = curvature.error
-    suspects = np.count_nonzero(values < error * (2 * math.sqrt(terms) + 2))
-    weak = values < error * (2 * math.sqrt(suspects) + 2)
+    # The k least values sum to at most the noise's trace on any k directions without curvature.
+    could_be_zero = values.cumsum() < _SURE * error * np.sqrt(2 * np.arange(1, terms + 1))
+    weak = np.logical_or.accumulate(could_be_zero[::-1])[::-1]
     low = np.where(weak, np.maximum(values, 2 * error), values - error)
     directions = basis.T @ vectors
     bread = (directions / low) @ vectors.T
@@ -49,6 +52,7 @@ def covariance(
     noise = score.error**2 + lost + error**2 * float(step @ step)
     untaken = directions * (vectors.T @ score.value / low - vectors.T @ step)
     total = sampling + noise * bread @ bread.T + untaken @ untaken.T
+    total += shortfall**2 * np.outer(basis.T @ step, basis.T @ step)
     free = wide * directions[:, weak] / np.abs(directions[:, weak]).max(axis=0, initial=1e-300)
     undetermined = (free**2).sum(axis=1) > np.maximum(np.diag(total), (wide / 20) ** 2)
     undetermined |= (free**2).sum(axis=1) > (wide / 2) ** 2

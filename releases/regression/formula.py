@@ -95,11 +95,13 @@ class Formula:
         rows = table_of({name: _probe(schema.column(name), random) for name in self.columns})
         with np.errstate(all="ignore"):
             values = [factor.expression.values(rows.columns) for factor in self.factors]
-            ranges = []
-            for term in self.terms:
+            ranges, kinds = [], []
+            for at, term in enumerate(self.terms):
                 numbers = [values[place] for place, level in term.parts if level is None]
                 line = reduce(np.multiply, numbers, np.ones(_PROBES))
                 ranges.append(_range(term.name, line, zero=len(numbers) < len(term.parts)))
+                is_dummy = term.kind == NUMBER and set(line) == {0, 1}
+                kinds.append(at if is_dummy else term.kind)
             ranges.append(_range(self.response.text, self.response.expression.values(rows.columns)))
             offset = self.predictors(rows).offset
             ranges.append(_range("offset", offset if family == "linear" else np.exp(offset)))
@@ -114,7 +116,7 @@ class Formula:
         if self.offsets and family != "poisson":
             raise InputError("Only a poisson model takes an offset.")
         unit_rows = schema.max_rows if schema.unit.column and schema.max_rows > 1 else None
-        return Shape(family, np.array([term.kind for term in self.terms]), low, high, unit_rows)
+        return Shape(family, np.array(kinds), low, high, unit_rows)
 
 
 def parse(text: str, schema: Schema) -> Formula:
@@ -257,4 +259,6 @@ def _range(name: str, values: Floats, *, zero: bool = False) -> tuple[float, flo
     finite = np.append(values[np.isfinite(values)], [0] * zero)
     if not len(finite) or np.abs(finite).max() > 1e50:
         raise InputError(f"Within the schema's bounds, {name} has no value or passes 1e50.")
+    if 0 < np.abs(finite).max() < 1e-50:
+        raise InputError(f"Within the schema's bounds, {name} stays below 1e-50. Scale it up.")
     return finite.min(), finite.max()
