@@ -273,6 +273,8 @@ class _Solver:
     def _result(self, total: Floats, sampling: Floats, undetermined: NDArray[np.bool_]) -> Fit:
         """From the centred and scaled terms back to the model's own."""
         point = self.point
+        # A term that may vary far less than was thought may have a far larger coefficient.
+        total = total + np.diag(undetermined * self.scales.hidden[:-2] * (100 * self.wide) ** 2)
         back = np.diag(1 / point.scale)
         back[0] -= point.centre / point.scale
         return Fit(

@@ -26,6 +26,7 @@ class Scales:
     rows_each: float
     mean: Floats
     spread: Floats  # about a standard deviation, and more where noise hides it
+    hidden: NDArray[np.bool_]  # the spread may be far less
     radius: float  # within which the response was last measured
 
     @property
@@ -88,7 +89,9 @@ def find_scales(
     mean[:-2] = np.where(shape.kinds >= 0, levels, mean[:-2])
     mean[:-2][shape.kinds == INTERCEPT] = 1
     rows_each = max(1, min(1, (counts[1] + error) / size) * (shape.unit_rows or 1))
-    return Scales(counts[0], error / done**0.5, rows_each, mean, spread, radius[-2])
+    unknown = np.zeros(len(mean), dtype=bool)
+    unknown[numbers] = hidden | (blur > 0.4)
+    return Scales(counts[0], error / done**0.5, rows_each, mean, spread, unknown, radius[-2])
 
 
 def _select_radii(

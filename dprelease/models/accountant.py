@@ -7,6 +7,7 @@ but an epsilon. So its charge is made in `check`, and the calling frame says whi
 
 import functools
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
@@ -14,9 +15,10 @@ from typing import Any, Self
 
 from diffprivlib import BudgetAccountant, models
 from diffprivlib.utils import Budget, BudgetError
+from sklearn.base import BaseEstimator
 
 from dprelease.dataset import Dataset, Remaining
-from dprelease.errors import BudgetExceeded, InputError
+from dprelease.errors import BudgetExceeded, InputError, PrivacyWarning
 from dprelease.mechanisms.cost import Cost, exact
 from dprelease.models import arrays
 from dprelease.models.vetting import GUARANTEE, NEEDED, needed_by, vet_data, vet_tool
@@ -149,6 +151,7 @@ def _take_over(kind: type, name: str) -> None:
     @functools.wraps(theirs)
     def ours(model: Any, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(model.accountant, LedgerAccountant):
+            _warn_if_unpaid(model)
             return theirs(model, X, y, *args, **kwargs)
         more = name == "partial_fit"
         classes = kwargs.get("classes", args[0] if args else None) if more else None
@@ -158,6 +161,28 @@ def _take_over(kind: type, name: str) -> None:
     setattr(kind, name, ours)
 
 
+def _warn_if_unpaid(model: Any) -> None:
+    """A model takes its accountant when it is made, so one made before the block escapes it."""
+    in_block = isinstance(BudgetAccountant._default, LedgerAccountant)
+    if in_block and not _diffprivlib_frames(sys._getframe(2)):
+        warnings.warn(
+            f"This {type(model).__name__} has another accountant, so the ledger does not pay for "
+            "its fit, and does not protect it. Make the model inside the `with` block.",
+            PrivacyWarning,
+            stacklevel=3,
+        )
+
+
+def _without_exact_figures(model: Any) -> dict[str, Any]:
+    """What a pickle of k-means holds. A model file is what people share."""
+    state = dict(BaseEstimator.__getstate__(model))
+    if isinstance(model.accountant, LedgerAccountant):
+        state.pop("labels_", None)
+        state.pop("inertia_", None)
+    return state
+
+
+models.KMeans.__getstate__ = _without_exact_figures
 for _kind in NEEDED:
     _take_over(_kind, "fit")
 _take_over(models.GaussianNB, "partial_fit")

@@ -62,6 +62,8 @@ def plan_for(
         low, high = np.full(size, -float(model.data_norm)), np.full(size, float(model.data_norm))
     else:
         low, high = check_bounds(model.bounds, size, min_separation=1e-5)
+    if not np.abs([low, high]).max() < 1e100:
+        raise InputError("Bounds and `data_norm` must be finite, and below 1e100.")
     columns = {str(place): line for place, line in enumerate(values.T)}
     features = Features({name: (low[int(name)], high[int(name)]) for name in columns})
     if lists:

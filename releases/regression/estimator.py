@@ -20,10 +20,11 @@ from dprelease.release import Terms, choose
 from dprelease.releases.common.confidence import CONFIDENCE
 from dprelease.releases.regression.request import FAMILIES, procedure_for
 from dprelease.releases.regression.result import predicted
-from dprelease.schema import Schema
+from dprelease.schema import Schema, fold
 
 GUARANTEE = "the fit is dprelease's; its arrays are taken on trust"
 _TARGET = "response"
+_REPEATED = "A person who is in the rows twice is not protected. Do not resample or weight them"
 
 
 class PrivateRegression(BaseEstimator):  # type: ignore[misc]
@@ -91,7 +92,8 @@ class PrivateRegression(BaseEstimator):  # type: ignore[misc]
     def _classifies(self) -> bool:
         return self.family.strip().lower() == "logistic"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: None = None) -> Self:
+        """`sample_weight` is refused. Without the argument, ensembles would repeat rows instead."""
         data, family = self.data, choose(FAMILIES, self.family, "family")[1]
         if data is None:
             raise InputError(
@@ -104,16 +106,22 @@ class PrivateRegression(BaseEstimator):  # type: ignore[misc]
             )
         rows, labels = _frame(X), column_or_1d(y)
         check_consistent_length(rows, labels)
+        _check_rows(X, sample_weight)
         target = self.target or getattr(y, "name", None)
         if self._classifies() and labels.dtype.kind in "biuf" and not self.target:
             target = target if _numbered(data.schema, target) else (0, 1)
         columns = {name: _described(data.schema, name, self.bounds) for name in rows}
         ranged = target if isinstance(target, tuple | list) else None
-        columns[_TARGET] = _described(data.schema, "" if ranged else str(target), ranged)
+        response = _TARGET
+        while fold(response) in map(fold, rows):
+            response += "_"
+        columns[response] = _described(data.schema, "" if ranged else str(target), ranged)
         schema = Schema.from_dict({"unit": "row", "columns": columns})
-        text = f"{_TARGET} ~ {self.terms or ' + '.join(f'`{name}`' for name in rows)}"
+        text = f"{response} ~ {self.terms or ' + '.join(f'`{name}`' for name in rows)}"
         numbers = labels * 1 if labels.dtype.kind == "b" else labels
-        table = read_table(rows.assign(**{_TARGET: numbers}), schema)
+        if self._classifies() and schema.column(response).numeric and set(numbers) - {0, 1}:
+            raise InputError("A logistic model's labels must be 0 and 1. Nothing was spent.")
+        table = read_table(rows.assign(**{response: numbers}), schema)
         terms: Terms = {"epsilon": self.epsilon, "delta": self.delta}
         plan = procedure_for(
             schema,
@@ -130,7 +138,7 @@ class PrivateRegression(BaseEstimator):  # type: ignore[misc]
         self.intercept_ = release.params.get("Intercept", 0.0)
         self.coef_ = release.params.drop("Intercept", errors="ignore").to_numpy()
         if self._classifies():
-            classes = np.array(schema.column(_TARGET).categories or (0, 1))
+            classes = np.array(schema.column(response).categories or (0, 1))
             self.classes_ = np.sort(
                 classes.astype(labels.dtype) if labels.dtype.kind in "biuf" else classes
             )
@@ -155,6 +163,16 @@ class PrivateRegression(BaseEstimator):  # type: ignore[misc]
     def _mean(self, X: Any) -> Any:
         check_is_fitted(self)
         return predicted(self.release_, self.schema_, _frame(X))
+
+
+def _check_rows(X: Any, sample_weight: Any) -> None:
+    if sample_weight is not None:
+        raise InputError(f"{_REPEATED}. Nothing was spent.")
+    if isinstance(X, pd.DataFrame) and X.reset_index(allow_duplicates=True).duplicated().any():
+        raise InputError(
+            f"{_REPEATED}. If rows with one index are different people, call "
+            "`reset_index(drop=True)`. Nothing was spent."
+        )
 
 
 def _frame(X: Any) -> pd.DataFrame:

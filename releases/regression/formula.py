@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations, product
@@ -140,6 +141,8 @@ def parse(text: str, schema: Schema) -> Formula:
 def _sides(text: str) -> tuple[Any, list[list[Any]]]:
     if len(text) > _LONGEST_FORMULA:
         raise InputError(f"A formula has at most {_LONGEST_FORMULA:,} characters.")
+    if re.search(r"[~+(]\s*\.\s*($|[-+)*:])", text):
+        raise InputError("List the formula's terms: `.` for all other columns is not supported.")
     try:
         parsed: Any = formulaic.Formula(text, _ordering="none")  # type: ignore[arg-type]
         ((left,),) = (term.factors for term in parsed.lhs)

@@ -1,5 +1,6 @@
 """The ways in which diffprivlib's own models lose more than their epsilon are all closed."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -145,6 +146,25 @@ def test_bad_settings_cost_nothing(ledger, model):
     with pytest.raises(dp.InputError):
         train(register(ledger), model, features=["x"], target=target, epsilon=1)
     assert charges(ledger) == []
+
+
+def test_infinite_bounds_cost_nothing(ledger):
+    with LedgerAccountant(register(ledger)), pytest.raises(dp.InputError, match="finite"):
+        theirs.GaussianNB(bounds=(-np.inf, np.inf)).fit(X, Y)
+    assert charges(ledger) == []
+
+
+def test_a_pickle_of_k_means_holds_no_exact_figure(ledger):
+    model = theirs.KMeans(2, bounds=(0, 1), accountant=LedgerAccountant(register(ledger))).fit(X)
+    copy = pickle.loads(pickle.dumps(model))
+    assert {"labels_", "inertia_"} <= vars(model).keys() - vars(copy).keys()
+    assert (copy.predict(X) == model.labels_).all()
+
+
+def test_a_model_made_before_the_block_is_said_to_be_unpaid(ledger):
+    model = theirs.GaussianNB(bounds=(0, 1))
+    with LedgerAccountant(register(ledger)), pytest.warns(dp.PrivacyWarning, match="not pay"):
+        model.fit(X, Y)
 
 
 def test_the_audit_flags_only_models_that_diffprivlib_fitted(ledger, cli, tmp_path):

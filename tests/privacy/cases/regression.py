@@ -10,6 +10,7 @@ from tests.privacy.case import table_cases
 COLUMNS = {
     "age": {"type": "integer", "min": 0, "max": 6},
     "dose": {"type": "float", "min": 0, "max": 3, "nullable": True},
+    "ill": {"type": "integer", "min": 0, "max": 1},
     "sex": {"type": "category", "values": ["F", "M"]},
 }
 
@@ -22,7 +23,7 @@ def fits(family, formula, delta):
 
 CASES = [
     *fits("linear", "log(dose) ~ age + sex", 1e-6),
-    fits("logistic", "sex ~ dose", 0)[0],
+    fits("logistic", "sex ~ dose + ill", 0)[0],
     fits("poisson", "age ~ sex + offset(log(dose))", 0)[1],
     *table_cases(
         "survival",

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from sklearn.ensemble import BaggingRegressor
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -177,6 +178,8 @@ def test_an_empty_level_leaves_other_terms_sharp(ledger):
         ("x + g", "linear", "one response"),
         ("y + x ~ g", "linear", "one response"),
         ("y ~ (x", "linear", "cannot be read"),
+        ("y ~ .", "linear", "List the formula's terms"),
+        ("I(y * 1e-170) ~ x", "linear", "below 1e-50"),
         ("y ~ 0", "linear", "no term"),
         ("y ~ center(x)", "linear", "other rows"),
         ("y ~ I(open('f'))", "linear", "cannot hold"),
@@ -230,3 +233,25 @@ def test_the_estimator_in_a_pipeline(ledger):
     assert (copy.predict(X) == pipeline.predict(X)).all()
     with pytest.raises(dp.InputError, match="away from its ledger"):
         copy.fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda m, X, y: m.fit(X.iloc[[0, 1, 1]], y[:3]), "twice"),
+        (lambda m, X, y: BaggingRegressor(m).fit(X, y), "twice"),
+        (lambda m, X, y: m.set_params(family="logistic", target=None).fit(X, y + 1), "0 and 1"),
+    ],
+)
+def test_arrays_that_would_leak_or_mislead_cost_nothing(ledger, use, message):
+    rows = sample(20)
+    model = PrivateRegression(register(ledger, rows), bounds=(-9, 9), target=(0, 1))
+    with pytest.raises(dp.InputError, match=message):
+        use(model, rows[["x"]], rows["won"])
+    assert charges(ledger) == []
+
+
+def test_a_feature_may_be_called_response(ledger):
+    rows = sample()
+    model = PrivateRegression(register(ledger, rows), epsilon=1000, bounds=(-9, 9))
+    assert model.fit(rows["x"].to_frame("response"), rows["y"]).coef_ == pytest.approx([0.5], 0.2)
