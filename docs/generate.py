@@ -49,6 +49,14 @@ TRUSTED_CODE = {
         "releases/*/trusted.py",
         "releases/*/trusted/*.py",
         "valuation/trusted/*.py",
+        "dprelease/glm/trusted.py",
+        "dprelease/models/trusted.py",
+    ],
+    "A model's terms, row by row": [
+        "dprelease/glm/design.py",
+        "dprelease/models/features.py",
+        "releases/regression/expressions.py",
+        "releases/regression/formula.py",
     ],
 }
 READERS = {

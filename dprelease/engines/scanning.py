@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,38 +42,40 @@ class EngineBlocks(Blocks):
     """The matching rows of an engine. On a cluster, only each partition's total leaves it."""
 
     def __init__(self, engine: Engine, where: Predicate, columns: Sequence[str]) -> None:
-        self._engine, self._where, self._columns = engine, where, list(columns)
+        self._source, self._columns = engine, list(columns)
+        self._held = _held(engine, where, self._columns)
+        layout = Layout(engine.schema)
+        fields = [*map(layout.name, columns), UNIT]
+        fields += [WEIGHT] * bool(engine.schema.weight) + [RANK] * layout.has_units
+        condition = Query(layout, engine.dialect).condition(where)
+        table = relations(engine.schema)[""].cut
+        self._sql = f"SELECT {', '.join(fields)} FROM {table} WHERE {condition}"
 
     def total(self, summand: Summand) -> Integers:
         if self._held is not None:
             return self._held.total(summand)
-        schema, columns = self._engine.schema, self._columns
-        layout = Layout(schema)
-        fields = [*map(layout.name, columns), UNIT]
-        fields += [WEIGHT] * bool(schema.weight) + [RANK] * layout.has_units
-        condition = Query(layout, self._engine.dialect).condition(self._where)
-        sql = f"SELECT {', '.join(fields)} FROM {relations(schema)[''].cut} WHERE {condition}"
+        schema, columns, sql = self._source.schema, self._columns, self._sql
         session: Any
-        with self._engine.session() as session:
-            if self._engine.has_records:  # DuckDB keeps the stored order, with units adjacent
+        with self._source.session() as session:
+            if self._source.has_records:  # DuckDB keeps the stored order, with units adjacent
                 batches = session.cursor.sql(sql).to_arrow_reader(_BATCH_ROWS)
                 return _total_of_batches(schema, columns, summand, batches)
             rows = session.frame(sql)
-            if layout.has_units:
+            if Layout(schema).has_units:
                 rows = rows.repartition(UNIT).sortWithinPartitions(UNIT, RANK)
             work = partial(_partition_total, schema, columns, summand)
             parts = session.map_batches(rows, work, "total STRING").collect()
         nothing = _total_of_batches(schema, columns, summand, [])
         return sum((np.array(json.loads(text), dtype=object) for (text,) in parts), nothing)
 
-    @cached_property
-    def _held(self) -> Blocks | None:
-        if not self._engine.has_records:
-            return None
-        rows = int(self._engine.sums(self._where, [], [RowCount()]).sums[0].sum())
-        if rows * (len(self._columns) + 3) > MOST_HELD_CELLS:
-            return None
-        return Blocks(self._engine.records(self._where, self._columns))
+
+def _held(engine: Engine, where: Predicate, columns: list[str]) -> Blocks | None:
+    if not engine.has_records:
+        return None
+    rows = int(engine.sums(where, [], [RowCount()]).sums[0].sum())
+    if rows * (len(columns) + 3) > MOST_HELD_CELLS:
+        return None
+    return Blocks(engine.records(where, columns))
 
 
 def table_of(columns: dict[str, NDArray[Any]], nulls: dict[str, Any] | None = None) -> Table:

@@ -1,52 +1,16 @@
 """Setting aside the levels that noise hides, so that they do not blur the other coefficients."""
 
-from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dprelease.engines.base import Table
 from dprelease.engines.scanning import Blocks
 from dprelease.glm import trusted
-from dprelease.glm.design import INTERCEPT, Design, Floats, Matrix, Shape
+from dprelease.glm.design import INTERCEPT, Design, Floats, Pruned, Shape
 from dprelease.metering import Meter, Records
 
 _SEEN = 2.5  # a level counts as seen from this many standard deviations of its noise
 _MOST_SET_ASIDE = 0.25  # of the rows, for one set of dummies
-
-
-@dataclass(frozen=True)
-class Pruned:
-    """A design without some dummies, and without the rows of the levels that they stand for.
-
-    Such rows mostly inform their own level's coefficient.
-    """
-
-    design: Design
-    kept: NDArray[np.bool_]
-    rare: NDArray[np.bool_]
-    without_reference: tuple[NDArray[np.bool_], ...]  # sets in which a row must have a dummy
-
-    def matrix(self, rows: Table) -> Matrix:
-        terms, response, offset, usable = self.design.matrix(rows)
-        usable = usable & ~terms[self.rare].any(axis=0)
-        for members in self.without_reference:
-            usable &= terms[members].any(axis=0)
-        return Matrix(terms if self.kept.all() else terms[self.kept], response, offset, usable)
-
-    def shape(self, whole: Shape) -> Shape:
-        kept = np.append(self.kept, [True, True])
-        return replace(
-            whole, kinds=whole.kinds[self.kept], low=whole.low[kept], high=whole.high[kept]
-        )
-
-    @property
-    def undetermined(self) -> NDArray[np.bool_]:
-        """Without its reference, neither a set's coefficients nor the intercept mean anything."""
-        lost = np.any([self.rare, *self.without_reference], axis=0)
-        lost[0] |= bool(self.without_reference)
-        return np.asarray(lost)
 
 
 def prune(

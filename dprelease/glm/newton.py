@@ -34,7 +34,8 @@ from dprelease.metering import Meter, Records, Sensitivity
 _GRID = 2.0 ** (np.arange(160) / 8)  # candidate norms, as multiples of the least
 # By norm: the noise in the curvature, in spectral norm and over the curvature itself.
 _HOPELESS = {1: 0.35, 2: 1.0}
-_PRECISE = 0.001
+_SLIGHT = 0.01
+_PRECISE = 0.0001
 _MOST_BLUR = 0.22  # that a selected norm may bring
 _MOST_ROUNDS = 24
 _DESCENTS = {1: 8, 2: 20}  # by norm
@@ -233,8 +234,8 @@ class _Solver:
         clips, clipped = self._select_clips()
         # Under Gaussian noise, many small steps pool to the precision of one large one.
         many = 4 if self.blur < 0.1 else 8
-        steps = 2 if self.norm == 1 or self.blur < _PRECISE else many
-        if self.blur < (_PRECISE if self.linear else _PRECISE / 10):
+        steps = 2 if self.norm == 1 or self.blur < _SLIGHT else many
+        if self.blur < (_SLIGHT if self.linear else _PRECISE):
             steps = 1
         whole = self.meter.left - self.reserved - shares.curvature - shares.spread
         points, scores = [], []

@@ -60,7 +60,9 @@ def covariance(
     total += free @ free.T
     if not linear:  # under separation the sandwich stays small while the estimate runs away
         moved = np.abs(basis.T @ step)
-        running = (moved > 0.25) & (moved**2 > 9 * noise * np.diag(bread @ bread.T))
+        reach = np.diag(bread @ bread.T)
+        running = (moved > 0.25) & (moved**2 > 9 * noise * reach)
+        running |= (moved > 0.7) & (moved**2 > 4 * score.error**2 * reach)  # such steps are near 1
         running |= (directions**2 / low).sum(axis=1) > (4 * wide) ** 2
         total += np.diag(running * (4 * wide) ** 2)
         undetermined |= running

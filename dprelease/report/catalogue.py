@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import importlib.util
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
@@ -91,6 +92,8 @@ class TrustedFunction:
 
 def trusted_functions() -> list[TrustedFunction]:
     """Every function that sees private values on behalf of a method."""
+    if importlib.util.find_spec("diffprivlib"):
+        importlib.import_module("dprelease.models")
     for name in _WITH_TRUSTED_CODE:
         package = importlib.import_module(name)
         for module in pkgutil.walk_packages(package.__path__, f"{name}."):

@@ -2,11 +2,16 @@
 
 from functools import partial
 
+import numpy as np
+import pandas as pd
 from diffprivlib import models
 from sklearn.base import is_classifier
 
-from dprelease.models import train
+from dprelease.metering.scanning import row_blocks
+from dprelease.models import Model, arrays, train
+from dprelease.models.features import LABEL
 from dprelease.models.request import METHODS
+from dprelease.release import Output, Procedure
 from tests.privacy.case import table_cases
 
 COLUMNS = {
@@ -22,7 +27,20 @@ def cases(model):
     return table_cases(f"models/{name}", COLUMNS, release, where=None, covers=(METHODS, name))
 
 
+def choose_classes(data, **terms):
+    """The step that only a caller's own arrays reach, on rows that the tester can vary."""
+
+    def run(meter, rows):
+        lists = np.array([[True, False], [True, True]])
+        chosen = arrays._choose(meter, row_blocks(rows, [LABEL]), lists, [0, 1])
+        return Output(pd.DataFrame({"list": [chosen]}))
+
+    plan = Procedure(result=Model, method="classes", parameters={}, columns=["list"], run=run)
+    return data.release(plan, **terms)
+
+
 CASES = [
+    table_cases("models/classes", {LABEL: COLUMNS["kind"]}, choose_classes, where=None)[0],
     cases(models.DecisionTreeClassifier(2))[0],
     *cases(models.GaussianNB()),
     cases(models.KMeans(3))[0],

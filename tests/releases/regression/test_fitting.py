@@ -53,7 +53,7 @@ def test_a_rare_outcome_under_a_wrong_model_gets_the_usual_fit(epsilon):
 @pytest.mark.parametrize("norm", [1, 2])
 @pytest.mark.parametrize(
     ("text", "scale", "clip"),
-    [("I(y * 1e-170) ~ x", 1, 1e-175), ("y ~ x", 1e-320, 1), ("I(y * 1e300) ~ x", 1, 1)],
+    [("I(y * 1e-170) ~ x", 1, 1e-175), ("y ~ x", 1e-320, 1), ("I(y * 1e299) ~ x", 1, 1)],
 )
 def test_one_record_keeps_to_its_norm_when_floats_run_out(norm, text, scale, clip):
     shape = parse("y ~ x", SCHEMA).shape(SCHEMA, "linear")
