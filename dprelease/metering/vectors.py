@@ -5,7 +5,7 @@ Rows are rounded before they are summed, so the order of the rows cannot change 
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from dprelease.sql.terms import Term, call, form, real, whole
@@ -57,6 +57,24 @@ class Powers:
         ]
         return cells + [case([(known, whole(0))], cell([]))] * self.nulls
 
+    def unweighted_totals(self) -> list[Term]:
+        """The sums of `cells`, where the first takes what the others leave of a row's `per_row`.
+
+        That is never negative, and it comes from a count, which the engine finds far sooner.
+        """
+        rows = call("count", "integer", whole(1))
+        known = rows
+        if self.factors:
+            tests = junction("AND", [is_known(factor.term) for factor in self.factors])
+            one, *more = (factor.term for factor in self.factors)
+            known = call("count", "integer", case([(tests, whole(1))]) if more else one)
+        others = replace(self, nulls=False).cells(None)[1:]
+        sums = [call("sum", "integer", cell) for cell in others]
+        first = form("CAST({0} AS {wide}) * {1}", known, whole(self.per_row))
+        first = reduce(lambda rest, part: form("{0} - COALESCE({1}, 0)", rest, part), sums, first)
+        missing = form("CAST({0} - {1} AS {wide}) * {2}", rows, known, whole(self.per_row))
+        return [first, *sums, *[missing] * self.nulls]
+
 
 @dataclass(frozen=True)
 class Amount:
@@ -98,6 +116,8 @@ def totals(vector: Vector, share: Term | None, weight: Term | None) -> list[Term
             ]
         each = call("max", "integer", *Powers((), vector.per_row).cells(share))
         return [form("CAST(COUNT(DISTINCT {0}) AS {wide}) * {1}", vector.term, each)]
+    if isinstance(vector, Powers) and share is None and weight is None:
+        return vector.unweighted_totals()
     cells = vector.cells(share)
     if weight is not None:
         cells = [form("CAST({0} AS {wide}) * {1}", cell, weight) for cell in cells]

@@ -30,8 +30,8 @@ pytestmark = [
 ]
 
 BUDGET = dp.Budget(epsilon=1000, delta=1e-4)
-# Spark takes seconds over each. These have the most kinds of step between them.
-TPCH = tpch.ANSWERED if os.environ.get("ALL_TPCH") else [13, 21]
+# Spark takes seconds over each. These join, group within a unit, and find keys.
+TPCH = tpch.ANSWERED if os.environ.get("ALL_TPCH") else [4, 13]
 QUERIES = [
     (  # one key a unit, since each engine draws among several by a hash of its own
         "SELECT k, AVG(wild), MEDIAN(code) FROM (SELECT *, MAX(note) OVER (PARTITION BY person) "
