@@ -45,7 +45,7 @@ class VerificationFailed(LedgerError):
 
 
 class OutOfRoom(Error):
-    """There is not enough temporary disk space to hold the rows."""
+    """There is not enough memory or temporary disk space to hold the rows."""
 
 
 class ReleaseLost(Error):

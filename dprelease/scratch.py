@@ -14,6 +14,7 @@ from dprelease.errors import OutOfRoom
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
+NO_ROOM = "Cannot write temporary files. Point TMPDIR at a writable folder on a disk with room."
 _PREFIX = "dprelease-rows-"
 _LOCKED = "locked"  # made once the lock is held, so that a new folder is not taken for a dead one
 
@@ -55,11 +56,8 @@ def needing_room() -> Iterator[None]:
     """Tell a failure to write temporary files from a fault in the data."""
     try:
         yield
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else "no folder for them is writable"
-        raise OutOfRoom(
-            f"Cannot write temporary files ({reason}). Point TMPDIR at a disk with room."
-        ) from None
+    except OSError:
+        raise OutOfRoom(NO_ROOM) from None
 
 
 def _is_own(path: Path) -> bool:

@@ -168,7 +168,7 @@ class PaidStream:
             with self.store.writing() as connection:
                 self._check_next(connection, steps)
                 published_steps.keep(connection, self.charge, digests)
-                entry = results.append(connection, snapshot.name, "feed", packed)
+                entry = results.append_feed(connection, snapshot.name, packed, last)
         with self.store.reading() as connection:
             return feeds.fetch_one(connection, self.charge, entry, replayed=False)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dprelease import resources
 from dprelease.valuation.checkpoints import Tally
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.task import Values
@@ -41,7 +42,7 @@ def in_order(
         return
     from joblib import Parallel, delayed
 
-    pool = Parallel(n_jobs=workers or -1, return_as="generator")
+    pool = Parallel(n_jobs=workers or resources.threads(), return_as="generator")
     results = pool(delayed(work)(job) for job in jobs[done:])
     try:
         for result in results:  # noqa: UP028 (`yield from` would close it before we do)

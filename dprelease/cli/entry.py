@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from dprelease import scratch, stopping
+from dprelease import resources, scratch, stopping
 from dprelease.cli import commands
 from dprelease.cli.app import app
 from dprelease.cli.console import escape_what_cannot_be_encoded, say
@@ -31,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.simplefilter("default", PrivacyWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
+            resources.limit_libraries()
             with receipts.kept():
                 app(args=arguments, prog_name="dprelease")
         except (SystemExit, KeyboardInterrupt, Exception) as error:

@@ -2,20 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import chain, count, islice
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dprelease import resources
 from dprelease.engines.base import Dialect, Engine, Session, Table
 from dprelease.engines.bounding import bound_contributions
 from dprelease.engines.shared import FAILED, Relational, SqlEngine
-from dprelease.engines.spill import PrivateFolder, SpillBuffer
+from dprelease.engines.spill import SpillBuffer
 from dprelease.engines.sql import Query, SumsQuery, extends_sql
 from dprelease.engines.stored import (
     IDENTIFIER,
@@ -28,7 +29,7 @@ from dprelease.engines.stored import (
     to_numpy,
     with_identifiers_as,
 )
-from dprelease.errors import InputError
+from dprelease.errors import InputError, OutOfRoom
 from dprelease.predicate import Predicate
 from dprelease.reading.cells import flags
 from dprelease.reading.data import open_data
@@ -37,9 +38,14 @@ from dprelease.reading.rows import RowReader, source_columns
 from dprelease.reading.source import Batch
 from dprelease.schema import Schema
 from dprelease.schema.relations import relations
+from dprelease.scratch import NO_ROOM, PrivateFolder
 
 BUCKETS = 128  # a power of two, at most 256
-QUERY_MEMORY = "900MB"
+THREAD_MEMORY = 450 * 10**6  # each thread builds tables of its own, which cannot all go to disk
+QUERY_MEMORY = 2 * THREAD_MEMORY
+_NO_ROOM = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
+
+T = TypeVar("T")
 
 
 DIALECT = Dialect(
@@ -65,11 +71,22 @@ class DuckDBSession:
 
     def keep(self, sql: str) -> str:
         name = next(self._names)
-        self.cursor.execute(f"CREATE TEMPORARY TABLE {name} AS {sql}")
+        self.patiently(lambda: self.cursor.execute(f"CREATE TEMPORARY TABLE {name} AS {sql}"))
         return name
 
     def fetch(self, sql: str) -> pa.Table:
-        return self.cursor.sql(sql).to_arrow_table()
+        return self.patiently(lambda: self.cursor.sql(sql).to_arrow_table())
+
+    def patiently(self, work: Callable[[], T]) -> T:
+        """What runs out of memory may be paid for, so it gets one thread and all that is spare."""
+        with suppress(duckdb.OutOfMemoryException):
+            return work()
+        ((threads,),) = self.cursor.execute("SELECT current_setting('threads')").fetchall()
+        self.cursor.execute(f"SET threads = 1; SET memory_limit = '{_most_memory()}B'")
+        try:
+            return work()
+        finally:
+            self.cursor.execute(f"SET threads = {threads}")
 
 
 @contextmanager
@@ -80,6 +97,13 @@ def open_session(database: duckdb.DuckDBPyConnection) -> Iterator[DuckDBSession]
             yield DuckDBSession(cursor)
         except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException):
             raise  # before any row is read
+        except duckdb.OutOfMemoryException:
+            raise OutOfRoom(
+                "The engine ran out of memory, or of room in TMPDIR. Give it more of them: see "
+                "also DPRELEASE_MEMORY."
+            ) from None
+        except _NO_ROOM:
+            raise OutOfRoom(NO_ROOM) from None
         except duckdb.Error:
             raise InputError(FAILED) from None
 
@@ -96,10 +120,15 @@ class OnDuckDB(Relational):
             numbered = f"* REPLACE (DENSE_RANK() OVER (ORDER BY {UNIT}) AS {UNIT})"
             order = ", ".join([UNIT, *first_by, RANK])
             rows = f"SELECT * FROM (SELECT {numbered} FROM ({sql(session)})) ORDER BY {order}"
-            reader = session.cursor.sql(rows).to_arrow_reader(2**18)
-            engine._rows.add(pa.RecordBatch.from_pylist([], reader.schema))
-            for batch in reader:
-                engine._rows.add(batch)
+
+            def read() -> SpillBuffer:
+                reader, buffer = session.cursor.sql(rows).to_arrow_reader(2**18), SpillBuffer()
+                buffer.add(pa.RecordBatch.from_pylist([], reader.schema))
+                for batch in reader:
+                    buffer.add(batch)
+                return buffer
+
+            engine._rows = session.patiently(read)
         return engine
 
 
@@ -237,7 +266,7 @@ def _run(
 
     with open_session(_database(os.getpid())[0]) as session:
         session.cursor.register("stored", Stream(open_reader))
-        return pa.table(session.cursor.sql(sql))
+        return session.fetch(sql)
 
 
 @cache
@@ -247,12 +276,23 @@ def _database(process: int) -> tuple[duckdb.DuckDBPyConnection, PrivateFolder]:
     return connect(":memory:", folder, QUERY_MEMORY), folder
 
 
-def connect(database: str, folder: PrivateFolder, memory: str) -> duckdb.DuckDBPyConnection:
+def connect(database: str, folder: PrivateFolder, memory: int) -> duckdb.DuckDBPyConnection:
+    """With `memory` bytes, or more for more threads. A machine short of that gets fewer threads."""
+    memory = min(max(memory, resources.threads() * THREAD_MEMORY), _most_memory())
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
-        "memory_limit": memory,
+        "memory_limit": f"{memory}B",
+        "threads": max(1, min(resources.threads(), memory // THREAD_MEMORY)),
         "temp_directory": str(folder.path),
     }
-    return duckdb.connect(database, config=settings)
+    try:
+        return duckdb.connect(database, config=settings)
+    except _NO_ROOM:
+        raise OutOfRoom(NO_ROOM) from None
+
+
+def _most_memory() -> int:
+    """The rest is for the rows, the result and Python."""
+    return resources.memory() // 2

@@ -1,7 +1,7 @@
 """Linked tables in a private DuckDB file, where the optimiser knows their sizes and ranges."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -10,21 +10,23 @@ import pyarrow as pa
 
 from dprelease.engines.embedded import DuckDBSession, OnDuckDB, Stream, connect, open_session
 from dprelease.engines.linked import LinkedEngine, typer
-from dprelease.engines.spill import PrivateFolder, SpillBuffer
+from dprelease.engines.spill import SpillBuffer
 from dprelease.engines.stored import Place
 from dprelease.reading.formats import explaining_failures
 from dprelease.reading.linked import linked_columns, open_linked
 from dprelease.reading.source import Batch
 from dprelease.schema import Schema
+from dprelease.scratch import PrivateFolder
 
-MEMORY = "2GB"
+MEMORY = 2 * 10**9
 
 
 class LinkedDuckDB(OnDuckDB, LinkedEngine):
     def __init__(self, sources: Mapping[str, Any], schema: Schema) -> None:
         super().__init__(schema)
         self._folder = PrivateFolder()
-        self._database = connect(str(self._folder.path / "rows.duckdb"), self._folder, MEMORY)
+        file = self._folder.path / "rows.duckdb"
+        self._database = connect(str(file), self._folder, MEMORY)
         self._worded: set[str] = set()  # the domains in which some identifier is not a number
         staged = {name: self._stage(name, sources[name]) for name in self._order()}
         # A stream's size is unknown, so it could be taken for the small side of a join.
@@ -34,7 +36,10 @@ class LinkedDuckDB(OnDuckDB, LinkedEngine):
             self._staged: Stream | None = Stream(partial(self._read, name, rows))
             self._link(name, place)
         self._staged = None
-        self._database.execute("RESET disabled_optimizers")
+        with self.session() as session:
+            session.cursor.execute("RESET disabled_optimizers; CHECKPOINT")
+        with suppress(PermissionError):  # on Windows
+            file.unlink()  # DuckDB has it open, so it now lasts exactly as long as that
 
     def session(self) -> AbstractContextManager[DuckDBSession]:
         return open_session(self._database)
@@ -69,4 +74,4 @@ class LinkedDuckDB(OnDuckDB, LinkedEngine):
     def _create(self, name: str, sql: str) -> None:
         with self.session() as session:
             session.cursor.register("staged", self._staged)
-            session.cursor.execute(f"CREATE TABLE {name} AS {sql}")
+            session.patiently(lambda: session.cursor.execute(f"CREATE TABLE {name} AS {sql}"))

@@ -1,30 +1,23 @@
-"""Rows kept in memory up to a limit, and beyond it in a folder that only this user can read."""
+"""Rows kept in memory up to a limit, and beyond it in a temporary file.
 
-import os
-import shutil
+That file has no name, so no other process can open it, and it is gone however this one ends.
+"""
+
+import mmap
 import tempfile
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 
+from dprelease import resources
+from dprelease.scratch import needing_room
+
 MEMORY_BYTES = 400 * 2**20
-
-
-class PrivateFolder:
-    """A temporary folder that goes with this object, or at the latest with this process."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="dprelease-"))
-        weakref.finalize(self, _remove, self.path, os.getpid())
-
-
-def _remove(path: Path, owner: int) -> None:
-    if os.getpid() == owner:  # not in a forked child
-        shutil.rmtree(path, ignore_errors=True)
+_SHARE_OF_MEMORY = 10  # an engine fills several buffers at once
 
 
 class SpillBuffer:
@@ -32,13 +25,14 @@ class SpillBuffer:
 
     def __init__(self) -> None:
         self._held: dict[int, list[pa.RecordBatch]] = defaultdict(list)
-        self._files: dict[int, list[Path]] = defaultdict(list)
-        self._bytes = 0
-        self._folder: PrivateFolder | None = None
+        self._pieces: dict[int, list[tuple[int, int]]] = defaultdict(list)  # offsets and lengths
+        self._bytes = self._end = 0
+        self._most = min(MEMORY_BYTES, resources.memory() // _SHARE_OF_MEMORY)
+        self._file: IO[bytes] | None = None
 
     @property
     def spilled(self) -> bool:
-        return self._folder is not None
+        return self._file is not None
 
     def add(self, batch: pa.RecordBatch, sizes: Sequence[int] | None = None) -> None:
         """Put `batch` on pile 0, or its next `sizes[i]` rows on pile i."""
@@ -47,23 +41,30 @@ class SpillBuffer:
             self._held[pile].append(batch.slice(start, size))
             start += size
         self._bytes += batch.get_total_buffer_size()
-        if self._bytes > MEMORY_BYTES:
+        if self._bytes > self._most:
             self.spill()
 
     def spill(self) -> None:
-        self._folder = self._folder or PrivateFolder()
-        for pile, batches in self._held.items():
-            for shape, alike in groupby(batches, key=lambda batch: batch.schema):
-                path = self._folder.path / f"{pile}-{len(self._files[pile])}.arrow"
-                with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, shape) as out:
-                    for batch in alike:
-                        out.write_batch(batch)
-                self._files[pile].append(path)
+        with needing_room(), open(self._descriptor(), "wb", closefd=False) as file:
+            for pile, batches in self._held.items():
+                for shape, alike in groupby(batches, key=lambda batch: batch.schema):
+                    start = file.seek(self._end + -self._end % mmap.ALLOCATIONGRANULARITY)
+                    with pa.ipc.new_stream(file, shape) as out:
+                        for batch in alike:
+                            out.write_batch(batch)
+                    self._end = file.tell()
+                    self._pieces[pile].append((start, self._end - start))
         self._held.clear()
         self._bytes = 0
 
     def read(self, pile: int = 0) -> Iterator[pa.RecordBatch]:
-        for path in self._files.get(pile, ()):
-            with pa.memory_map(str(path)) as file:
-                yield from pa.ipc.open_file(file).read_all().to_batches()
+        for start, length in self._pieces.get(pile, ()):
+            piece = mmap.mmap(self._descriptor(), length, access=mmap.ACCESS_READ, offset=start)
+            yield from pa.ipc.open_stream(pa.py_buffer(piece))
         yield from self._held.get(pile, ())
+
+    def _descriptor(self) -> int:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        return self._file.fileno()

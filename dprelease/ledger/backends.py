@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from dprelease.errors import InputError, LedgerError
-from dprelease.ledger import tables
+from dprelease.ledger import addresses, tables
 
 WAIT_SECONDS = 300
 MEMORY = ":memory:"
@@ -118,23 +118,17 @@ class Postgres:
     )
 
     def __init__(self, address: str) -> None:
-        try:
-            url = sa.make_url(address)
-        except (ArgumentError, ValueError):
-            raise InputError("The ledger's address is not a valid postgresql:// URL.") from None
-        if url.get_backend_name() not in ("postgresql", "postgres"):
-            raise InputError("A ledger is the path of a file, or a postgresql:// URL.")
-        if "@" in (url.host or "") + (url.database or ""):
-            raise InputError("Write an @ in the ledger's password as %40.")
-        # The query stays: its host, database or search path can lead to another ledger.
-        hidden = [key for key in url.query if "password" in key or "secret" in key]
-        shown = url.difference_update_query(hidden)
-        self.label = self.address = shown.render_as_string(hide_password=True)
+        url = addresses.url_of(address)
+        self.label = self.address = addresses.shown(url)
+        if "," in url.query.get("host", ""):  # a standby can neither charge nor hold a name
+            url = url.set(query={"target_session_attrs": "primary", **url.query})
         try:
             driver = url.set(drivername="postgresql+psycopg")
             self.engine = sa.create_engine(driver, poolclass=sa.NullPool, client_encoding="utf8")
         except ImportError:
-            raise InputError("This needs an extra: pip install 'dprelease[postgres]'") from None
+            raise InputError(addresses.NEEDS_EXTRA) from None
+        except ArgumentError:  # such as more ports than hosts
+            raise InputError(addresses.NOT_VALID) from None
 
     def ledger_schemas(self, connection: sa.Connection) -> list[str]:
         """Every schema of the database that holds a ledger, whatever the role and search path."""

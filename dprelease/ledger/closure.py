@@ -15,7 +15,7 @@ class Closure(NamedTuple):
 
     address: str
     stage: Stage
-    token: str = ""  # empty while leaving, and where the first release made the move
+    token: str = ""  # empty where the first release made the move
 
     @classmethod
     def read(cls, connection: sa.Connection) -> "Closure | None":

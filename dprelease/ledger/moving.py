@@ -1,15 +1,17 @@
 """Moving a ledger to another database, chain intact.
 
-Close the source; copy it, closed and under a random token; write that token in the source; open
-the copy. The source never reopens and takes one token only, so at most one copy ever opens, however
-addresses are spelled and wherever a move is interrupted.
+Close the source under a random token; copy it, closed and under a longer token; write that one in
+the source; open the copy. The source takes one copy's token only, so at most one copy ever opens,
+however addresses are spelled and wherever a move is interrupted. Until it has, it may reopen: any
+copy made so far then bears the token of a closure that is gone, and is never taken.
 """
 
 import secrets
+from contextlib import suppress
 
 import sqlalchemy as sa
 
-from dprelease.errors import InputError
+from dprelease.errors import InputError, LedgerError
 from dprelease.ledger import chain, tables
 from dprelease.ledger.closure import Closure
 from dprelease.ledger.store import Store
@@ -28,12 +30,28 @@ def move(source: Store, target: Store) -> None:
         token = _waiting_copy(connection, target, head)
     with source.exclusively() as connection:
         verify_ledger(connection)
-        if _check_may_move(connection, source, target, token) is None:
-            Closure(target.address, "leaving").write(connection)
-    with source.reading() as old, target.exclusively() as new:
-        token = _waiting_copy(new, target, chain.head(old)) or _copy(old, new, source.address)
+        closure = _check_may_move(connection, source, target, token)
+        if closure is None:
+            closure = Closure(target.address, "leaving", secrets.token_hex(16))
+            closure.write(connection)
+    try:
+        with source.reading() as old, target.exclusively() as new:
+            token = _waiting_copy(new, target, chain.head(old))
+            if token is None:
+                token = closure.token + secrets.token_hex(16)
+                _copy(old, new, Closure(source.address, "arriving", token))
+            elif not token.startswith(closure.token):
+                raise InputError(f"{target.label} holds an outdated copy. Move to an empty ledger.")
+    except BaseException as error:
+        with suppress(LedgerError), source.exclusively() as connection:
+            if closure.stage == "leaving" and Closure.read(connection) == closure:
+                connection.execute(tables.closed.delete())
+                error.add_note(f"Nothing was moved, and {source.label} can be used as before.")
+        raise
     with source.exclusively() as connection:
-        _check_may_move(connection, source, target, token)
+        now = _check_may_move(connection, source, target, token)
+        if now is None or not token.startswith(now.token):
+            raise InputError(f"Another move of {source.label} was given up meanwhile. Try again.")
         Closure(target.address, "left", token).write(connection)
     with target.exclusively() as connection:
         if _waiting_copy_token(connection) == token:
@@ -70,13 +88,11 @@ def _check_may_move(
     raise InputError(f"{source.label} is already at {closure.address}.")
 
 
-def _copy(old: sa.Connection, new: sa.Connection, origin: str) -> str:
+def _copy(old: sa.Connection, new: sa.Connection, arriving: Closure) -> None:
     tables.recipes.create(new, checkfirst=True)
     for table in (table for table in _COPIED if sa.inspect(old).has_table(table.name)):
-        batch = 1 if table is tables.outputs else 500
+        batch = 1 if table in (tables.outputs, tables.journal) else 500
         for rows in old.execute(table.select()).mappings().partitions(batch):
             new.execute(table.insert(), [dict(row) for row in rows])
     verify_ledger(new)
-    token = secrets.token_hex(16)
-    Closure(origin, "arriving", token).write(new)
-    return token
+    arriving.write(new)

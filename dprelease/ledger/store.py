@@ -1,7 +1,6 @@
 """The database under a ledger: transactions and locks, on SQLite or PostgreSQL."""
 
 import os
-import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
 from dprelease.errors import InputError, LedgerError, PrivacyWarning
-from dprelease.ledger import tables
+from dprelease.ledger import addresses, tables
 from dprelease.ledger.backends import MEMORY, Memory, Postgres, SQLite
 from dprelease.ledger.closure import Closure
 
@@ -33,9 +32,8 @@ class Store:
     """Holds no connection between calls, so it is safe across threads and forks."""
 
     def __init__(self, location: Location, *, create: bool) -> None:
-        is_url = isinstance(location, str) and "://" in location
-        if not is_url and re.match(r"\s*(host|dbname|user|password)\s*=", str(location)):
-            raise InputError("A ledger is the path of a file, or a postgresql:// URL.")
+        is_server = isinstance(location, str) and "://" in location
+        is_server = is_server or addresses.is_keywords(str(location))
         self._backend: SQLite | Postgres
         if location == MEMORY:
             self._backend, create = Memory(), True
@@ -47,7 +45,7 @@ class Store:
                 stacklevel=3,
             )
         else:
-            self._backend = Postgres(str(location)) if is_url else SQLite(Path(location), create)
+            self._backend = Postgres(str(location)) if is_server else SQLite(Path(location), create)
         self.label = self._backend.label  # as the user wrote it, less any password
         self.address = self._backend.address  # the same from any folder
         with self.reading() as connection:

@@ -1,7 +1,9 @@
 """Checking a history from its entries alone, and a ledger's other tables against that history."""
 
 import re
+import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 
 import sqlalchemy as sa
 
@@ -12,7 +14,7 @@ from dprelease.ledger.accounts import AccountState, read_account, spend_of
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import OUTCOMES, STREAM
 from dprelease.ledger.shapes import well_formed
-from dprelease.ledger.tables import outputs, totals
+from dprelease.ledger.tables import entries, outputs, totals
 from dprelease.mechanisms.cost import Cost
 
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -72,14 +74,27 @@ def verify_history(history: list[Entry], head: str | None = None) -> dict[str, A
 
 
 def stored_output(connection: sa.Connection, result: Entry) -> tuple[bytes, bytes]:
-    """The table and state of an entry that has an output, checked against its hashes."""
+    """The table and state of an entry that has an output, checked against its hashes.
+
+    A feed's table may be compressed, and its state is dropped once a later feed has the next.
+    """
     row = connection.execute(outputs.select().filter_by(entry=result["number"])).first()
-    written = result["output"]["parquet_sha256"], result["output"]["state_sha256"]
-    if row is None or (chain.sha256(row.content), chain.sha256(row.state)) != written:
+    content, state = (row.content, row.state) if row else (b"", b"")
+    if result["kind"] == "feed":
+        with suppress(zlib.error):
+            content = zlib.decompress(content)
+    later = sa.exists().where(
+        entries.c.charge == result["charge"], entries.c.number > result["number"]
+    )
+    dropped = result["kind"] == "feed" and not state and connection.scalar(sa.select(later))
+    hashes = result["output"]
+    if chain.sha256(content) != hashes["parquet_sha256"] or not (
+        dropped or chain.sha256(state) == hashes["state_sha256"]
+    ):
         raise VerificationFailed(
             f"The stored output of entry {result['charge']} is changed or gone."
         )
-    return row.content, row.state
+    return content, state
 
 
 class _Replay:

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dprelease import engines
+from dprelease import engines, stopping
 from dprelease.engines.base import Engine
 from dprelease.errors import InputError, PrivacyWarning
 from dprelease.files import Role
@@ -44,7 +44,7 @@ class Reading:
         self.path = _lasting_path(data) if is_path(data) and not self.url else None
         self._store, self._feed = store, feed
         own_ids.review(data, schema)
-        with read_steadily(None if schema.tables else self.path):
+        with stopping.orderly(), read_steadily(None if schema.tables else self.path):
             self.engine: Engine = engines.load(data, schema)
             self.file_digest = engines.source_digest(data, schema)
             if reopens or (feed and schema.append_only):

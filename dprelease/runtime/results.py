@@ -1,6 +1,7 @@
 """Storing a release beside its charge, and fetching it again."""
 
 import hashlib
+import zlib
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -62,6 +63,16 @@ def append(connection: sa.Connection, dataset: str, kind: str, packed: Packed) -
     stored = {"entry": entry["number"], "content": packed.content, "state": packed.state}
     connection.execute(outputs.insert().values(**stored))
     return entry
+
+
+def append_feed(
+    connection: sa.Connection, dataset: str, packed: Packed, last: Entry | None
+) -> Entry:
+    """A feed has few rows, which Parquet's own description of them far outweighs."""
+    if last:
+        connection.execute(outputs.update().filter_by(entry=last["number"]).values(state=b""))
+    smaller = packed._replace(content=zlib.compress(packed.content))
+    return append(connection, dataset, "feed", smaller)
 
 
 def fetch(connection: sa.Connection, charge: Entry, *, replayed: bool) -> Release:

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dprelease import engines, stopping
+from dprelease import engines, resources, stopping
 from dprelease.accounting import Budget
 from dprelease.engines.base import Engine
 from dprelease.errors import DataChanged, InputError, VerificationFailed
@@ -116,6 +116,7 @@ class Snapshot:
                 "If it has only moved, run `init` again with its new path. For newer rows: "
                 f"dprelease update {self.name} FILE"
             )
+        resources.threads(), resources.memory()  # a bad setting is no change in the data
         with read_steadily(self.path if self._file_digest else None):
             digests = self._file_digest, self._row_digest
             if engine := engines.load_registered(self.source, self.schema, *digests):

@@ -117,8 +117,7 @@ def test_buckets_and_spilling_change_nothing(monkeypatch, tmp_path):
     assert spilled.extends(load(visits[visits.seen < "2024-02"], schema).fingerprint())
     table = spilled.records(ALWAYS, ["who"])
     assert len(set(zip(table.unit, table.columns["who"], strict=True))) == table.unit[-1] + 1
-    assert {folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir()} == {0o700}
-    del spilled
+    assert spilled._rows.spilled
     assert not list(tmp_path.iterdir())
 
 

@@ -4,25 +4,31 @@ import os
 import uuid
 
 import pytest
-import sqlalchemy as sa
 
 import dprelease as dp
+from tests.ledger.databases import new_databases
 
 
 @pytest.fixture
-def postgres_url():
-    """A new database on the server that DPRELEASE_TEST_POSTGRES names."""
+def new_postgres():
+    """Makes a new database on the server that DPRELEASE_TEST_POSTGRES names."""
     address = os.environ.get("DPRELEASE_TEST_POSTGRES")
     if not address:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("DPRELEASE_TEST_POSTGRES is not set")
-    url, name = sa.make_url(address), f"test_{uuid.uuid4().hex}"
-    driver = url.set(drivername="postgresql+psycopg")
-    server = sa.create_engine(driver, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
-    with server.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-    yield url.set(database=name).render_as_string(hide_password=False)
-    with server.connect() as connection:
-        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+    with new_databases(address) as new:
+        yield new
+
+
+@pytest.fixture
+def postgres_url(new_postgres):
+    return new_postgres()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def new_location(request, tmp_path):
+    if request.param == "sqlite":
+        return lambda: str(tmp_path / f"{uuid.uuid4().hex}.db")
+    return request.getfixturevalue("new_postgres")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -3,6 +3,7 @@
 import threading
 import time
 import uuid
+from itertools import count
 
 import pytest
 import sqlalchemy as sa
@@ -73,7 +74,7 @@ def test_a_move_interrupted_anywhere_ends_with_one_live_copy(
         patched.setattr(Closure, "write", fail_at_stage)
         with pytest.raises(KeyboardInterrupt):
             old.move_to(location)
-    assert not can_spend(old.location)
+    assert can_spend(old.location) == (stage == "arriving")  # a copy that fails changes nothing
     other = str(tmp_path / "other.db")
     assert old.move_to(other if elsewhere else location).verify() == old.verify()
     with pytest.raises(dp.InputError, match="already at"):
@@ -94,6 +95,23 @@ def test_a_copy_that_was_chosen_but_not_opened_is_the_only_one_to_open(old, tmp_
     with pytest.raises(dp.InputError, match="already at"):
         old.move_to(tmp_path / "third.db")
     assert can_spend(old.move_to(tmp_path / "new.db").location)
+
+
+def test_a_copy_is_never_opened_once_its_source_has_reopened(old, tmp_path, monkeypatch):
+    exclusively, turns = old._store.exclusively, count()
+
+    def overtaken():
+        if next(turns) == 1:  # after the copy
+            with exclusively() as connection:
+                connection.execute(tables.closed.delete())
+        return exclusively()
+
+    monkeypatch.setattr(old._store, "exclusively", overtaken)
+    for complaint in ("given up meanwhile", "outdated copy"):
+        with pytest.raises(dp.InputError, match=complaint):
+            old.move_to(tmp_path / "new.db")
+    assert can_spend(old.location)
+    assert not can_spend(tmp_path / "new.db")
 
 
 def replace_closure(closure, connection, write=Closure.write):
@@ -168,8 +186,8 @@ def test_a_holder_whose_session_ends_writes_no_more(postgres_url):
 
 def test_what_is_not_a_path_makes_no_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(dp.InputError, match="path of a file"):
-        dp.Ledger("host=db password=hunter2")
+    with pytest.raises(dp.InputError, match="not a valid"):
+        dp.Ledger("password=hunter2 no_such_keyword=1")
     assert not list(tmp_path.iterdir())
 
 

@@ -14,14 +14,16 @@ import dprelease as dp
 from tests.samples import charges, people, register, stepwise
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    [
-        "tests.ledger.workers",
-        "dprelease.runtime.registration",
-        "dprelease.dataset",
-        "dprelease.engines.loading",
-    ]
-)
+PRELOADED = [
+    "tests.ledger.workers",
+    "tests.ledger.kills",
+    "dprelease.runtime.registration",
+    "dprelease.dataset",
+    "dprelease.engines.loading",
+    "dprelease.plans.running",
+    "dprelease.releases.queries.request",
+]
+PROCESSES.set_forkserver_preload(PRELOADED)
 SHARE = Fraction(1, 10**4)
 
 

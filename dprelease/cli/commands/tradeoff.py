@@ -3,13 +3,12 @@
 import csv
 import io
 import json
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from dprelease import arguments, disclosure
+from dprelease import arguments, disclosure, resources
 from dprelease.cli import exact
 from dprelease.cli.app import OUTSIDE, LedgerOption, PurposeOption, app
 from dprelease.cli.console import print_bytes, progress_bar, say
@@ -92,7 +91,7 @@ def tradeoff(
             drop_duplicates=drop_duplicates,
             categorical=arguments.names(categorical),
             seed=seed,
-            jobs=(os.cpu_count() or 1) if jobs is None else jobs,
+            jobs=resources.threads() if jobs is None else jobs,
             checkpoint=checkpoint or beside,
             progress=progress,
             ledger=given.ledger,
