@@ -114,7 +114,7 @@ def _encode(cells: pd.Series, name: str, categorical: bool) -> Column:
     text_of_row, distinct = _factorize(cells)
     texts = pd.Series([cell_text(cell).strip() for cell in distinct], dtype="string")
     folded = texts.str.lower()
-    if (wide := folded.str.contains("[\uff01-\uffee]")).any():
+    if (wide := folded.str.contains("[^ -~]")).any():
         folded[wide] = folded[wide].map(loosely)
     filled = texts.mask(folded.isin(_GAPS))
     if not (categorical or cells.dtype == "category" or filled.isna().all()):

@@ -18,7 +18,8 @@ from dprelease.reading.uncorrected import corrected
 from dprelease.schema import fold, times
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
-_OTHER_WIDTH = re.compile("[\u3000\uff01-\uffee]")
+_OTHER_WIDTH = re.compile("[\xa0\u2000-\u200a\u202f\u3000\uff01-\uffee]")
+_TYPESET = str.maketrans("‘’“”‐‑–—−", "''\"\"-----", "\u200b\ufeff\xad")
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d*|\.\d+e[-+]\d\d?)")
 _BINARY = bytes, bytearray, memoryview
 _TICKS = {"s": 10**6, "ms": 10**3, "us": 1}  # microseconds in each
@@ -59,12 +60,13 @@ def _bytes_text(value: bytes) -> str:
 
 
 def loosely(text: str) -> str:
-    """One spelling for what `fold` keeps apart: 1 and 1.0, or letters of full and half width.
+    """One spelling for 1 and 1.0, for letters and spaces of any width, and for typeset marks.
 
     Leading zeros stay, since they make a code.
     """
     if corrected() and not text.isascii():
         text = _OTHER_WIDTH.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
+        text = text.translate(_TYPESET)
     text = fold(text)
     if "e" in text and _NUMBER.fullmatch(text) and corrected():
         text = f"{Decimal(text):f}"

@@ -17,6 +17,7 @@ JSON_LINES = (".jsonl", ".ndjson")
 STATISTICS = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
 WORKBOOKS = (".xlsx", ".xlsm")
 
+_ADDRESS = re.compile(r"\w\w:/.*@|(password|pwd)\s*=", re.IGNORECASE)  # of a database
 _TEXT_PARTS = (".csv", ".tsv", ".json", *JSON_LINES)
 _PARQUET_ENDING = re.compile(r"(\.(parquet|pq|parq|snappy|gz|gzip|zstd?|lz4|c\d+))?")
 
@@ -29,7 +30,7 @@ def as_path(source: Any) -> Path:
     """A file, a folder, or a pattern such as visits/*.csv that matches something."""
     if not is_path(source):
         raise InputError(f"Data must be a path or a DataFrame, not a {type(source).__name__}.")
-    if re.search(r":/.*@|(password|pwd)\s*=", str(source), re.I) and not os.path.exists(source):
+    if _ADDRESS.search(str(source)) and not os.path.exists(source):
         raise InputError("A database's URL is like postgresql://user@host/name.")  # not shown
     path = Path(source).expanduser()
     if not os.path.exists(path):

@@ -100,8 +100,8 @@ def commonest(numbers: list[int]) -> int:
 def find_header(rows: Sequence[list[str]], wanted: Sequence[str]) -> tuple[int, int]:
     """How many wanted names the header holds, and which of `rows` it is.
 
-    Without a wanted name to go by, it is the first row that is nearly as full as most are. If that
-    is like the rows below it, a header with gaps may stand just above.
+    Without a wanted name to go by, it is the first row that is nearly as full as most are. But a
+    header with gaps may stand above that, most of all if that row is like the rows below it.
     """
     names = set(map(fold, wanted))
     matches = [len(names.intersection(map(fold, row))) for row in rows]
@@ -115,6 +115,9 @@ def find_header(rows: Sequence[list[str]], wanted: Sequence[str]) -> tuple[int, 
         for row, count in zip(rows, counts, strict=True)
     )
     full = next((index for index, found in enumerate(enough) if found), 0)
+    above = rows[full - 1] if full else []
+    if filled(above) == usual - 1 > 1 and not is_like_data(above, rows[full:]):
+        return 0, full - 1
     for index in range(full, -1, -1):  # the first rows may have gaps too
         if not is_like_data(rows[index], rows[index + 1 :]):
             return 0, index if counts[index] > 1 else full

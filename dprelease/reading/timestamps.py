@@ -117,7 +117,7 @@ def from_wall_clock(clocks: NDArray[np.int64], zone: str | None) -> NDArray[np.i
     """`times.to_microseconds` for many. A time that happened twice is taken as the first."""
     if zone is None:
         return clocks
-    shift = _inward(clocks)
+    shift = inward(clocks)
     index = pd.DatetimeIndex((clocks + shift).view("datetime64[us]"))
     located = index.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
     instants = np.array(located.asi8, dtype=np.int64) - shift
@@ -127,7 +127,7 @@ def from_wall_clock(clocks: NDArray[np.int64], zone: str | None) -> NDArray[np.i
 
 
 def to_wall_clock(instants: NDArray[np.int64], zone: str) -> NDArray[np.int64]:
-    shift = _inward(instants)
+    shift = inward(instants)
     index = pd.DatetimeIndex((instants + shift).view("datetime64[us]"), tz="UTC")
     return np.array(index.tz_convert(zone).tz_localize(None).asi8, dtype=np.int64) - shift
 
@@ -142,7 +142,7 @@ def zone_of(moments: Collection[datetime]) -> str | None:
     return None
 
 
-def _inward(moments: NDArray[np.int64]) -> NDArray[np.int64]:
+def inward(moments: NDArray[np.int64]) -> NDArray[np.int64]:
     """What to add to times so near the calendar's ends that pandas cannot convert them."""
     margin = 4 * times.DAY
     early, late = moments < times.FIRST + margin, moments > times.LAST - margin

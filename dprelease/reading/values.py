@@ -120,7 +120,8 @@ class ColumnReader:
             return self._categories(cells, column)
         text = as_text(cells)
         # pandas and numpy compare text only up to a NUL, so one cell could stand in for others.
-        if b"\0" in bytes(text.buffers()[2] or b""):
+        # Arrow alone compares identifiers, whose column has no name. Binary ones once held NULs.
+        if b"\0" in bytes(text.buffers()[2] or b"") and (column.name or corrected()):
             problem = "holds a NUL character. Remove that character from the column."
             refuse(flags(pc.match_substring(text, "\0")), problem)
         return text, flags(pc.equal(pc.binary_length(text), 0))

@@ -63,7 +63,9 @@ def open_workbook(path: Path, wanted: Sequence[str], options: FileOptions, heade
         if title not in found:
             raise InputError(f"The sheet {title!r} of {path} is empty. {_NAME_THE_SHEET}")
     else:
-        title = max(found, key=lambda title: found[title][0])
+        # With no names to go by, a cover sheet of one column gives way to a table.
+        wide = {t: not wanted and filled(tops[t][found[t][1]][1]) > 1 for t in found}
+        title = max(found, key=lambda title: (found[title][0], wide[title]))
         rivals = [other for other in found if wanted and found[other][0] == len(wanted)]
         _check_header(path, [tops[other][: found[other][1] + 1] for other in rivals])
     header_row, names = tops[title][found[title][1]]

@@ -16,6 +16,7 @@ from dprelease.engines import load
 from dprelease.errors import InputError, PrivacyWarning
 from dprelease.reading import draft_schema
 from dprelease.reading.uncorrected import uncorrected
+from tests.reading import awkward
 from tests.reading.rows import read
 
 NUMBER = {"type": "float", "min": 0, "max": 1, "nullable": True}
@@ -35,6 +36,7 @@ LISTED = {"type": "category", "values": ["0.7", "AB", "ガ"], "other": "other", 
         (["-99.0", "-099"], LISTED | {"missing": [-99]}, [None, "other"]),
         (["31.12.9999", "9999-12-31 00:00"], DAY | {"missing": ["9999-12-31"]}, [None, None]),
         (["Ａｂ", "ｶﾞ"], LISTED, ["AB", "ガ"]),
+        (["St\xa0John’s"], LISTED | {"values": ["St John's"]}, ["St John's"]),
         (["1.0", "１"], LISTED | {"from": "x", "lookup": {"1": "AB"}}, ["AB", "AB"]),
         (["12.3%", "7 %"], NUMBER, [0.123, 0.07]),
         (["12.3%"], NUMBER | {"max": 100}, [12.3]),
@@ -65,6 +67,8 @@ def test_the_ends_of_the_calendar_can_be_selected_and_binned(ledger, zone, kind)
     last = data.where("x >= '9999-12-31'")
     made = releases.histogram(last, by=["x:5000y"], epsilon=1e5, method="flat")
     assert made.table["count"].round().tolist() == [0, 2]
+    if zone == "America/New_York":
+        assert releases.synthetic(last, epsilon=1e5).table["x"].dt.year.max() == 9999
 
 
 @pytest.mark.parametrize("slow", ["", '"1""",1\n'])
@@ -101,7 +105,9 @@ def test_a_draft_does_not_take_a_row_for_a_header_with_gaps(tmp_path):
     rows = [["Survey"], ["age", "sex"], *([30 + n, "F", "seen", "twice"] for n in range(5))]
     drafted = draft_schema(book(tmp_path / "b.xlsx", rows), unit="row")
     assert list(yaml.safe_load(drafted)["columns"]) == ["age", "sex"]
-    assert "look like the cells" in draft_schema(book(tmp_path / "b.xlsx", rows[2:]), unit="row")
+    rows[:2] = [["first", "last"], ["Ann", "Lee", "a note"], ["Bo", "Ng", "another"]]
+    assert "Lee:" not in draft_schema(book(tmp_path / "b.xlsx", rows[:3]), unit="row")
+    assert "look like the cells" in draft_schema(book(tmp_path / "b.xlsx", rows[3:]), unit="row")
 
 
 @pytest.mark.parametrize(
@@ -204,3 +210,11 @@ def test_rows_that_were_misread_when_registered_stay_so_until_update(ledger, tmp
         with pytest.warns(PrivacyWarning, match="earlier version misread"):
             assert ledger.dataset("t").private_rows().equals(before)
     assert ledger.update("t", source).private_rows()["x"].dropna().tolist() == [0.7, 0.7]
+
+
+def test_binary_keys_that_were_merged_when_registered_still_open(ledger, tmp_path):
+    pq.write_table(pa.table({"who": [b"\0\x80", b"\0\x81"], "x": [1, 1]}), tmp_path / "t.parquet")
+    with uncorrected():
+        merged = awkward.register(ledger, tmp_path / "t.parquet", awkward.KEYED_SCHEMA).check()
+    with pytest.warns(PrivacyWarning, match="earlier version misread"):
+        assert ledger.dataset("t").check().units == merged.units == 1

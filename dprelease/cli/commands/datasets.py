@@ -22,8 +22,8 @@ ConfirmOption = Annotated[
 ]
 RhoOption = Annotated[str | None, typer.Option(metavar="R", help="In zCDP, in place of epsilon.")]
 SOURCES = (
-    "CSV, TSV, gzip, Parquet, Excel, GraphML, SQLite or DuckDB; a database's URL; or a folder with "
-    "a file for each linked table."
+    "CSV, Parquet, Excel, Stata, SPSS, SAS, JSON Lines, ARFF, GraphML, SQLite or DuckDB; a "
+    "database's URL; a Delta table; a pattern in quotes; or a folder of parts or linked tables."
 )
 PRIVATE = "PRIVATE, for the curator only. These exact figures are not protected:"
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dprelease.reading.timestamps import inward, to_wall_clock
 from dprelease.releases.synthetic.trusted.domain import Ints
 from dprelease.schema.columns import (
     CategoryColumn,
@@ -140,20 +141,16 @@ def wall_clock(column: DatetimeColumn, instants: Values) -> Ints:
     instants = instants.astype(np.int64)
     if column.timezone is None:
         return instants
-    times = pd.DatetimeIndex(
-        instants.clip(column.low, column.high).view("datetime64[us]"), tz="UTC"
-    )
-    return np.asarray(times.tz_convert(column.timezone).tz_localize(None).asi8)
+    return to_wall_clock(instants.clip(column.low, column.high), column.timezone)
 
 
 def engine_values(column: Column, values: Values) -> Values:
     """What the scales of `column` add up to, as engines hold it and within its bounds."""
     if column.temporal and column.timezone is not None:
-        values = (
-            pd.DatetimeIndex(values.view("datetime64[us]"))
-            .tz_localize(column.timezone, np.ones(len(values), bool), "shift_forward")
-            .asi8
-        )
+        shift = inward(values)
+        clocks = pd.DatetimeIndex((values + shift).view("datetime64[us]"))
+        first = np.ones(len(values), bool)
+        values = clocks.tz_localize(column.timezone, first, "shift_forward").asi8 - shift
     return values if column.textual else values.clip(column.low, column.high)
 
 
