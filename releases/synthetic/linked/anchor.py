@@ -1,0 +1,100 @@
+"""A time that closely follows an ancestor's, as a shipment follows its order.
+
+Tables of two times are too coarse to keep a gap of days in a span of years. So the gap itself is
+measured. Rows are matched to slots by it, and are then moved the rest of the way.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from dprelease.engines.base import Table
+from dprelease.engines.row_scan import RowScan
+from dprelease.metering import Meter, Records
+from dprelease.releases.synthetic.trusted import links
+from dprelease.releases.synthetic.trusted.domain import Floats, Ints
+from dprelease.schema import Column
+from dprelease.schema.times import DAY
+
+_STRATA = 200
+_WORTH_HAVING = 0.7  # closeness a row, beyond chance; 2 is the most
+_MOST_BINS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """The gap from `start` to `end`, in bins of whole `step`s."""
+
+    start: str
+    end: str
+    step: int
+    edges: Ints
+    shares: Floats
+
+    def aims(self, slots: Table, rows: Table, random: np.random.Generator) -> Ints:
+        """For each slot a time for its row. Without a start, it is that of any row."""
+        bins = random.choice(len(self.shares), len(slots), p=self.shares)
+        gaps = random.integers(self.edges[bins], self.edges[bins + 1]) * self.step
+        anywhere = random.permutation(rows.columns[self.end])
+        return np.where(slots.nulls[self.start], anywhere, slots.columns[self.start] + gaps)
+
+    def match(self, aims: Ints, rows: Table, random: np.random.Generator) -> tuple[Ints, Ints]:
+        """The row for each slot, by rank, and the stratum that it must stay in."""
+        times = np.where(rows.nulls[self.end], random.permutation(aims), rows.columns[self.end])
+        ranks = np.argsort(np.lexsort((random.random(len(aims)), aims)))
+        strata = max(1, min(_STRATA, len(aims) // 50))
+        return np.argsort(times, kind="stable")[ranks], ranks * strata // len(aims)
+
+    def moves(self, aims: Ints, slots: Table, rows: Table) -> Ints:
+        """How far each row is from its aim. Under a long gap it keeps its weekday and its hour."""
+        long = abs(aims - slots.columns[self.start]) > 14 * DAY
+        unit = np.where(long, 7 * DAY, self.step)
+        moves = (aims - rows.columns[self.end] + unit // 2) // unit * unit
+        return np.where(slots.nulls[self.start] | rows.nulls[self.end], 0, moves)
+
+
+def find_anchor(
+    meter: Meter,
+    real: Records[RowScan],
+    made: Table,
+    pairs: Sequence[tuple[Column, Column]],
+    total: float,
+    share: Fraction,
+) -> Anchor | None:
+    """One selection among the `pairs` of times, or none of them; then one histogram of the gap.
+
+    `made` has rows assigned at random, which tell how close two times are by chance.
+    """
+    windows = [(start.name, end.name, _spread(made, end.name) // 4) for start, end in pairs]
+    chance = np.array([links.closeness(made, *window) / len(made) for window in windows])
+    bars = np.rint((chance + _WORTH_HAVING) * total).astype(np.int64)
+    chosen = meter.select(links.close_times(real, windows, bars), share / 4)
+    if chosen == len(pairs):
+        return None
+    start, end = pairs[chosen]
+    step = math.gcd(DAY, *(int(np.gcd.reduce(made.columns[c.name])) for c in (start, end)))
+    step = DAY if end.type == "date" else step
+    edges = _edges(max(2, 4 * windows[chosen][2] // step))
+    # A gap of n steps is one within half a step of n.
+    counts = links.gap_counts(real, start.name, end.name, edges * step - step // 2)
+    noisy = meter.noise(counts, share * Fraction(3, 4))
+    found = noisy.values[1:-1].astype(float)
+    clear = np.where(found > 2.5 * math.sqrt(noisy.variance), found, 0)
+    if clear.sum() < total / 4:
+        return None
+    return Anchor(start.name, end.name, step, edges, clear / clear.sum())
+
+
+def _spread(rows: Table, name: str) -> int:
+    known = rows.columns[name][~rows.nulls[name]]
+    return int(np.ptp(np.quantile(known, [0.25, 0.75]))) if len(known) else 0
+
+
+def _edges(longest: int) -> Ints:
+    """Bins that widen away from zero, which has one to itself."""
+    ratio = max(math.sqrt(2), longest ** (2 / _MOST_BINS))
+    later = np.unique(np.rint(ratio ** np.arange(math.log(longest, ratio) + 1))).astype(np.int64)
+    return np.concatenate([1 - later[::-1], later])

@@ -1,0 +1,175 @@
+"""Finding a link's relations: select the one that a trial assignment gets most wrong, measure it.
+
+Most relations between a parent and its child are a trend, which one contrast shows with a fraction
+of the noise of a table. So contrasts are candidates beside tables of several sizes.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from dprelease.metering import Meter, Records, Sensitivity
+from dprelease.releases.inference.tidying import non_negative
+from dprelease.releases.synthetic.linked.assignment import Assignment, Goal, Term
+from dprelease.releases.synthetic.linked.link import Link
+from dprelease.releases.synthetic.linked.views import CONTRAST, IDENTITY, STEPS, View, views_of
+from dprelease.releases.synthetic.trusted import links
+from dprelease.releases.synthetic.trusted.coded import Countable
+from dprelease.releases.synthetic.trusted.domain import Floats
+
+_MOST_PAIRS = 400
+_MOST_ROUNDS = 24
+_SWEEPS = 8
+# The rest are shares of all rows.
+_SCREENING_NOISE = 0.02, 0.045  # as little as is worth paying for, and as much as is of use
+_SELECTION_NOISE = 0.015  # a choice among hundreds then tells misfits of about 0.08 from none
+_HISTOGRAM_ERROR = 0.02  # of a made-up column's own partition, which no assignment can mend
+_LARGEST_RELATION = 0.5
+
+
+class LinkFitting:
+    """Fills in `link`, and spends all of `meter`. `total` is about how many `real` rows there are."""
+
+    def __init__(
+        self,
+        meter: Meter,
+        real: Records[Countable],
+        total: float,
+        link: Link,
+        trial: Assignment,
+        *,
+        siblings: bool,
+    ) -> None:
+        self._meter, self._real, self._link, self._trial = meter, real, link, trial
+        self._scale = total * STEPS**2
+        self._goals: list[Goal] = []
+        self._open = self._candidates(siblings)
+
+    def run(self) -> None:
+        self._screen()
+        rounds = self._rounds()
+        for left in range(rounds, 0, -1):
+            if not self._open:
+                break
+            share = self._meter.left / left
+            selecting = Fraction(1, 2 if self._selection_noise(share / 4) > 0.004 else 4)
+            chosen = self._select(share * selecting, share * (1 - selecting))
+            self._measure([chosen], share * (1 - selecting))
+        self._link.targets = {goal.term: goal.target for goal in self._goals}
+        pairs = {term.pair for term in self._link.targets}
+        self._link.potentials = {p: held for p, held in self._link.potentials.items() if p in pairs}
+
+    def _candidates(self, siblings: bool) -> list[Term]:
+        features, own = self._link.features, self._link.own
+        views = [
+            views_of(number, feature, self._trial.shares(number, feature.size))
+            for number, feature in enumerate(features)
+        ]
+        width = len(features)
+        pairs = list(itertools.product(range(own), range(own, width)))
+        if siblings:
+            views += [
+                [dataclasses.replace(view, feature=view.feature + width - own) for view in each]
+                for each in views[own:]
+            ]
+            both = itertools.combinations_with_replacement(range(own, width), 2)
+            pairs += [(first, second + width - own) for first, second in both]
+        chance = self._meter.random.random(len(pairs))
+        itself = [first >= own and second - first == width - own for first, second in pairs]
+        kept = np.sort(np.argsort(chance - itself)[:_MOST_PAIRS])
+        return [
+            Term(one, other)
+            for place in kept
+            for one, other in itertools.product(*(views[feature] for feature in pairs[place]))
+            if (
+                itself[place] and one.level == other.level
+                if IDENTITY in (one.level, other.level)
+                else CONTRAST in (one.level, other.level) or one.level == other.level
+            )
+        ]
+
+    def _screen(self) -> None:
+        """Where contrasts are few, measuring them all costs less than choosing among them."""
+        contrasts = [term for term in self._open if term.cells == 1]
+        least, most = _SCREENING_NOISE
+        for tenths in range(1, 8) if contrasts else ():
+            share = self._meter.left * Fraction(tenths, 10)
+            noise = self._deviation(share, len(contrasts))
+            if noise <= (most if tenths == 7 else least):
+                self._measure(contrasts, share)
+                return
+
+    def _rounds(self) -> int:
+        """Past a few, more rounds are worth having only while each stands further above its noise."""
+        most = min(_MOST_ROUNDS, 2 * len({term.pair for term in self._open}))
+        for rounds in range(1, most):
+            noise = self._selection_noise(self._meter.left / (rounds + 1) / 2)
+            if noise > _SELECTION_NOISE * min(1, 8 / rounds):
+                return rounds
+        return most
+
+    def _select(self, share: Fraction, measuring: Fraction) -> Term:
+        sampling = 1 / math.sqrt(len(self._trial.rows))
+        deviation = self._deviation(measuring)
+        penalties = np.array(
+            [
+                0.7 * (term.cells * deviation + math.sqrt(term.cells) * sampling)
+                + _HISTOGRAM_ERROR * term.partitions
+                for term in self._open
+            ]
+        )
+        useful = np.flatnonzero(penalties <= max(1, penalties.min()))
+        terms = [self._open[place] for place in useful]
+        guesses = np.concatenate([guess.ravel() for guess in self._guesses(terms)])
+        whole = [np.rint(part * self._scale).astype(np.int64) for part in (guesses, penalties[useful])]
+        scores = links.term_misfits(self._real, _described(terms), *whole)
+        return terms[self._meter.select(scores, share)]
+
+    def _measure(self, terms: Sequence[Term], share: Fraction) -> None:
+        noisy = self._meter.noise(links.term_values(self._real, _described(terms)), share)
+        variance = noisy.variance / self._scale**2
+        ends = np.cumsum([term.cells for term in terms])[:-1]
+        measured = np.split(noisy.values.astype(float) / self._scale, ends)
+        for term, found, guess in zip(terms, measured, self._guesses(terms), strict=True):
+            if term.partitions == 2:
+                found = non_negative(found, max(float(guess.sum()), 1e-9))
+            misfit = found.reshape(guess.shape) - guess
+            signal = min(np.sum(misfit**2) - term.cells * variance, _LARGEST_RELATION**2)
+            # Of many contrasts, those within their noise are left to follow from the others.
+            if signal > (variance if len(terms) > 1 else 0):
+                target = guess + misfit * signal / (signal + term.cells * variance)
+                self._goals = [goal for goal in self._goals if not term.covers(goal.term)]
+                self._goals.append(Goal(term, target))
+        if len(terms) == 1:
+            self._open = [term for term in self._open if not terms[0].covers(term)]
+        sweeps = _SWEEPS * (1 if len(terms) == 1 else 2)
+        self._trial.pursue(self._goals, self._link.potentials, sweeps, self._meter.random)
+        self._meter.progress(0, 1)
+
+    def _guesses(self, terms: Sequence[Term]) -> list[Floats]:
+        pairs = sorted({term.pair for term in terms})
+        tables = self._trial.tables(pairs, self._meter.random).sum(axis=1)
+        by_pair = dict(zip(pairs, tables, strict=True))
+        return [term.of(by_pair[term.pair]) for term in terms]
+
+    def _deviation(self, share: Fraction, terms: int = 1) -> float:
+        each = Sensitivity(l1=terms, l2_squared=terms).times(STEPS**2 * self._link.max_rows)
+        return math.sqrt(self._meter.allowance.noise(each, share).variance) / self._scale
+
+    def _selection_noise(self, share: Fraction) -> float:
+        epsilon = self._meter.allowance.selector(Fraction(1), False, share).epsilon
+        return 2 * STEPS**2 * self._link.max_rows / float(epsilon) / self._scale
+
+
+def _described(terms: Sequence[Term]) -> links.Terms:
+    numbers: dict[View, int] = {}
+    rows = [
+        [*(numbers.setdefault(view, len(numbers)) for view in (t.first, t.second)), t.diagonal]
+        for t in terms
+    ]
+    features = np.array([view.feature for view in numbers])
+    return links.Terms([view.scores for view in numbers], features, np.array(rows, dtype=np.int64))
