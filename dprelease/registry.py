@@ -136,6 +136,15 @@ add_family(
         noun="synthetic table",
     ),
     Family(
+        "synthetic-linked",
+        f"{_RELEASES}.synthetic",
+        "SyntheticRequest",
+        "Made-up linked tables, whose keys join.",
+        noun="synthetic database",
+        has_methods=False,
+        in_plans=False,
+    ),
+    Family(
         "regression",
         f"{_RELEASES}.regression",
         "RegressionRequest",

@@ -71,6 +71,11 @@ class TreeSql:
     def units(self) -> str:
         return f"SELECT COUNT(*) AS units FROM {self._rows(0)} AS r"
 
+    def whole(self, node: int) -> str:
+        """For the curator's own tools: the node's columns, then `id` and `up`."""
+        fields = ", ".join([*self._stored(node).values(), "id", "up"])
+        return f"SELECT {fields} FROM {self._rows(node)} AS r ORDER BY {RANK}"
+
     def most_children(self, node: int) -> str:
         """How many units have each greatest number of these rows under one parent."""
         largest = f"SELECT MAX(n) AS size FROM {self._counts(node)} AS c GROUP BY {UNIT}"
@@ -124,7 +129,9 @@ class TreeSql:
         return f"(SELECT {kept}, {rank} AS {RANK} FROM ({placed}) AS placed)"
 
     def _counts(self, node: int) -> str:
-        return f"(SELECT {UNIT}, up, COUNT(*) AS n FROM {self._rows(node)} AS r GROUP BY {UNIT}, up)"
+        return (
+            f"(SELECT {UNIT}, up, COUNT(*) AS n FROM {self._rows(node)} AS r GROUP BY {UNIT}, up)"
+        )
 
     def _stored(self, node: int) -> dict[str, str]:
         table, _, columns, _ = self._nodes[node]

@@ -2,6 +2,6 @@
 
 from dprelease.releases.synthetic.methods import METHODS
 from dprelease.releases.synthetic.request import synthetic
-from dprelease.releases.synthetic.result import Synthetic
+from dprelease.releases.synthetic.result import LinkedSynthetic, Synthetic
 
-__all__ = ["METHODS", "Synthetic", "synthetic"]
+__all__ = ["METHODS", "LinkedSynthetic", "Synthetic", "synthetic"]

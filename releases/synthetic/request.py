@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, cast
 
 from pydantic import SkipValidation
 
@@ -20,7 +21,7 @@ from dprelease.releases.synthetic.one_table import (
     keys_share,
     text_notes,
 )
-from dprelease.releases.synthetic.result import MOST_ROWS, Synthetic, drawn
+from dprelease.releases.synthetic.result import MOST_ROWS, Synthetic, check_folder, drawn
 from dprelease.schema import Column, Schema, fold
 
 
@@ -43,7 +44,7 @@ class SyntheticRequest(Request[Synthetic]):
         flag=Flag("COL,COL", parse=names),
     )
     rows: Annotated[int | None, Whole(1, MOST_ROWS)] = option(
-        "How many. Default: a noisy count of the real rows.", default=None
+        "How many; of linked tables, how many units. Default: a noisy count.", default=None
     )
     method: str = option(METHOD, default="auto", flag=Flag("M"))
     marginals: Listed[SkipValidation[Sequence[str]]] = option(
@@ -62,8 +63,31 @@ class SyntheticRequest(Request[Synthetic]):
         default=(),
         flag=Flag("PREDICATE"),
     )
+    units: bool = option(
+        "Group one table's rows into made-up units. Linked tables always are.", default=False
+    )
+    references: Listed[str] = option(
+        "A column that holds a public table's key, where their names do not show it.",
+        default=(),
+        flag=Flag("COL=TABLE.KEY", name="--reference"),
+    )
+
+    def release(self) -> Synthetic:
+        if not (self.units or self.data.schema.tables):
+            return super().release()
+        from dprelease.releases.synthetic.linked.request import procedure
+
+        return cast(Synthetic, self.data.release(procedure(self), **self.terms))
+
+    def check_output(self, path: Path) -> None:
+        if self.data.schema.tables:
+            check_folder(path, list(self.data.schema.links))
+        else:
+            super().check_output(path)
 
     def procedure(self) -> Procedure[Synthetic]:
+        if self.references:
+            raise InputError("References are for linked tables that are made together.")
         data, terms, rows = self.data, self.terms, self.rows
         name, chosen = choose(METHODS, self.method)
         included = _columns(data.schema, self.columns)
@@ -106,7 +130,8 @@ def _columns(schema: Schema, names: Sequence[str] | None) -> list[Column]:
     for column in columns:
         if fold(column.name) == identifier:
             raise InputError(
-                f"{column.name!r} identifies units, and synthetic rows belong to none."
+                f"{column.name!r} identifies units, and synthetic rows belong to none. "
+                "For made-up units, leave it out and give --units."
             )
     return columns
 
@@ -131,5 +156,7 @@ def _notes(schema: Schema, columns: list[Column]) -> list[str]:
         notes.append(
             "The synthetic rows are independent of each other and carry no identifier: they do "
             "not show which rows belong to one unit, or how many rows a unit has."
+            + " --units makes up units too."
+            * bool(schema.unit.column and not (schema.unit.per or schema.weight))
         )
     return notes + text_notes(columns)

@@ -15,6 +15,7 @@ from dprelease import formats
 from dprelease.errors import InputError
 from dprelease.files import check_target, write_whole
 from dprelease.release import Release
+from dprelease.releases.common.folders import is_folder
 from dprelease.releases.tables.layout import Layout
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class TableSet(Release, family="tables"):
 
     @classmethod
     def check_output(cls, path: Path) -> None:
-        if not _is_folder(path):
+        if not is_folder(path):
             if path.suffix.lower() not in cls.formats:
                 raise InputError(f"{path} must be a folder, or end in: {', '.join(cls.formats)}.")
             super().check_output(path)
@@ -83,7 +84,7 @@ class TableSet(Release, family="tables"):
     def save(self, path: str | PathLike[str]) -> None:
         """Write a workbook, one long CSV or Parquet file, or a folder of `TABLE.csv` files."""
         path = Path(path)
-        if self.order is not None or not _is_folder(path):
+        if self.order is not None or not is_folder(path):
             super().save(path)
             return
         self.check_output(path)
@@ -103,18 +104,13 @@ class TableSet(Release, family="tables"):
 
 def targets_of(layouts: Sequence[Layout], path: Path) -> list[Path]:
     """The files that saving these tables to `path` would write, if they fit there."""
-    if _is_folder(path):
+    if is_folder(path):
         return [path / f"{layout.name}.csv" for layout in layouts]
     if path.suffix.lower() == ".xlsx":
         from dprelease.releases.tables.workbook import check_fit
 
         check_fit(layouts)
     return [path]
-
-
-def _is_folder(path: Path) -> bool:
-    """A new name with a suffix of letters means a file. `tables-2019.1` is a folder."""
-    return path.is_dir() or not path.suffix[1:].isalpha()
 
 
 def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """`sample`: further rows from a stored release."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -25,7 +26,10 @@ def sample(
 ) -> None:
     """Draw made-up rows from a stored synthetic table, histogram or map, at no cost."""
     release = open_ledger(ledger).show(entry)
-    check_outputs(out, None, TABLE_FORMATS)
+    if out and release.family == "synthetic-linked":
+        release.check_output(out)
+    else:
+        check_outputs(out, None, TABLE_FORMATS)
     if not hasattr(release, "sample"):
         raise InputError(
             f"{entry!r} is a {release.family} release. Rows can be drawn only from a synthetic "
@@ -37,4 +41,6 @@ def sample(
         )
     note = "These rows were drawn from the stored release. They are not the table that it holds."
     notes = [note, *release.record["notes"]]
-    deliver(release.derived(drawn.table, rows=len(drawn.table), notes=notes), out, None)
+    deliver(
+        replace(drawn, record=drawn.record | {"rows": len(drawn.table), "notes": notes}), out, None
+    )

@@ -29,6 +29,7 @@ CURATOR_TYPES = ("Government", "Industry", "Nonprofit")
 _MARKUP = re.compile(r"[\\`*\[\]<>$#|~&]|(?<![^\W_])_|_(?![^\W_])")  # _ is inert within a word
 _PRODUCTS = {
     "synthetic": "Synthetic data",
+    "synthetic-linked": "Synthetic data",
     "graph": "Synthetic data",
     "model": "Machine learning model",
 }

@@ -87,7 +87,9 @@ class Goal:
     def step(self, table: Floats) -> Floats:
         residual = self.term.residual(self.target, table)
         turn = np.sign(residual * self.last)
-        self.gains = np.clip(self.gains * np.where(turn < 0, 0.6, 1 + 0.15 * turn), _LEAST_GAIN, _MOST_GAIN)
+        self.gains = np.clip(
+            self.gains * np.where(turn < 0, 0.6, 1 + 0.15 * turn), _LEAST_GAIN, _MOST_GAIN
+        )
         self.last = residual
         mass = self.term.of(table, signed=False) + abs(residual) + 1e-3 / residual.size
         return np.asarray((self.gains * residual / mass).clip(-1, 1))
@@ -152,7 +154,15 @@ class Assignment:
             order, strata = self._proposals(pairs, held, random)
             listed = np.array(pairs, dtype=np.int64)
             sweep(
-                self._codes, self._own, self.rows, order, strata, self._families, listed, held, random
+                self._codes,
+                self._own,
+                self.rows,
+                order,
+                strata,
+                self._families,
+                listed,
+                held,
+                random,
             )
         potentials.update(zip(pairs, held, strict=True))
 

@@ -89,7 +89,9 @@ def fit(plan: Plan, meter: Meter, rows: Rows) -> Fitted:
     for step in steps:
         level = trial.open(step.node, _TRIAL_ROWS)
         keys = Fraction(sum(pick.column.textual for pick in step.picks), texts or 1)
-        parts.append(part := _fit_part(plan, portion(meter, next(shares), keys), real, step, level, units))
+        parts.append(
+            part := _fit_part(plan, portion(meter, next(shares), keys), real, step, level, units)
+        )
         if step.pairs:
             part.link = _fit_link(portion(meter, next(shares)), real, step, part, trial, units)
         if tree.children(step.node):
@@ -105,7 +107,9 @@ def _most_children(plan: Plan, meter: Meter, real: TreeRows, units: float) -> di
     wanted = [at for at, limit in most.items() if limit is None or limit > 64]
     for at in wanted:
         # A search lets about 5 / epsilon units exceed its bound.
-        part = 5 / (_UNITS_OVER * units) / float(meter.allowance.selector(Fraction(1), True).epsilon)
+        part = (
+            5 / (_UNITS_OVER * units) / float(meter.allowance.selector(Fraction(1), True).epsilon)
+        )
         part = min(max(part**2 if meter.allowance.gaussian else part, 0.002), 0.15 / len(wanted))
         bound = find_bound(meter, real.most_children(at), Fraction(math.ceil(1000 * part), 1000))
         most[at] = min(2 * bound.bound, plan.limit or MOST_CHILDREN)
@@ -116,13 +120,21 @@ def _steps(tree: Tree, most: dict[int, int]) -> list[_Step]:
     steps: list[_Step] = []
     for at, node in enumerate(tree.nodes):
         own = [
-            Pick(column.model_copy(update={"name": label(at, column.name)} | _UNDERIVED), at, column.name)
+            Pick(
+                column.model_copy(update={"name": label(at, column.name)} | _UNDERIVED),
+                at,
+                column.name,
+            )
             for column in node.columns
         ]
         # Without a table of units, each has a row somewhere: in the only child, if there is one.
         least = int(node.table is None and len(tree.children(at)) == 1)
         sizes = [
-            Pick(IntegerColumn(type="integer", name=label(at, child), min=least, max=most[child]), at, child)
+            Pick(
+                IntegerColumn(type="integer", name=label(at, child), min=least, max=most[child]),
+                at,
+                child,
+            )
             for child in tree.children(at)
         ]
         for picks in filter(None, (own, sizes)):
@@ -144,10 +156,12 @@ def _fit_part(
         columns = plan.tree.nodes[step.node].columns
     picks = [pick._replace(column=column) for pick, column in zip(step.picks, columns, strict=True)]
     # A histogram of about ten cells, against a bias of a fifth of the weight that moves to small units.
-    noise = 10 * Spender(meter, 1).deviation(Fraction(1, 2 * len(columns))) / units
-    rows = real.relatives(step.node, picks, _max_rows(level, noise, bias=0.2))
+    noise = 10 * Spender(meter, 1).deviation(Fraction(1, 2 * len(columns)))
+    rows = real.relatives(step.node, picks, _max_rows(level, units, noise, bias=0.2))
     hints = Hints() if step.sizes else plan.hints[step.node]
-    return Part(step.node, step.sizes, fit_table(meter, rows, columns, plan.method, hints).synthesizer)
+    return Part(
+        step.node, step.sizes, fit_table(meter, rows, columns, plan.method, hints).synthesizer
+    )
 
 
 def _fit_link(
@@ -157,8 +171,8 @@ def _fit_link(
     if not len(level.units):
         return None
     # Assignment weighs its slots as the measurements do, so a low bound biases next to nothing.
-    noise = 10 * Spender(meter, 1).deviation(Fraction(1, 10)) / units
-    max_rows = _max_rows(level, noise, bias=0.03)
+    noise = 10 * Spender(meter, 1).deviation(Fraction(1, 10))
+    max_rows = _max_rows(level, units, noise, bias=0.03)
     slots = trial.slots(step.node, 0, len(level.units))
     rows = part.draw(trial.tree, len(level.units), random)
     made, picks = arrays.beside(slots.context, rows), [*step.context, *step.picks]
@@ -175,7 +189,9 @@ def _fit_link(
             for pick, f in zip(step.picks, features[len(picks) :], strict=True)
         ]
     scan = row_scan(real.relatives(step.node, picks, max_rows), [p.column.name for p in picks])
-    starts, ends = ([p.column for p in side if p.column.temporal] for side in (step.context, step.picks))
+    starts, ends = (
+        [p.column for p in side if p.column.temporal] for side in (step.context, step.picks)
+    )
     if times := [(start, end) for start in starts for end in ends]:
         link.anchor = find_anchor(meter, scan, made, times, total, _ANCHOR_SHARE)
     coded = statistics.coded(scan, features, Domain([[np.arange(f.size)] for f in features]))
@@ -184,8 +200,8 @@ def _fit_link(
     return link
 
 
-def _max_rows(level: Level, noise: float, bias: float) -> int:
-    """The bound with the least error, where `noise` is that of one row from every unit.
+def _max_rows(level: Level, units: float, deviation: float, bias: float) -> int:
+    """The bound with the least error, where a table's noise is `deviation` for each row of a unit.
 
     Noise grows with the bound, over the rows that it keeps. `bias` is how much of the weight that
     it moves from large units to small ones shows as error.
@@ -199,6 +215,6 @@ def _max_rows(level: Level, noise: float, bias: float) -> int:
         kept = np.minimum(sizes, bound)
         moved = abs(kept / kept.sum() - sizes / sizes.sum()).sum() / 2
         rows = kept.sum() / level.of_units
-        # Few rows from each unit are a small sample, too.
-        errors.append(math.hypot(noise * bound / rows, bias * moved) + 0.1 * noise * (1 - kept.sum() / sizes.sum()))
+        sampling = math.sqrt((1 - kept.sum() / sizes.sum()) / (rows * units))
+        errors.append(math.hypot(deviation * bound / (rows * units), bias * moved, sampling))
     return int(bounds[np.argmin(errors)])

@@ -64,7 +64,9 @@ class Link:
             codes[:, number] = feature.codes(slots.context if number < self.own else rows)
         cells = max(feature.size for feature in self.features)
         weights = slots.weights(self.max_rows)
-        return Placed(rows, Assignment(codes, self.own, slots.parents, weights, strata, cells), aims)
+        return Placed(
+            rows, Assignment(codes, self.own, slots.parents, weights, strata, cells), aims
+        )
 
     def assign(
         self, slots: Slots, rows: Table, random: np.random.Generator

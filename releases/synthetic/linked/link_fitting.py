@@ -125,7 +125,9 @@ class LinkFitting:
         useful = np.flatnonzero(penalties <= max(1, penalties.min()))
         terms = [self._open[place] for place in useful]
         guesses = np.concatenate([guess.ravel() for guess in self._guesses(terms)])
-        whole = [np.rint(part * self._scale).astype(np.int64) for part in (guesses, penalties[useful])]
+        whole = [
+            np.rint(part * self._scale).astype(np.int64) for part in (guesses, penalties[useful])
+        ]
         scores = links.term_misfits(self._real, _described(terms), *whole)
         return terms[self._meter.select(scores, share)]
 

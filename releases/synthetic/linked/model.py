@@ -72,7 +72,9 @@ class Part:
         """Move all of a row's times together, unless that passes a bound or breaks a rule."""
         times = {name: column for name, column in self.columns.items() if column.temporal}
         days = (moves + DAY // 2) // DAY * DAY
-        moved = {n: rows.columns[n] + (days if c.type == "date" else moves) for n, c in times.items()}
+        moved = {
+            n: rows.columns[n] + (days if c.type == "date" else moves) for n, c in times.items()
+        }
         stays = _breaks(slots, arrays.table(rows.columns | moved, rows.nulls, len(rows)), rules)
         for name, column in times.items():
             stays |= ((moved[name] < column.low) | (moved[name] > column.high)) & ~rows.nulls[name]
@@ -89,7 +91,9 @@ def _breaks(slots: Slots, rows: Table, rules: Sequence[Rule]) -> Any:
     return broken
 
 
-def _keep_rules(slots: Slots, rows: Table, rules: Sequence[Rule], random: np.random.Generator) -> Any:
+def _keep_rules(
+    slots: Slots, rows: Table, rules: Sequence[Rule], random: np.random.Generator
+) -> Any:
     """Replace each row that its ancestors rule out by a copy of another. Says which now fit."""
     broken = _breaks(slots, rows, rules)
     for _ in range(_REPLACEMENTS):

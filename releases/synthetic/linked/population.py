@@ -11,7 +11,6 @@ from dprelease.releases.synthetic.linked import arrays
 from dprelease.releases.synthetic.linked.link import Slots
 from dprelease.releases.synthetic.linked.tree import Tree, label
 from dprelease.releases.synthetic.trusted.domain import Ints
-from dprelease.schema import fold
 from dprelease.schema.links import UNIT_DOMAIN
 from dprelease.schema.values import decode
 
@@ -59,24 +58,20 @@ class Population:
 
     def frames(self) -> dict[str, pd.DataFrame]:
         """Each private table, with its identifiers first. Keys count up from 1."""
-        schema = self.tree.schema
-        if not schema.tables:
-            parents = self.levels[1].parents
+        tree = self.tree
+        if not tree.schema.tables:
+            parents, (unit, *names) = self.levels[1].parents, tree.headers()[""]
             made = {n: v.take(parents).reset_index(drop=True) for n, v in self._decoded(0).items()}
             made |= self._decoded(1)
-            unit = schema.unit_column.name if schema.unit_column else schema.unit.column
-            ordered = {name: made[name] for name in schema.columns if name in made}
-            return {"": pd.DataFrame({unit: parents + 1} | ordered, copy=False)}
+            return {"": pd.DataFrame({unit: parents + 1} | {n: made[n] for n in names}, copy=False)}
         frames, keys = {}, {0: np.arange(self.levels[0].of_units) + 1}
-        for at, node in enumerate(self.tree.nodes):
+        for at, node in enumerate(tree.nodes):
             if node.table:
-                level, link = self.levels[at], schema.links[node.table]
+                level, by = self.levels[at], tree.schema.links[node.table].by
                 above = keys[node.parent or 0][level.parents]
                 keys[at] = above if node.single else np.arange(len(above)) + 1
-                numbers = {i: level.units + 1 for i in link.identifiers if i.domain == UNIT_DOMAIN}
-                numbers = {link.key: keys[at], link.by: above} | numbers
-                listed = {fold(name): name for name in schema.tables[node.table].columns}
-                named = {listed.get(fold(i.column), i.column): v for i, v in numbers.items() if i}
+                numbers = {node.table: keys[at], by.domain: above, UNIT_DOMAIN: level.units + 1}
+                named = {name: numbers[each.domain] for name, each in tree.identifiers(at).items()}
                 frames[node.table] = pd.DataFrame(named | self._decoded(at), copy=False)
         return frames
 

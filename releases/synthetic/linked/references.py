@@ -72,7 +72,9 @@ def mend(
 
 
 def _public(data: Dataset, table: str, column: Column) -> pd.Series:
-    cells = data.public_rows(table).column(list(data.schema.tables[table].columns).index(column.name))
+    cells = data.public_rows(table).column(
+        list(data.schema.tables[table].columns).index(column.name)
+    )
     return decode(column, to_numpy(cells.drop_null()))
 
 

@@ -10,7 +10,7 @@ from dprelease.errors import InputError
 from dprelease.predicate import Predicate, parse_rule
 from dprelease.releases.synthetic.linked.references import Reference, bounded_by
 from dprelease.schema import Column, Schema, fold
-from dprelease.schema.links import inherited
+from dprelease.schema.links import UNIT_DOMAIN, Identifier, inherited
 
 Place = tuple[int, str]  # a node, and one of its columns
 
@@ -65,6 +65,30 @@ class Tree:
     def title(self, node: int) -> str:
         table = self.nodes[node].table
         return "units" if table is None else table or "rows"
+
+    def identifiers(self, node: int) -> dict[str, Identifier]:
+        """A table's key, the key of its parent and the unit's column, as the schema spells them."""
+        table = self.nodes[node].table
+        if not table:
+            unit = Identifier(self.schema.unit.column or "", UNIT_DOMAIN)
+            listed = self.schema.unit_column
+            return {listed.name if listed else unit.column: unit}
+        link, described = self.schema.links[table], self.schema.tables[table]
+        return {
+            listed.name if (listed := described.find(each.column)) else each.column: each
+            for each in filter(None, (link.key, *link.identifiers))
+        }
+
+    def headers(self) -> dict[str, list[str]]:
+        """The columns of each table that is made. A schema's only table is called ""."""
+        if not self.schema.tables:
+            made = {name for names in self.chosen for name in names}
+            return {"": [*self.identifiers(1), *filter(made.__contains__, self.schema.columns)]}
+        return {
+            node.table: [*self.identifiers(at), *self.chosen[at]]
+            for at, node in enumerate(self.nodes)
+            if node.table
+        }
 
     @cached_property
     def rules(self) -> list[Rule]:

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dprelease.engines.base import Table
 from dprelease.releases.synthetic.trusted.domain import (
     Codes,
     Domain,
@@ -27,6 +28,15 @@ def tally(cells: Codes, size: int, weights: Ints | None) -> Ints:
     counts = np.zeros(size, dtype=np.result_type(weights, np.int64))
     np.add.at(counts, cells, weights)
     return counts
+
+
+class Coder(Protocol):
+    """Gives each row a code below `size`, by that row alone."""
+
+    @property
+    def size(self) -> int: ...
+
+    def codes(self, table: Table) -> Ints: ...
 
 
 class Countable(ABC):

@@ -11,7 +11,13 @@ from dprelease.engines.base import Table
 from dprelease.engines.row_scan import RowScan
 from dprelease.metering import Sensitivity, statistic, transform
 from dprelease.releases.synthetic.trusted.bins import Bins
-from dprelease.releases.synthetic.trusted.coded import CodedBlocks, CodedRows, Countable, tally
+from dprelease.releases.synthetic.trusted.coded import (
+    CodedBlocks,
+    CodedRows,
+    Coder,
+    Countable,
+    tally,
+)
 from dprelease.releases.synthetic.trusted.domain import Codes, Domain, Ints, Scope
 from dprelease.releases.synthetic.trusted.scales import Scale, engine_values
 
@@ -76,7 +82,7 @@ def precision_counts(rows: RowScan, scales: Sequence[Scale]) -> Ints:
 
 
 @transform()
-def coded(rows: RowScan, columns: Sequence[Bins], domain: Domain) -> Countable:
+def coded(rows: RowScan, columns: Sequence[Coder], domain: Domain) -> Countable:
     """Each row becomes the codes of its own values."""
     kind = np.min_scalar_type(max(bins.size for bins in columns))
 
