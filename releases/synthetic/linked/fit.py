@@ -12,9 +12,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dprelease.engines.tree import Pick
 from dprelease.family import Method
@@ -22,7 +23,7 @@ from dprelease.metering import Meter, Rows
 from dprelease.metering.bound_search import find_bound
 from dprelease.metering.scanning import row_scan
 from dprelease.metering.tree_rows import TreeRows
-from dprelease.releases.synthetic.hints import Hints
+from dprelease.releases.synthetic.hints import Hints, rows_at
 from dprelease.releases.synthetic.linked import arrays
 from dprelease.releases.synthetic.linked.anchor import find_anchor
 from dprelease.releases.synthetic.linked.link import Link
@@ -42,8 +43,9 @@ from dprelease.schema import Column, IntegerColumn
 
 MOST_CHILDREN = 100_000
 _TRIAL_UNITS = 512, 40_000
-_TRIAL_ROWS = 80_000
+_TRIAL_ROWS = 60_000
 _UNITS_OVER = 0.02  # the share of units that a search for the most children may leave above it
+_WORTH_CORRECTING = 0.05  # of the weight, moved from large units to small ones
 _ANCHOR_SHARE = Fraction(1, 5)
 _UNDERIVED = {"source": None, "prefix": None, "lookup": None}
 
@@ -89,11 +91,10 @@ def fit(plan: Plan, meter: Meter, rows: Rows) -> Fitted:
     for step in steps:
         level = trial.open(step.node, _TRIAL_ROWS)
         keys = Fraction(sum(pick.column.textual for pick in step.picks), texts or 1)
-        parts.append(
-            part := _fit_part(plan, portion(meter, next(shares), keys), real, step, level, units)
-        )
+        part, kept = _fit_part(plan, portion(meter, next(shares), keys), real, step, level, units)
         if step.pairs:
-            part.link = _fit_link(portion(meter, next(shares)), real, step, part, trial, units)
+            part.link = _fit_link(portion(meter, next(shares)), real, step, part, kept, trial, units)
+        parts.append(part)
         if tree.children(step.node):
             part.add_to(trial, meter.random)
     levels = [trial.open(node, _TRIAL_ROWS) for node in range(len(tree.nodes))]
@@ -150,29 +151,29 @@ def _needs(step: _Step) -> list[float]:
 
 def _fit_part(
     plan: Plan, meter: Meter, real: TreeRows, step: _Step, level: Level, units: float
-) -> Part:
+) -> tuple[Part, int]:
+    """The part, and the bound on each unit's rows under which it was measured."""
     columns: Sequence[Column] = [pick.column for pick in step.picks]
     if not step.sizes:
         columns = plan.tree.nodes[step.node].columns
     picks = [pick._replace(column=column) for pick, column in zip(step.picks, columns, strict=True)]
-    # A histogram of about ten cells, against a bias of a fifth of the weight that moves to small units.
+    # A histogram of about ten cells, against a bias of a third of the weight that moves to small units.
     noise = 10 * Spender(meter, 1).deviation(Fraction(1, 2 * len(columns)))
-    rows = real.relatives(step.node, picks, _max_rows(level, units, noise, bias=0.2))
+    kept = _max_rows(level, units, noise, bias=0.3)
     hints = Hints() if step.sizes else plan.hints[step.node]
-    return Part(
-        step.node, step.sizes, fit_table(meter, rows, columns, plan.method, hints).synthesizer
-    )
+    fitted = fit_table(meter, real.relatives(step.node, picks, kept), columns, plan.method, hints)
+    return Part(step.node, step.sizes, fitted.synthesizer), kept
 
 
 def _fit_link(
-    meter: Meter, real: TreeRows, step: _Step, part: Part, trial: Population, units: float
+    meter: Meter, real: TreeRows, step: _Step, part: Part, kept: int, trial: Population, units: float
 ) -> Link | None:
     level, random = trial.levels[step.node], meter.random
     if not len(level.units):
         return None
-    # Assignment weighs its slots as the measurements do, so a low bound biases next to nothing.
+    # Assignment weighs its slots as the measurements do, so a low bound biases less here.
     noise = 10 * Spender(meter, 1).deviation(Fraction(1, 10))
-    max_rows = _max_rows(level, units, noise, bias=0.03)
+    max_rows = _max_rows(level, units, noise, bias=0.12)
     slots = trial.slots(step.node, 0, len(level.units))
     rows = part.draw(trial.tree, len(level.units), random)
     made, picks = arrays.beside(slots.context, rows), [*step.context, *step.picks]
@@ -195,8 +196,14 @@ def _fit_link(
     if times := [(start, end) for start in starts for end in ends]:
         link.anchor = find_anchor(meter, scan, made, times, total, _ANCHOR_SHARE)
     coded = statistics.coded(scan, features, Domain([[np.arange(f.size)] for f in features]))
-    assignment = link.place(slots, rows, random).assignment
-    LinkFitting(meter, coded, total, link, assignment, siblings=step.siblings).run()
+    rows, assignment, _ = link.place(slots, rows, random)
+    weights = slots.weights(kept)
+    biased = _moved(weights, np.ones(len(weights))) > _WORTH_CORRECTING
+    lineage = trial.tree.lineage(step.node)
+    sizes = [at for at, pick in enumerate(step.context) if biased and pick.source in lineage]
+    LinkFitting(meter, coded, total, link, assignment, siblings=step.siblings).run(sizes)
+    if biased:
+        link.correct(rows_at(rows, assignment.rows), weights)
     return link
 
 
@@ -213,8 +220,12 @@ def _max_rows(level: Level, units: float, deviation: float, bias: float) -> int:
     errors = []
     for bound in bounds:
         kept = np.minimum(sizes, bound)
-        moved = abs(kept / kept.sum() - sizes / sizes.sum()).sum() / 2
+        moved = _moved(kept, sizes)
         rows = kept.sum() / level.of_units
         sampling = math.sqrt((1 - kept.sum() / sizes.sum()) / (rows * units))
         errors.append(math.hypot(deviation * bound / (rows * units), bias * moved, sampling))
     return int(bounds[np.argmin(errors)])
+
+
+def _moved(one: NDArray[Any], other: NDArray[Any]) -> float:
+    return float(abs(one / one.sum() - other / other.sum()).sum() / 2)

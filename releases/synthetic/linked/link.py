@@ -15,7 +15,8 @@ from dprelease.releases.synthetic.linked.views import View
 from dprelease.releases.synthetic.trusted.domain import Floats, Ints
 from dprelease.releases.synthetic.trusted.links import Feature
 
-_SWEEPS, _UNGUIDED = 36, 8
+_SWEEPS, _UNGUIDED = 26, 6
+_FEW = 50  # rows in a cell, whose tilt is then only half believed
 
 
 class Slots(NamedTuple):
@@ -50,8 +51,33 @@ class Link:
     own: int
     max_rows: int
     anchor: Anchor | None = None
+    tilts: Sequence[Floats] = ()  # for each of the rows' features, a factor by cell
     targets: dict[Term, Floats] = field(default_factory=dict)
     potentials: dict[Pair, Floats] = field(default_factory=dict)
+
+    def correct(self, rows: Table, weights: Floats) -> None:
+        """Undo the bias of a bound on each unit's rows, which favours those of small units.
+
+        The part's model is of the rows under these `weights`. So find the tilts after which the
+        assigned `rows`, so weighted, have the histograms that they now have unweighted.
+        """
+        coded = [(feature.codes(rows), feature.size) for feature in self.features[self.own :]]
+        tilts, weights = [np.ones(size) for _, size in coded], weights / weights.mean()
+        for _ in range(3):
+            for tilt, (codes, size) in zip(tilts, coded, strict=True):
+                wanted, found = (np.bincount(codes, each, size) + _FEW for each in (None, weights))
+                tilt *= wanted / found
+                weights = weights * (wanted / found)[codes]
+        self.tilts = tilts
+
+    def tilted(self, spare: Table, count: int, random: np.random.Generator) -> Table:
+        """`count` of the `spare` rows: a systematic sample, with chances that follow the tilts."""
+        chances = np.ones(len(spare))
+        for tilt, feature in zip(self.tilts, self.features[self.own :], strict=True):
+            chances *= tilt[feature.codes(spare)]
+        ends = np.cumsum(chances)
+        chosen = np.searchsorted(ends, (np.arange(count) + random.random()) * ends[-1] / count)
+        return rows_at(spare, random.permutation(chosen.clip(max=len(spare) - 1)))
 
     def place(self, slots: Slots, rows: Table, random: np.random.Generator) -> Placed:
         aims, strata = None, np.zeros(len(rows), dtype=np.int64)
@@ -87,6 +113,7 @@ class Link:
             "own": self.own,
             "max_rows": self.max_rows,
             "anchor": self.anchor and fields(self.anchor),
+            "tilts": list(self.tilts),
             "targets": [(*fields(term), target) for term, target in self.targets.items()],
             "potentials": list(self.potentials.items()),
         }
@@ -98,6 +125,7 @@ class Link:
             plain["own"],
             plain["max_rows"],
             plain["anchor"] and Anchor(*plain["anchor"]),
+            plain["tilts"],
             {Term(View(*one), View(*other)): target for one, other, target in plain["targets"]},
             dict(plain["potentials"]),
         )

@@ -13,9 +13,9 @@ from fractions import Fraction
 import numpy as np
 
 from dprelease.metering import Meter, Records, Sensitivity
-from dprelease.releases.inference.tidying import non_negative
 from dprelease.releases.synthetic.linked.assignment import Assignment, Goal, Term
 from dprelease.releases.synthetic.linked.link import Link
+from dprelease.releases.synthetic.linked.shrinkage import shrunk
 from dprelease.releases.synthetic.linked.views import CONTRAST, IDENTITY, STEPS, View, views_of
 from dprelease.releases.synthetic.trusted import links
 from dprelease.releases.synthetic.trusted.coded import Countable
@@ -25,10 +25,11 @@ _MOST_PAIRS = 400
 _MOST_ROUNDS = 24
 _SWEEPS = 8
 # The rest are shares of all rows.
-_SCREENING_NOISE = 0.02, 0.045  # as little as is worth paying for, and as much as is of use
+_SCREENING_NOISE = 0.015, 0.025  # as little as is worth paying for, and as much as is of use
 _SELECTION_NOISE = 0.015  # a choice among hundreds then tells misfits of about 0.08 from none
 _HISTOGRAM_ERROR = 0.02  # of a made-up column's own partition, which no assignment can mend
-_LARGEST_RELATION = 0.5
+_CONTRAST_NOISE = 0.025
+_USUAL_SHARE = Fraction(1, 5)
 
 
 class LinkFitting:
@@ -47,18 +48,25 @@ class LinkFitting:
         self._meter, self._real, self._link, self._trial = meter, real, link, trial
         self._scale = total * STEPS**2
         self._goals: list[Goal] = []
+        self._measured: set[Term] = set()
         self._open = self._candidates(siblings)
 
-    def run(self) -> None:
+    def run(self, sizes: Sequence[int]) -> None:
+        """The relations of the features `sizes` are measured whether or not they would be chosen."""
         self._screen()
-        rounds = self._rounds()
-        for left in range(rounds, 0, -1):
-            if not self._open:
+        self._measure_usual(sizes)
+        share = self._meter.left / self._rounds()
+        selecting = share / (2 if self._selection_noise(share / 4) > 0.004 else 4)
+        for _ in range(_MOST_ROUNDS):
+            if not self._open or self._meter.left < selecting * Fraction(5, 4):
                 break
-            share = self._meter.left / left
-            selecting = Fraction(1, 2 if self._selection_noise(share / 4) > 0.004 else 4)
-            chosen = self._select(share * selecting, share * (1 - selecting))
-            self._measure([chosen], share * (1 - selecting))
+            chosen = self._select(selecting, share - selecting)
+            # A contrast needs less than a table. What would pay for no further round is spent now.
+            measuring = share - selecting
+            if chosen.cells == 1 and self._deviation(measuring / 2) < _CONTRAST_NOISE:
+                measuring /= 2
+            last = self._meter.left < measuring + selecting * Fraction(5, 4)
+            self._measure([chosen], self._meter.left if last else measuring)
         self._link.targets = {goal.term: goal.target for goal in self._goals}
         pairs = {term.pair for term in self._link.targets}
         self._link.potentials = {p: held for p, held in self._link.potentials.items() if p in pairs}
@@ -103,6 +111,23 @@ class LinkFitting:
                 self._measure(contrasts, share)
                 return
 
+    def _measure_usual(self, sizes: Sequence[int]) -> None:
+        """Whether siblings are alike in each column, and how each column goes with the sizes."""
+        usual = {}  # the last of a pair's candidates is its finest
+        for term in self._open:
+            first, second = self._feature(term.first), self._feature(term.second)
+            if first is second:
+                wanted = term.cells == 1 and not (term.diagonal and first.ordered)
+            else:
+                trend = term.pair[0] in sizes and term.first.level == CONTRAST
+                wanted = trend and term.second.level <= (CONTRAST if second.ordered else 2)
+            if wanted:
+                usual[term.pair] = term
+        if terms := [term for term in usual.values() if term not in self._measured]:
+            share = self._meter.left * _USUAL_SHARE
+            if self._deviation(share, len(terms)) <= 2 * _CONTRAST_NOISE:
+                self._measure(terms, share)
+
     def _rounds(self) -> int:
         """Past a few, more rounds are worth having only while each stands further above its noise."""
         most = min(_MOST_ROUNDS, 2 * len({term.pair for term in self._open}))
@@ -117,7 +142,8 @@ class LinkFitting:
         deviation = self._deviation(measuring)
         penalties = np.array(
             [
-                0.7 * (term.cells * deviation + math.sqrt(term.cells) * sampling)
+                0.5 * term.cells * deviation * (0.75 if self._is_symmetric(term) else 1)
+ + 0.7 * math.sqrt(term.cells) * sampling
                 + _HISTOGRAM_ERROR * term.partitions
                 for term in self._open
             ]
@@ -137,20 +163,29 @@ class LinkFitting:
         ends = np.cumsum([term.cells for term in terms])[:-1]
         measured = np.split(noisy.values.astype(float) / self._scale, ends)
         for term, found, guess in zip(terms, measured, self._guesses(terms), strict=True):
-            if term.partitions == 2:
-                found = non_negative(found, max(float(guess.sum()), 1e-9))
-            misfit = found.reshape(guess.shape) - guess
-            signal = min(np.sum(misfit**2) - term.cells * variance, _LARGEST_RELATION**2)
+            found, spread = found.reshape(guess.shape), variance
+            if self._is_symmetric(term):
+                found, guess, spread = (found + found.T) / 2, (guess + guess.T) / 2, variance * 0.6
             # Of many contrasts, those within their noise are left to follow from the others.
-            if signal > (variance if len(terms) > 1 else 0):
-                target = guess + misfit * signal / (signal + term.cells * variance)
+            if len(terms) == 1 or np.sum((found - guess) ** 2) > (term.cells + 1) * spread:
+                first, second = (self._feature(view).ordered for view in (term.first, term.second))
+                target = guess + shrunk(found - guess, spread, (first, second))
                 self._goals = [goal for goal in self._goals if not term.covers(goal.term)]
                 self._goals.append(Goal(term, target))
+        self._measured.update(terms)
         if len(terms) == 1:
             self._open = [term for term in self._open if not terms[0].covers(term)]
         sweeps = _SWEEPS * (1 if len(terms) == 1 else 2)
         self._trial.pursue(self._goals, self._link.potentials, sweeps, self._meter.random)
         self._meter.progress(0, 1)
+
+    def _feature(self, view: View) -> links.Feature:
+        features, number = self._link.features, view.feature
+        return features[number if number < len(features) else number - len(features) + self._link.own]
+
+    def _is_symmetric(self, term: Term) -> bool:
+        itself = self._feature(term.first) is self._feature(term.second)
+        return itself and term.partitions == 2
 
     def _guesses(self, terms: Sequence[Term]) -> list[Floats]:
         pairs = sorted({term.pair for term in terms})

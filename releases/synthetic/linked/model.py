@@ -41,12 +41,13 @@ class Part:
 
     def draw(self, tree: Tree, count: int, random: np.random.Generator) -> Table:
         """Rows that belong to no parent yet."""
-        frame = self.synthesizer.draw(max(count, 1), random, lambda done: None)
-        rows = arrays.encoded(frame[:count], self.columns)
+        link = self.link if count and self.link and self.link.tilts else None
+        frame = self.synthesizer.draw(count * (2 if link else 1) or 1, random, lambda done: None)
+        rows = arrays.encoded(frame if link else frame[:count], self.columns)
         for name, column in self.columns.items():
             if reference := tree.references.get(name):
                 mend(column, reference.keys, rows.columns[name], rows.nulls[name], random)
-        return rows
+        return link.tilted(rows, count, random) if link else rows
 
     def add_to(self, population: Population, random: np.random.Generator) -> None:
         """Give each slot a row. One for which none of the rows keeps the rules is dropped."""

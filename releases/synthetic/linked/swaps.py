@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
-_PARTNERS = 8  # a larger family is judged by this many of its rows, chosen anew each time
+_PARTNERS = 6  # a larger family is judged by this many of its rows, chosen anew each time
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
