@@ -11,7 +11,11 @@ from dprelease.evaluation.subject import Array
 from dprelease.releases.synthetic.evaluation.marginals import distance, on_a_line
 
 QUANTILES, MOST_LABELS = 10, 20
-ANCESTOR, SIBLINGS, SIZES = "ancestor and descendant", "two siblings", "parent and children's number"
+ANCESTOR, SIBLINGS, SIZES = (
+    "ancestor and descendant",
+    "two siblings",
+    "parent and children's number",
+)
 
 
 class Related(NamedTuple):
@@ -25,7 +29,9 @@ class Related(NamedTuple):
 Tables = Mapping[str, Related]  # parents first
 
 
-def distances(real: Tables, others: Mapping[str, Tables], random: np.random.Generator) -> pd.DataFrame:
+def distances(
+    real: Tables, others: Mapping[str, Tables], random: np.random.Generator
+) -> pd.DataFrame:
     """A line for each marginal: its `kind`, `table`, `columns`, and each of `others`' distance."""
     every = [real, *others.values()]
     lines = [
@@ -38,7 +44,9 @@ def distances(real: Tables, others: Mapping[str, Tables], random: np.random.Gene
 def linked_at_random(tables: Tables, random: np.random.Generator) -> Tables:
     """Each row gets any parent, with equal chances."""
     return {
-        name: table._replace(parents=random.integers(len(tables[table.parent].rows), size=len(table.rows)))
+        name: table._replace(
+            parents=random.integers(len(tables[table.parent].rows), size=len(table.rows))
+        )
         if table.parent
         else table
         for name, table in tables.items()
@@ -52,10 +60,15 @@ def resampled(tables: Tables, random: np.random.Generator) -> Tables:
         if parent is None:
             drawn[name] = random.integers(len(rows), size=len(rows))
         else:
-            order, sizes = np.argsort(parents), np.bincount(parents, minlength=len(tables[parent].rows))
+            order, sizes = (
+                np.argsort(parents),
+                np.bincount(parents, minlength=len(tables[parent].rows)),
+            )
             starts, sizes = (sizes.cumsum() - sizes)[drawn[parent]], sizes[drawn[parent]]
             parents = np.repeat(np.arange(len(sizes)), sizes)
-            drawn[name] = order[(starts - sizes.cumsum() + sizes)[parents] + np.arange(len(parents))]
+            drawn[name] = order[
+                (starts - sizes.cumsum() + sizes)[parents] + np.arange(len(parents))
+            ]
         found[name] = Related(rows.iloc[drawn[name]], parent, parents)
     return found
 

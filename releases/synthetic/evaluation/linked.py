@@ -1,6 +1,8 @@
 """Synthetic linked tables, or made-up units, beside the real ones."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +13,82 @@ from dprelease.engines.tree import TreeSql, nodes
 from dprelease.errors import InputError
 from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, mean
 from dprelease.evaluation.subject import Subject
+from dprelease.predicate import impossible_rules
 from dprelease.reading.cells import flags
+from dprelease.release import Release
 from dprelease.releases.synthetic.evaluation import across
 from dprelease.releases.synthetic.evaluation.across import Related, Tables
-from dprelease.releases.synthetic.linked.tree import Tree
+from dprelease.releases.synthetic.evaluation.overview import compare_table
+from dprelease.releases.synthetic.linked.model import Model
+from dprelease.releases.synthetic.linked.tree import Tree, places_of
+from dprelease.schema.links import inherited
 from dprelease.schema.values import decode
 
 _MOST_LISTED = 10
 _STANDS_OUT = 3  # times the distance of a resample
 _KEYS = {across.SIZES: "sizes", across.ANCESTOR: "ancestors", across.SIBLINGS: "siblings"}
+
+
+def compare_linked(subject: Subject, target: str | None) -> Comparison:
+    release: Any = subject.release
+    tree = Model.from_plain(release.state["linked"], release.schema).tree
+    _check_shape(subject, tree)
+    frames = release.tables if tree.schema.tables else {"": release.table}
+    made = made_tables(tree, frames)
+    found = compare_links(subject, real_tables(subject.data), made)
+    if not tree.schema.tables:
+        alone = replace(release, table=release.table.iloc[:, 1:])
+        return found + compare_table(replace(subject, release=alone), target)
+    target = target or subject.parameters["target"]
+    targets = dict(places_of(tree.schema, target)) if target else {}
+    for at, node in enumerate(tree.nodes):
+        if node.table and node.columns:
+            found += _named(node.table, _compare_one(subject, tree, at, made, targets.get(at)))
+    return found
+
+
+def _check_shape(subject: Subject, tree: Tree) -> None:
+    then, now = (
+        [(n.table, n.parent, [c.name for c in n.columns if c.name in names]) for n, names in pairs]
+        for pairs in (
+            zip(nodes(s), tree.chosen, strict=False) for s in (tree.schema, subject.data.schema)
+        )
+    )
+    if then != now:
+        raise InputError("The schema's tables have changed since this release was made.")
+
+
+def _compare_one(
+    subject: Subject, tree: Tree, node: int, made: Tables, target: str | None
+) -> Comparison:
+    """One table as if it had been released alone."""
+    name, schema = tree.nodes[node].table or "", tree.schema
+    places, above = {name: np.arange(len(made[name].rows))}, name
+    while parent := made[above].parent:
+        places[parent], above = made[above].parents[places[above]], parent
+    rules = [rule.predicate for rule in tree.rules if rule.node == node]
+    data = subject.data.table(name)
+    ruled = {column for rule in (*rules, *impossible_rules(data.schema)) for column in rule.columns}
+    wide = {
+        shown: made[table].rows[column.name].take(places[table]).reset_index(drop=True)
+        for shown, (table, column) in inherited(schema.tables, schema.links, name).items()
+        if shown in ruled and column.name in made[table].rows
+    }
+    asked = {"target": None, "impossible": [r.text for r in rules if r.columns <= set(wide)]}
+    alone = Release(made[name].rows, {"parameters": asked}, schema.table(name))
+    return compare_table(replace(subject, release=alone, data=data), target, pd.DataFrame(wide))
+
+
+def _named(table: str, found: Comparison) -> Comparison:
+    return Comparison(
+        [replace(m, key=f"{table}.{m.key}", label=f"{table}: {m.label}") for m in found.measures],
+        [replace(s, key=f"{table}.{s.key}", title=f"{table}: {s.title}") for s in found.sections],
+        [f"{table}: {note}" for note in found.notes],
+        [
+            Finding(f.fit, f"{table}: {f.text}", tuple(f"{table}.{key}" for key in f.measures))
+            for f in found.findings
+        ],
+    )
 
 
 def real_tables(data: Dataset) -> dict[str, Related]:
@@ -44,13 +113,15 @@ def real_tables(data: Dataset) -> dict[str, Related]:
 
 
 def made_tables(tree: Tree, frames: Mapping[str, pd.DataFrame]) -> dict[str, Related]:
-    """Made-up keys count up from 1, though a table of at most one row to a parent skips some."""
+    """Where no table lists the units, they are those that have a row."""
     found: dict[str, Related] = {}
     keys: list[pd.Index] = []
     for at, node in enumerate(tree.nodes):
         names = list(tree.chosen[at])
         if node.table is None:
-            tops = (frames[tree.nodes[c].table or ""].set_index(_by(tree, c)) for c in tree.children(0))
+            tops = (
+                frames[tree.nodes[c].table or ""].set_index(_by(tree, c)) for c in tree.children(0)
+            )
             rows = pd.concat([top[names] for top in tops])
             rows = rows[~rows.index.duplicated()]
         else:

@@ -9,7 +9,13 @@ import pandas as pd
 from dprelease.errors import InputError
 from dprelease.evaluation.comparison import Comparison, Finding, Measure, Section, mean
 from dprelease.evaluation.subject import Array, Subject
-from dprelease.releases.synthetic.evaluation import classifier, relations
+from dprelease.releases.synthetic.evaluation import (
+    classifier,
+    k_marginal,
+    regression,
+    relations,
+    rules,
+)
 from dprelease.releases.synthetic.evaluation import columns as single
 from dprelease.releases.synthetic.evaluation.marginals import (
     MOST_MARGINALS,
@@ -29,7 +35,10 @@ _VALUES_AT_ONCE = 5_000_000
 _WIDTHS = {1: "one column", 2: "two columns", 3: "three columns"}
 
 
-def compare(subject: Subject, *, target: str | None = None) -> Comparison:
+def compare_table(
+    subject: Subject, target: str | None, wide: pd.DataFrame | None = None
+) -> Comparison:
+    """`wide` is the release's table with its ancestors' columns, which its rules may name."""
     made, target = subject.release.table, _target(subject, target)
     rows = subject.records([])
     order = np.argsort(rows.position)  # as `private_rows` gives them
@@ -42,12 +51,14 @@ def compare(subject: Subject, *, target: str | None = None) -> Comparison:
         return Comparison(sizes, notes=["One of the tables has no rows, so nothing is compared."])
     units = rows.unit[order] if subject.data.schema.unit.column else None
     split = classifier.Split.of(weights, units, len(made), subject.random)
-    columns, features, profiles = [], {}, []
+    columns, features, profiles, ranked = [], {}, [], {}
     for column, real in _real_columns(subject, len(rows)):
         name, ordered = column.name, column.type not in ("category", "text")
         columns.append(coded := code(real, made[name], weights, ordered=ordered))
         values = (on_a_line(real), on_a_line(made[name])) if ordered else (coded.real, coded.made)
         features[name] = split.pick(*values)
+        census = k_marginal.AREA in made
+        ranked[name] = k_marginal.cells(real, made[name], weights, ordered=ordered, census=census)
         if ordered and not any(np.isnan(part).all() for part in values):
             profiles.append(single.of_numbers(column, *values, weights, subject.random))
         else:
@@ -56,14 +67,18 @@ def compare(subject: Subject, *, target: str | None = None) -> Comparison:
 
     marginal = _counter(columns, weights if subject.data.schema.weight else None, subject)
     parts = [Comparison(sizes), single.compare(profiles), _marginals(columns, marginal, subject)]
+    parts.append(rules.given(subject, made if wide is None else wide))
     pairs = column_sets(len(columns), 2)
     if pairs:
+        parts.append(k_marginal.compare(ranked, weights))
         parts.append(relations.correlations(columns, pairs, marginal))
         parts.append(relations.invented(columns, pairs, marginal))
         label = next((c for c in columns if c.name == target), classifier.default_target(columns))
+        fitted = regression.compare(label, columns, features)
         del features[label.name]
         categorical = [not column.ordered for column in columns if column is not label]
         parts.append(classifier.compare(label, list(features.values()), categorical, split))
+        parts += [fitted, rules.apparent(columns, pairs, marginal)]
     parts.append(relations.subgroups(columns, pairs, marginal))
     return sum(parts, Comparison([]))
 

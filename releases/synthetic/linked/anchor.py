@@ -1,12 +1,13 @@
-"""A time that closely follows an ancestor's, as a shipment follows its order.
+"""Times that closely follow an ancestor's, as a shipment follows its order.
 
 Tables of two times are too coarse to keep a gap of days in a span of years. So the gap itself is
-measured. Rows are matched to slots by it, and are then moved the rest of the way.
+measured. Rows are matched to slots by a table's first anchor, and all their times are then moved
+the rest of the way. A further anchor moves one time that is still far from where it belongs.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -14,13 +15,15 @@ import numpy as np
 from dprelease.engines.base import Table
 from dprelease.engines.row_scan import RowScan
 from dprelease.metering import Meter, Records
+from dprelease.releases.synthetic.hints import rows_at
+from dprelease.releases.synthetic.linked.arrays import beside
 from dprelease.releases.synthetic.trusted import links
 from dprelease.releases.synthetic.trusted.domain import Floats, Ints
 from dprelease.schema import Column
 from dprelease.schema.times import DAY
 
 _STRATA = 200
-_WORTH_HAVING = 0.7  # closeness a row, beyond chance; 2 is the most
+_WORTH_HAVING = 0.7  # closeness a row, beyond what the made-up rows have; 2 is the most
 _MOST_BINS = 40
 
 
@@ -48,15 +51,57 @@ class Anchor:
         strata = max(1, min(_STRATA, len(aims) // 50))
         return np.argsort(times, kind="stable")[ranks], ranks * strata // len(aims)
 
-    def moves(self, aims: Ints, slots: Table, rows: Table) -> Ints:
+    def moves(self, aims: Ints, made: Table) -> Ints:
         """How far each row is from its aim. Under a long gap it keeps its weekday and its hour."""
-        long = abs(aims - slots.columns[self.start]) > 14 * DAY
+        long = abs(aims - made.columns[self.start]) > 14 * DAY
         unit = np.where(long, 7 * DAY, self.step)
-        moves = (aims - rows.columns[self.end] + unit // 2) // unit * unit
-        return np.where(slots.nulls[self.start] | rows.nulls[self.end], 0, moves)
+        moves = (aims - made.columns[self.end] + unit // 2) // unit * unit
+        return np.where(made.nulls[self.start] | made.nulls[self.end], 0, moves)
 
 
-def find_anchor(
+def retimed(
+    anchors: Sequence[Anchor],
+    aims: Ints,
+    made: Table,
+    times: Sequence[Column],
+    random: np.random.Generator,
+) -> Table:
+    """`made`, which has the ancestors' columns too, with its own `times` moved by the anchors."""
+    made = replace(made, columns=dict(made.columns))
+    for anchor in anchors:
+        first = anchor is anchors[0]
+        moves = anchor.moves(aims if first else anchor.aims(made, made, random), made)
+        days = (moves + DAY // 2) // DAY * DAY
+        for column in (column for column in times if first or column.name == anchor.end):
+            step = np.where(made.nulls[column.name], 0, days if column.type == "date" else moves)
+            made.columns[column.name] = made.columns[column.name] + step
+    return made
+
+
+def find_anchors(
+    meter: Meter,
+    real: Records[RowScan],
+    made: tuple[Table, Table],
+    times: tuple[Sequence[Column], Sequence[Column]],
+    total: float,
+) -> list[Anchor]:
+    """`made` and `times` are the ancestors' and the rows'. Each round may anchor one more time."""
+    (context, rows), (starts, ends), random = made, times, meter.random
+    anchors: list[Anchor] = []
+    now, share = beside(context, rows), meter.left / max(7, 3 * len(ends))
+    while len(anchors) < len(ends):
+        placed = [column for column in ends if any(a.end == column.name for a in anchors)]
+        pairs = [(start, end) for start in (*starts, *placed) for end in ends if end not in placed]
+        if (anchor := _find(meter, real, now, pairs, total, share)) is None:
+            break
+        anchors.append(anchor)
+        aims = anchors[0].aims(context, rows, random)
+        matched = rows_at(rows, anchors[0].match(aims, rows, random)[0])
+        now = retimed(anchors, aims, beside(context, matched), ends, random)
+    return anchors
+
+
+def _find(
     meter: Meter,
     real: Records[RowScan],
     made: Table,
@@ -64,14 +109,11 @@ def find_anchor(
     total: float,
     share: Fraction,
 ) -> Anchor | None:
-    """One selection among the `pairs` of times, or none of them; then one histogram of the gap.
-
-    `made` has rows assigned at random, which tell how close two times are by chance.
-    """
+    """Select the two times that are much closer than in `made`, or none; then count their gaps."""
     windows = [(start.name, end.name, _spread(made, end.name) // 4) for start, end in pairs]
-    chance = np.array([links.closeness(made, *window) / len(made) for window in windows])
-    bars = np.rint((chance + _WORTH_HAVING) * total).astype(np.int64)
-    chosen = meter.select(links.close_times(real, windows, bars), share / 4)
+    already = np.array([links.closeness(made, *window) / len(made) for window in windows])
+    bars = np.rint((already + _WORTH_HAVING) * total).astype(np.int64)
+    chosen = meter.select(links.close_times(real, windows, bars), share / 5)
     if chosen == len(pairs):
         return None
     start, end = pairs[chosen]
@@ -80,7 +122,7 @@ def find_anchor(
     edges = _edges(max(2, 4 * windows[chosen][2] // step))
     # A gap of n steps is one within half a step of n.
     counts = links.gap_counts(real, start.name, end.name, edges * step - step // 2)
-    noisy = meter.noise(counts, share * Fraction(3, 4))
+    noisy = meter.noise(counts, share * Fraction(4, 5))
     found = noisy.values[1:-1].astype(float)
     clear = np.where(found > 2.5 * math.sqrt(noisy.variance), found, 0)
     if clear.sum() < total / 4:

@@ -25,7 +25,7 @@ from dprelease.metering.scanning import row_scan
 from dprelease.metering.tree_rows import TreeRows
 from dprelease.releases.synthetic.hints import Hints, rows_at
 from dprelease.releases.synthetic.linked import arrays
-from dprelease.releases.synthetic.linked.anchor import find_anchor
+from dprelease.releases.synthetic.linked.anchor import find_anchors
 from dprelease.releases.synthetic.linked.link import Link
 from dprelease.releases.synthetic.linked.link_fitting import LinkFitting
 from dprelease.releases.synthetic.linked.model import Model, Part
@@ -46,7 +46,6 @@ _TRIAL_UNITS = 512, 40_000
 _TRIAL_ROWS = 60_000
 _UNITS_OVER = 0.02  # the share of units that a search for the most children may leave above it
 _WORTH_CORRECTING = 0.05  # of the weight, moved from large units to small ones
-_ANCHOR_SHARE = Fraction(1, 5)
 _UNDERIVED = {"source": None, "prefix": None, "lookup": None}
 
 
@@ -93,7 +92,9 @@ def fit(plan: Plan, meter: Meter, rows: Rows) -> Fitted:
         keys = Fraction(sum(pick.column.textual for pick in step.picks), texts or 1)
         part, kept = _fit_part(plan, portion(meter, next(shares), keys), real, step, level, units)
         if step.pairs:
-            part.link = _fit_link(portion(meter, next(shares)), real, step, part, kept, trial, units)
+            part.link = _fit_link(
+                portion(meter, next(shares)), real, step, part, kept, trial, units
+            )
         parts.append(part)
         if tree.children(step.node):
             part.add_to(trial, meter.random)
@@ -166,7 +167,13 @@ def _fit_part(
 
 
 def _fit_link(
-    meter: Meter, real: TreeRows, step: _Step, part: Part, kept: int, trial: Population, units: float
+    meter: Meter,
+    real: TreeRows,
+    step: _Step,
+    part: Part,
+    kept: int,
+    trial: Population,
+    units: float,
 ) -> Link | None:
     level, random = trial.levels[step.node], meter.random
     if not len(level.units):
@@ -193,8 +200,8 @@ def _fit_link(
     starts, ends = (
         [p.column for p in side if p.column.temporal] for side in (step.context, step.picks)
     )
-    if times := [(start, end) for start in starts for end in ends]:
-        link.anchor = find_anchor(meter, scan, made, times, total, _ANCHOR_SHARE)
+    if starts and ends:
+        link.anchors = find_anchors(meter, scan, (slots.context, rows), (starts, ends), total)
     coded = statistics.coded(scan, features, Domain([[np.arange(f.size)] for f in features]))
     rows, assignment, _ = link.place(slots, rows, random)
     weights = slots.weights(kept)

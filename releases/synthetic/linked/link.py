@@ -50,7 +50,7 @@ class Link:
     features: Sequence[Feature]
     own: int
     max_rows: int
-    anchor: Anchor | None = None
+    anchors: Sequence[Anchor] = ()
     tilts: Sequence[Floats] = ()  # for each of the rows' features, a factor by cell
     targets: dict[Term, Floats] = field(default_factory=dict)
     potentials: dict[Pair, Floats] = field(default_factory=dict)
@@ -81,9 +81,9 @@ class Link:
 
     def place(self, slots: Slots, rows: Table, random: np.random.Generator) -> Placed:
         aims, strata = None, np.zeros(len(rows), dtype=np.int64)
-        if self.anchor:
-            aims = self.anchor.aims(slots.context, rows, random)
-            order, strata = self.anchor.match(aims, rows, random)
+        if self.anchors:
+            aims = self.anchors[0].aims(slots.context, rows, random)
+            order, strata = self.anchors[0].match(aims, rows, random)
             rows = rows_at(rows, order)
         codes = np.empty((len(rows), len(self.features)), dtype=np.uint8)
         for number, feature in enumerate(self.features):
@@ -97,14 +97,11 @@ class Link:
     def assign(
         self, slots: Slots, rows: Table, random: np.random.Generator
     ) -> tuple[Table, Ints | None]:
-        """The rows in the order of the slots, and how far each one's times should move."""
+        """The rows in the order of the slots, and the first anchor's aim for each."""
         rows, assignment, aims = self.place(slots, rows, random)
         goals = [Goal(term, target) for term, target in self.targets.items()]
         assignment.pursue(goals, dict(self.potentials), _SWEEPS, random, unguided=_UNGUIDED)
-        rows = rows_at(rows, assignment.rows)
-        if self.anchor is None or aims is None:
-            return rows, None
-        return rows, self.anchor.moves(aims, slots.context, rows)
+        return rows_at(rows, assignment.rows), aims
 
     def to_plain(self) -> dict[str, Any]:
         fields = dataclasses.astuple
@@ -112,7 +109,7 @@ class Link:
             "features": list(map(fields, self.features)),
             "own": self.own,
             "max_rows": self.max_rows,
-            "anchor": self.anchor and fields(self.anchor),
+            "anchors": list(map(fields, self.anchors)),
             "tilts": list(self.tilts),
             "targets": [(*fields(term), target) for term, target in self.targets.items()],
             "potentials": list(self.potentials.items()),
@@ -124,7 +121,7 @@ class Link:
             [Feature(*feature) for feature in plain["features"]],
             plain["own"],
             plain["max_rows"],
-            plain["anchor"] and Anchor(*plain["anchor"]),
+            [Anchor(*anchor) for anchor in plain["anchors"]],
             plain["tilts"],
             {Term(View(*one), View(*other)): target for one, other, target in plain["targets"]},
             dict(plain["potentials"]),

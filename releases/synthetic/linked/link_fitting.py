@@ -55,7 +55,7 @@ class LinkFitting:
         """The relations of the features `sizes` are measured whether or not they would be chosen."""
         self._screen()
         self._measure_usual(sizes)
-        share = self._meter.left / self._rounds()
+        share = self._meter.left / max(1, self._rounds())
         selecting = share / (2 if self._selection_noise(share / 4) > 0.004 else 4)
         for _ in range(_MOST_ROUNDS):
             if not self._open or self._meter.left < selecting * Fraction(5, 4):
@@ -73,8 +73,11 @@ class LinkFitting:
 
     def _candidates(self, siblings: bool) -> list[Term]:
         features, own = self._link.features, self._link.own
+        anchored = {anchor.end for anchor in self._link.anchors}  # no swap would move them
         views = [
-            views_of(number, feature, self._trial.shares(number, feature.size))
+            []
+            if feature.name in anchored
+            else views_of(number, feature, self._trial.shares(number, feature.size))
             for number, feature in enumerate(features)
         ]
         width = len(features)
@@ -143,7 +146,7 @@ class LinkFitting:
         penalties = np.array(
             [
                 0.5 * term.cells * deviation * (0.75 if self._is_symmetric(term) else 1)
- + 0.7 * math.sqrt(term.cells) * sampling
+                + 0.7 * math.sqrt(term.cells) * sampling
                 + _HISTOGRAM_ERROR * term.partitions
                 for term in self._open
             ]
@@ -181,7 +184,9 @@ class LinkFitting:
 
     def _feature(self, view: View) -> links.Feature:
         features, number = self._link.features, view.feature
-        return features[number if number < len(features) else number - len(features) + self._link.own]
+        return features[
+            number if number < len(features) else number - len(features) + self._link.own
+        ]
 
     def _is_symmetric(self, term: Term) -> bool:
         itself = self._feature(term.first) is self._feature(term.second)

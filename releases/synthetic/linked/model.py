@@ -11,15 +11,14 @@ import pandas as pd
 from dprelease.engines.base import Table
 from dprelease.releases.synthetic.hints import rows_at
 from dprelease.releases.synthetic.linked import arrays
+from dprelease.releases.synthetic.linked.anchor import retimed
 from dprelease.releases.synthetic.linked.link import Link, Slots
 from dprelease.releases.synthetic.linked.population import Population
 from dprelease.releases.synthetic.linked.references import Reference, mend
 from dprelease.releases.synthetic.linked.tree import Rule, Tree, label
 from dprelease.releases.synthetic.result import MOST_ROWS, MOST_VALUES
 from dprelease.releases.synthetic.synthesizer import Synthesizer
-from dprelease.releases.synthetic.trusted.domain import Ints
 from dprelease.schema import Column, Schema
-from dprelease.schema.times import DAY
 
 _BATCH = 2**18  # slots that exchange rows
 _REPLACEMENTS = 40
@@ -60,27 +59,34 @@ class Part:
             slots = population.slots(self.node, start, stop)
             rows = self.draw(tree, stop - start, random)
             if self.link and len(rows):
-                rows, moves = self.link.assign(slots, rows, random)
-                if moves is not None:
-                    self._move(slots, rows, moves, rules)
+                rows, aims = self.link.assign(slots, rows, random)
+                if aims is not None:
+                    times = [
+                        c.model_copy(update={"name": n})
+                        for n, c in self.columns.items()
+                        if c.temporal
+                    ]
+                    moved = retimed(
+                        self.link.anchors, aims, arrays.beside(slots.context, rows), times, random
+                    )
+                    _move(slots, rows, moved, times, rules)
             possible.append(_keep_rules(slots, rows, rules, random))
             batches.append(rows)
         level.rows = arrays.beside(level.rows, arrays.stacked(batches))
         if not (kept := np.concatenate(possible)).all():
             level.keep(np.flatnonzero(kept))
 
-    def _move(self, slots: Slots, rows: Table, moves: Ints, rules: Sequence[Rule]) -> None:
-        """Move all of a row's times together, unless that passes a bound or breaks a rule."""
-        times = {name: column for name, column in self.columns.items() if column.temporal}
-        days = (moves + DAY // 2) // DAY * DAY
-        moved = {
-            n: rows.columns[n] + (days if c.type == "date" else moves) for n, c in times.items()
-        }
-        stays = _breaks(slots, arrays.table(rows.columns | moved, rows.nulls, len(rows)), rules)
-        for name, column in times.items():
-            stays |= ((moved[name] < column.low) | (moved[name] > column.high)) & ~rows.nulls[name]
-        for name in times:
-            rows.columns[name] = np.where(stays | rows.nulls[name], rows.columns[name], moved[name])
+
+def _move(
+    slots: Slots, rows: Table, moved: Table, times: Sequence[Column], rules: Sequence[Rule]
+) -> None:
+    """Take the `moved` times, unless they pass a bound or break a rule."""
+    stays = _breaks(slots, moved, rules)
+    for column in times:
+        values = moved.columns[column.name]
+        stays |= ((values < column.low) | (values > column.high)) & ~rows.nulls[column.name]
+    for name in (column.name for column in times):
+        rows.columns[name] = np.where(stays, rows.columns[name], moved.columns[name])
 
 
 def _breaks(slots: Slots, rows: Table, rules: Sequence[Rule]) -> Any:

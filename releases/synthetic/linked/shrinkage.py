@@ -22,7 +22,9 @@ def shrunk(misfit: Floats, variance: float, ordered: tuple[bool, bool]) -> Float
     axes = np.flatnonzero(ordered).tolist()
     terms = dctn(misfit, axes=axes, norm="ortho") if axes else misfit
     squares, bar = np.maximum(terms**2, 1e-300), _THRESHOLD * variance
-    risks = np.where(squares > bar, variance + bar * (bar + 2 * variance) / squares, squares - variance)
+    risks = np.where(
+        squares > bar, variance + bar * (bar + 2 * variance) / squares, squares - variance
+    )
     if risks.sum() > noise * factor:
         return misfit * factor
     kept = terms * np.maximum(0, 1 - bar / squares)

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-import numba
 import numpy as np
+
+from dprelease.mechanisms.compiling import compiled
 
 _PARTNERS = 6  # a larger family is judged by this many of its rows, chosen anew each time
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def sweep(
     codes: Any,
     own: int,
@@ -62,7 +63,7 @@ def sweep(
                 codes[one, column], codes[other, column] = codes[other, column], codes[one, column]
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def count(
     codes: Any,
     own: int,
