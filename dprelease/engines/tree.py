@@ -158,7 +158,8 @@ class TreeSql:
         order = relation.field(self._schema.unit.first_by or self._schema.append_only or "")
         first_by = order.stored if order and order.stored in stored else None
         names = [*stored, "id", "up"]
-        return f"({bounding_sql(f'{rows} AS r', names, self._dialect, self._limit, first_by=first_by)})"
+        kept = bounding_sql(f"{rows} AS r", names, self._dialect, self._limit, first_by=first_by)
+        return f"({kept})"
 
     def _implied_units(self, constant: list[str]) -> str:
         names = ", ".join([*constant, RANK, UNIT])

@@ -147,9 +147,16 @@ def _unhashed(
                 yield charge
 
 
+def tables_of(release: Any) -> list[pd.DataFrame]:
+    return (
+        list(release.tables.values()) if release.family == "synthetic-linked" else [release.table]
+    )
+
+
 def _compare(release: Any, content: bytes, suffix: str, digests: dict[str, str]) -> str | None:
-    if how := digests.get(sha256(formats.to_csv(release.table))):
-        return how
+    for each in tables_of(release):
+        if how := digests.get(sha256(formats.to_csv(each))):
+            return how
     if suffix not in release.formats:
         return None
     written = release.formats[suffix](release)

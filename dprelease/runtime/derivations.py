@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from dprelease import formats
 from dprelease.errors import InputError, LedgerError
 from dprelease.ledger.chain import sha256
-from dprelease.ledger.matching import Recipe
+from dprelease.ledger.matching import Recipe, tables_of
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import recipes
 from dprelease.metering.meter import Progress
@@ -29,18 +29,15 @@ def derive(
     if step == "sample" and options.get("seed") is None:
         options["seed"] = secrets.randbelow(10**15)
     derived = follow(release, step, options, progress)
-    row = {
-        "charge": release.record["entry"],
-        "csv_sha256": sha256(formats.to_csv(derived.table)),
-        "rows": len(derived.table),
-        "recipe": json.dumps([step, options]),
-    }
+    about = {"charge": release.record["entry"], "recipe": json.dumps([step, options])}
+    sizes = {sha256(formats.to_csv(table)): len(table) for table in tables_of(derived)}
     try:
         with store.writing() as connection:
             recipes.create(connection, checkfirst=True)
-            same = (recipes.c[key] == row[key] for key in ("charge", "csv_sha256"))
-            connection.execute(recipes.delete().where(*same))
-            connection.execute(recipes.insert().values(**row))
+            for digest, rows in sizes.items():
+                same = {"charge": about["charge"], "csv_sha256": digest}
+                connection.execute(recipes.delete().filter_by(**same))
+                connection.execute(recipes.insert().values(**about, csv_sha256=digest, rows=rows))
     except (InputError, LedgerError):
         warnings.warn(
             "The ledger cannot be written to, so `audit --match` will not know this table.",
@@ -54,7 +51,7 @@ def follow(release: Any, step: str, options: Any, progress: Progress | None = No
         tidied: Release = release.tidy(**options)
         return tidied
     if step == "sample":
-        shown = {"progress": progress} if release.family == "synthetic" else {}
+        shown = {"progress": progress} if release.family.startswith("synthetic") else {}
         table = release.sample(**options, **shown)
     elif step == "rules":
         table = release.rules(**options)

@@ -17,7 +17,7 @@ _MOST_BINS = 40
 
 def draw(figure: Figure, release: Release) -> None:
     table, schema = release.table, release.schema
-    names = table.columns[:_PANELS]
+    names = table.columns[int("linked" in release.state) :][:_PANELS]  # less made-up identifiers
     across = math.ceil(math.sqrt(len(names)))
     down = math.ceil(len(names) / across)
     figure.set_size_inches(max(6, 3.2 * across), max(4, 2.4 * down))

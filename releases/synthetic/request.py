@@ -11,7 +11,7 @@ from dprelease.arguments import names, whole_number
 from dprelease.errors import InputError
 from dprelease.family import METHOD, Flag, Listed, Method, Request, Whole, option, release_function
 from dprelease.metering import Meter, Rows
-from dprelease.release import Output, Procedure, choose
+from dprelease.release import Output, Procedure, Release, choose
 from dprelease.releases.synthetic.hints import Hints, read_hints
 from dprelease.releases.synthetic.methods import METHODS, Fit, Traits
 from dprelease.releases.synthetic.one_table import (
@@ -21,7 +21,13 @@ from dprelease.releases.synthetic.one_table import (
     keys_share,
     text_notes,
 )
-from dprelease.releases.synthetic.result import MOST_ROWS, Synthetic, check_folder, drawn
+from dprelease.releases.synthetic.result import (
+    MOST_ROWS,
+    LinkedSynthetic,
+    Synthetic,
+    drawn,
+    files_in,
+)
 from dprelease.schema import Column, Schema, fold
 
 
@@ -81,9 +87,16 @@ class SyntheticRequest(Request[Synthetic]):
 
     def check_output(self, path: Path) -> None:
         if self.data.schema.tables:
-            check_folder(path, list(self.data.schema.links))
+            LinkedSynthetic.check_output(path)
+            files_in(path, self.data.schema.links)
         else:
             super().check_output(path)
+
+    def remarks(self, release: Release) -> list[str]:
+        if not self.data.schema.tables or release.order is not None:
+            return []
+        sizes = ", ".join(f"{rows:,} {name}" for name, rows in release.record["table_rows"].items())
+        return [f"Made {sizes}. Without --out FOLDER/, only the first table is printed."]
 
     def procedure(self) -> Procedure[Synthetic]:
         if self.references:

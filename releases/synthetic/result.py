@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain
 from os import PathLike
@@ -120,14 +120,17 @@ class LinkedSynthetic(Release, family="synthetic-linked"):
             return super().derived(table, **details)
         (state, described), first = held_tables(table), next(iter(table.values()))
         record = super().derived(first, **details).record | described
-        record.pop("units")
+        record.pop("units")  # of the stored tables
         return LinkedSynthetic(first, record, self.schema, state, replayed=True)
 
-    def check_output(self, path: Path) -> None:  # type: ignore[override]
-        check_folder(path, list(self.schema.links))
+    @classmethod
+    def check_output(cls, path: Path) -> None:
+        if not is_folder(path) or (os.path.lexists(path) and not path.is_dir()):
+            raise InputError(f"Linked tables are saved as a folder, and {path} is a file's name.")
+        check_target(path / _RECORD if path.is_dir() else path)
 
     def targets(self, path: Path) -> list[Path]:
-        return [path / f"{name}.csv" for name in self.schema.links]
+        return files_in(path, self.schema.links)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a folder with `TABLE.csv` for each table, and `record.json`."""
@@ -135,9 +138,10 @@ class LinkedSynthetic(Release, family="synthetic-linked"):
             raise InputError("A dry run has nothing to save.")
         path = Path(path)
         self.check_output(path)
+        targets = self.targets(path)
         path.mkdir(exist_ok=True)
         _write_record(self, path / _RECORD)
-        for target, table in zip(self.targets(path), self.tables.values(), strict=True):
+        for target, table in zip(targets, self.tables.values(), strict=True):
             write_whole(target, formats.csv_pieces(table))
 
     def _draw(self, figure: "Figure") -> None:
@@ -146,16 +150,15 @@ class LinkedSynthetic(Release, family="synthetic-linked"):
         draw(figure, self)
 
 
-def check_folder(path: Path, tables: Sequence[str]) -> None:
-    """Refuse a folder to which these tables cannot be saved."""
-    if not is_folder(path) or (os.path.lexists(path) and not path.is_dir()):
-        raise InputError(f"Linked tables are saved as a folder of CSV files, and {path} is a file.")
-    for name in (f"{table}.csv" for table in tables):
+def files_in(folder: Path, tables: Iterable[str]) -> list[Path]:
+    """Where these tables go. A file that cannot or must not be written is refused."""
+    names = [f"{table}.csv" for table in tables]
+    for name in names:
         if re.search(r"[/\\\0]", name) or len(os.fsencode(name)) > 255:
             raise InputError(f"No file can be called {name!r}. Rename the table in the schema.")
-        if path.is_dir():
-            check_target(path / name)
-    check_target(path / _RECORD if path.is_dir() else path)
+        if folder.is_dir():
+            check_target(folder / name)
+    return [folder / name for name in names]
 
 
 def held_tables(tables: Mapping[str, pd.DataFrame]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -6,6 +6,7 @@ assignment of greatest entropy that meets them, and leaves each table's own rows
 Sums avoid BLAS, whose rounding varies with its threads: a retry must repeat this exactly.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,8 +18,10 @@ from dprelease.releases.synthetic.trusted.domain import Codes, Floats, Ints
 
 Pair = tuple[int, int]
 _SIZE_CLASSES = np.array([2, 4, 8, 16, 48])  # the largest family of each but the last
-_FIRST_GAIN, _LEAST_GAIN, _MOST_GAIN = 0.35, 0.05, 4.0
+_FIRST_GAIN, _LEAST_GAIN, _MOST_GAIN = 0.5, 0.05, 8.0
 _RAKINGS = 6
+_PATIENCE = 5  # sweeps
+_CLOSE = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +91,21 @@ class Goal:
         residual = self.term.residual(self.target, table)
         turn = np.sign(residual * self.last)
         self.gains = np.clip(
-            self.gains * np.where(turn < 0, 0.6, 1 + 0.15 * turn), _LEAST_GAIN, _MOST_GAIN
+            self.gains * np.where(turn < 0, 0.55, 1 + 0.25 * turn), _LEAST_GAIN, _MOST_GAIN
         )
         self.last = residual
         mass = self.term.of(table, signed=False) + abs(residual) + 1e-3 / residual.size
         return np.asarray((self.gains * residual / mass).clip(-1, 1))
+
+    def miss(self, rows: int) -> float:
+        """The last residual's L1 norm, beyond what chance gives in so many rows."""
+        return max(0.0, float(abs(self.last).sum()) - math.sqrt(self.term.cells / rows))
+
+
+def _has_settled(misses: Sequence[float]) -> bool:
+    """Noisy targets may contradict each other, so a miss that has stopped falling will do."""
+    stalled = len(misses) > _PATIENCE and min(misses[-_PATIENCE:]) > 0.9 * min(misses[:-_PATIENCE])
+    return misses[-1] < _CLOSE or stalled
 
 
 class Assignment:
@@ -133,24 +146,31 @@ class Assignment:
         self,
         goals: Sequence[Goal],
         potentials: dict[Pair, Floats],
-        sweeps: int,
+        sweeps: range,
         random: np.random.Generator,
         *,
         unguided: int = 0,
     ) -> None:
-        """Change the rows and `potentials` in place. The first `unguided` sweeps change only rows."""
+        """Change the rows and `potentials` in place, for a number of sweeps within `sweeps`.
+
+        The first `unguided` of them change only the rows.
+        """
         from dprelease.releases.synthetic.linked.swaps import sweep
 
         pairs = sorted({goal.term.pair for goal in goals})
         if not pairs:
             return
         held = np.array([potentials.get(pair, self.empty()) for pair in pairs])
-        for number in range(sweeps):
+        misses = []
+        for number in range(sweeps.stop):
             if number >= unguided:
                 tables = self.tables(pairs, random)
                 for goal in goals:
                     place = pairs.index(goal.term.pair)
                     self._adjust(goal, tables[place], held[place])
+                misses.append(sum(goal.miss(len(self.rows)) for goal in goals))
+                if number >= sweeps.start and _has_settled(misses):
+                    break
             order, strata = self._proposals(pairs, held, random)
             listed = np.array(pairs, dtype=np.int64)
             sweep(

@@ -103,7 +103,7 @@ def fit(plan: Plan, meter: Meter, rows: Rows) -> Fitted:
 
 
 def _most_children(plan: Plan, meter: Meter, real: TreeRows, units: float) -> dict[int, int]:
-    """Twice a number that few units exceed. Without it, noise would make a few enormous families."""
+    """Twice a number that few units exceed. Without it, noise would make enormous families."""
     nodes = plan.tree.nodes
     most = {at: 1 if node.single else plan.limit for at, node in enumerate(nodes) if at}
     wanted = [at for at, limit in most.items() if limit is None or limit > 64]
@@ -158,7 +158,7 @@ def _fit_part(
     if not step.sizes:
         columns = plan.tree.nodes[step.node].columns
     picks = [pick._replace(column=column) for pick, column in zip(step.picks, columns, strict=True)]
-    # A histogram of about ten cells, against a bias of a third of the weight that moves to small units.
+    # A histogram of ten cells, against a bias of a third of the weight that moves to small units.
     noise = 10 * Spender(meter, 1).deviation(Fraction(1, 2 * len(columns)))
     kept = _max_rows(level, units, noise, bias=0.3)
     hints = Hints() if step.sizes else plan.hints[step.node]

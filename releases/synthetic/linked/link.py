@@ -15,7 +15,7 @@ from dprelease.releases.synthetic.linked.views import View
 from dprelease.releases.synthetic.trusted.domain import Floats, Ints
 from dprelease.releases.synthetic.trusted.links import Feature
 
-_SWEEPS, _UNGUIDED = 26, 6
+_SWEEPS, _UNGUIDED = range(14, 60), 6
 _FEW = 50  # rows in a cell, whose tilt is then only half believed
 
 

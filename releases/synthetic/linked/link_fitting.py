@@ -7,7 +7,7 @@ of the noise of a table. So contrasts are candidates beside tables of several si
 import dataclasses
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from dprelease.metering import Meter, Records, Sensitivity
 from dprelease.releases.synthetic.linked.assignment import Assignment, Goal, Term
 from dprelease.releases.synthetic.linked.link import Link
-from dprelease.releases.synthetic.linked.shrinkage import shrunk
+from dprelease.releases.synthetic.linked.shrinkage import emptied, shrunk
 from dprelease.releases.synthetic.linked.views import CONTRAST, IDENTITY, STEPS, View, views_of
 from dprelease.releases.synthetic.trusted import links
 from dprelease.releases.synthetic.trusted.coded import Countable
@@ -23,7 +23,7 @@ from dprelease.releases.synthetic.trusted.domain import Floats
 
 _MOST_PAIRS = 400
 _MOST_ROUNDS = 24
-_SWEEPS = 8
+_SWEEPS = range(3, 30)
 # The rest are shares of all rows.
 _SCREENING_NOISE = 0.015, 0.025  # as little as is worth paying for, and as much as is of use
 _SELECTION_NOISE = 0.015  # a choice among hundreds then tells misfits of about 0.08 from none
@@ -33,7 +33,7 @@ _USUAL_SHARE = Fraction(1, 5)
 
 
 class LinkFitting:
-    """Fills in `link`, and spends all of `meter`. `total` is about how many `real` rows there are."""
+    """Fills in `link`, and spends all of `meter`. There are about `total` of the `real` rows."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class LinkFitting:
         self._open = self._candidates(siblings)
 
     def run(self, sizes: Sequence[int]) -> None:
-        """The relations of the features `sizes` are measured whether or not they would be chosen."""
+        """The relations of the features `sizes` are measured without being chosen."""
         self._screen()
         self._measure_usual(sizes)
         share = self._meter.left / max(1, self._rounds())
@@ -93,14 +93,9 @@ class LinkFitting:
         itself = [first >= own and second - first == width - own for first, second in pairs]
         kept = np.sort(np.argsort(chance - itself)[:_MOST_PAIRS])
         return [
-            Term(one, other)
+            term
             for place in kept
-            for one, other in itertools.product(*(views[feature] for feature in pairs[place]))
-            if (
-                itself[place] and one.level == other.level
-                if IDENTITY in (one.level, other.level)
-                else CONTRAST in (one.level, other.level) or one.level == other.level
-            )
+            for term in _terms(*(views[feature] for feature in pairs[place]), itself[place])
         ]
 
     def _screen(self) -> None:
@@ -132,8 +127,8 @@ class LinkFitting:
                 self._measure(terms, share)
 
     def _rounds(self) -> int:
-        """Past a few, more rounds are worth having only while each stands further above its noise."""
-        most = min(_MOST_ROUNDS, 2 * len({term.pair for term in self._open}))
+        """Past a few, more rounds pay only while each stands further above its noise."""
+        most = min(_MOST_ROUNDS, 2 + 2 * len({term.pair for term in self._open}))
         for rounds in range(1, most):
             noise = self._selection_noise(self._meter.left / (rounds + 1) / 2)
             if noise > _SELECTION_NOISE * min(1, 8 / rounds):
@@ -173,13 +168,14 @@ class LinkFitting:
             if len(terms) == 1 or np.sum((found - guess) ** 2) > (term.cells + 1) * spread:
                 first, second = (self._feature(view).ordered for view in (term.first, term.second))
                 target = guess + shrunk(found - guess, spread, (first, second))
+                if term.partitions == 2:
+                    target = emptied(target, found, spread)
                 self._goals = [goal for goal in self._goals if not term.covers(goal.term)]
                 self._goals.append(Goal(term, target))
         self._measured.update(terms)
         if len(terms) == 1:
             self._open = [term for term in self._open if not terms[0].covers(term)]
-        sweeps = _SWEEPS * (1 if len(terms) == 1 else 2)
-        self._trial.pursue(self._goals, self._link.potentials, sweeps, self._meter.random)
+        self._trial.pursue(self._goals, self._link.potentials, _SWEEPS, self._meter.random)
         self._meter.progress(0, 1)
 
     def _feature(self, view: View) -> links.Feature:
@@ -205,6 +201,20 @@ class LinkFitting:
     def _selection_noise(self, share: Fraction) -> float:
         epsilon = self._meter.allowance.selector(Fraction(1), False, share).epsilon
         return 2 * STEPS**2 * self._link.max_rows / float(epsilon) / self._scale
+
+
+def _terms(first: Sequence[View], second: Sequence[View], itself: bool) -> Iterator[Term]:
+    """A contrast beside anything, partitions of like fineness, and whether two siblings agree."""
+    finest = [max((view.level for view in views), default=0) for views in (first, second)]
+    for one, other in itertools.product(first, second):
+        levels = one.level, other.level
+        if IDENTITY in levels:
+            wanted = itself and one.level == other.level
+        else:
+            alike = levels == tuple(min(max(levels), most) for most in finest)
+            wanted = alike or CONTRAST in levels
+        if wanted:
+            yield Term(one, other)
 
 
 def _described(terms: Sequence[Term]) -> links.Terms:

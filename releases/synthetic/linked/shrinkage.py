@@ -29,3 +29,14 @@ def shrunk(misfit: Floats, variance: float, ordered: tuple[bool, bool]) -> Float
         return misfit * factor
     kept = terms * np.maximum(0, 1 - bar / squares)
     return np.asarray(idctn(kept, axes=axes, norm="ortho") if axes else kept)
+
+
+def emptied(target: Floats, noisy: Floats, variance: float) -> Floats:
+    """If many cells that chance would fill show only noise, the table is sparse, and they are 0."""
+    filled = np.maximum(target, 0)
+    by_chance = np.outer(filled.sum(axis=1), filled.sum(axis=0)) / max(filled.sum(), 1e-12)
+    deviation = np.sqrt(variance)
+    telling = by_chance > 2 * deviation
+    if telling.sum() < target.size / 3 or np.mean(noisy[telling] < deviation) < 1 / 3:
+        return target
+    return np.where(noisy < np.minimum(2.5 * deviation, by_chance / 2 + deviation), 0, target)

@@ -1,4 +1,4 @@
-"""The tables to make, with their columns and rules: all that follows from the schema and request."""
+"""The tables to make, with their columns and rules, as the schema and the request give them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

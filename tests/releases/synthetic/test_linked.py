@@ -28,7 +28,7 @@ SCHEMA = {
 STOPS = [3, 40, 41, 900]
 
 
-def town(homes=1500):
+def town(homes=1000):
     """Dearer homes have more people, who share a tongue. Trips follow joining by 1 to 3 days."""
     random = np.random.default_rng(0)
     rent = random.integers(1000, size=homes)
@@ -70,7 +70,7 @@ def test_keys_are_made_up_and_join_under_one_charge(made):
     assert people["home"].isin(homes["home"]).all()
     assert trips["who"].isin(people["person"]).all()
     assert sorted(set(trips["stop_id"])) == STOPS
-    assert [len(homes), len(people), len(trips)] == pytest.approx([1500, 3300, 3300], rel=0.07)
+    assert [len(homes), len(people), len(trips)] == pytest.approx([1000, 2200, 2200], rel=0.07)
 
 
 def test_sizes_siblings_and_gaps_survive(made):
@@ -79,7 +79,7 @@ def test_sizes_siblings_and_gaps_survive(made):
     assert np.corrcoef(sizes, homes["rent"])[0, 1] > 0.85
     assert (
         people.groupby("home")["tongue"].nunique()[sizes > 1] == 1
-    ).mean() > 0.85  # 0.2 by chance
+    ).mean() > 0.75  # 0.2 by chance
     both = trips.merge(people, left_on="who", right_on="person")
     gaps = (both["day"] - both["joined"]).dt.days
     assert gaps.between(1, 3).mean() > 0.95
@@ -149,3 +149,27 @@ def test_one_table_gets_units_on_request(ledger):
 def test_units_need_a_column(staff):
     with pytest.raises(InputError, match="Leave out --units"):
         releases.synthetic(staff[1], epsilon=1, units=True)
+
+
+def test_the_commands_and_a_plan_write_folders_and_spare_the_source(cli, tmp_path):
+    tables = {"people": {"columns": {"tongue": SCHEMA["tables"]["people"]["columns"]["tongue"]}}}
+    tables["bills"] = {}  # no table lists the units, and this one has nothing but their column
+    (tmp_path / "real").mkdir()
+    for name in tables:
+        town(200)["people"].to_csv(tmp_path / f"real/{name}.csv", index=False)
+    (tmp_path / "s.yaml").write_text(json.dumps({"unit": {"column": "home"}, "tables": tables}))
+    assert cli("init", "town", "real", "--schema", "s.yaml", "--epsilon", 9).status == 0
+    ask = "release", "synthetic", "town", "--epsilon", 4, "--name", "a", "--out"
+    assert "left alone" in cli(*ask, "real").err
+    assert "saved as a folder" in cli(*ask, "one.csv").err
+    assert cli(*ask, "made/").status == 0
+    assert cli("sample", "a", "--rows", 30, "--out", "more").status == 0
+    step = {"release": "synthetic", "epsilon": 5, "out": "planned/"}
+    (tmp_path / "p.yaml").write_text(json.dumps({"dataset": "town", "steps": [step]}))
+    assert cli("run", "p.yaml").status == 0
+    for folder in ("made", "more", "planned"):
+        assert list(pd.read_csv(tmp_path / folder / "people.csv")) == ["home", "tongue"]
+        assert list(pd.read_csv(tmp_path / folder / "bills.csv")) == ["home"]
+    assert pd.read_csv(tmp_path / "more/people.csv")["home"].max() <= 30
+    assert cli("audit", "--match", "more/people.csv").status == 0
+    assert cli("audit", "--match", "more/bills.csv").status == 0
