@@ -138,7 +138,7 @@ add_family(
     Family(
         "synthetic-linked",
         f"{_RELEASES}.synthetic",
-        "SyntheticRequest",
+        "LinkedRequest",
         "Made-up linked tables, whose keys join.",
         noun="synthetic database",
         has_methods=False,

@@ -132,6 +132,17 @@ class SyntheticRequest(Request[Synthetic]):
         )
 
 
+class LinkedRequest(SyntheticRequest):
+    """What `synthetic` is on linked tables, whose result has a class of its own.
+
+    Examples
+    --------
+    >>> releases.synthetic(clinic, epsilon=1).tables["visits"]
+    """
+
+    result = LinkedSynthetic
+
+
 synthetic = release_function("synthetic", SyntheticRequest)
 
 

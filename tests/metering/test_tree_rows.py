@@ -10,7 +10,7 @@ from dprelease.metering import Rows
 from dprelease.metering.row_bound import WholeUnitRows
 from dprelease.metering.secret import reveal
 from dprelease.metering.tree_rows import TreeRows
-from dprelease.predicate import Predicate
+from dprelease.predicate import Predicate, parse_predicate
 from dprelease.schema import IntegerColumn, Schema
 from tests.privacy.neighbours import frame, linked_unit
 
@@ -31,8 +31,8 @@ def tree_of(rows, limit=None):
     return TreeRows(WholeUnitRows(engine, SCHEMA, Predicate.ALWAYS), limit)
 
 
-def relatives(tree, max_rows):
-    table = reveal(tree.relatives(2, PICKS, max_rows).table([p.column.name for p in PICKS]))
+def relatives(tree, max_rows, node=2, picks=PICKS):
+    table = reveal(tree.relatives(node, picks, max_rows).table([p.column.name for p in picks]))
     return Counter(zip(*(values.tolist() for values in table.columns.values()), strict=True))
 
 
@@ -52,6 +52,22 @@ def test_a_large_unit_adds_at_most_max_rows_and_changes_no_other(limit):
     assert reveal(larger.units()) - reveal(smaller.units()) == 1
     sizes = [reveal(tree.most_children(2)).counts.sum() for tree in (smaller, larger)]
     assert sizes[1] - sizes[0] == 1
+
+
+def test_one_tables_unit_is_bounded_after_the_filter():
+    unit = {"column": "home", "max_rows": 2, "constant": ["age"]}
+    schema = Schema(unit=unit, columns={"age": DIGIT, "km": DIGIT})
+    sources = [(1, "km", False), (1, "km", True), (0, "age", False), (0, 1, False)]
+    picks = [Pick(pick.column, *source) for pick, source in zip(PICKS, sources, strict=False)]
+    rows = [{"home": home, "age": home, "km": km // 2} for home in (3, 1, 2) for km in range(14)]
+    found = []
+    for some in (rows[:28], rows):
+        engine = engines.load(frame(schema, some), schema)
+        tree = TreeRows(WholeUnitRows(engine, schema, parse_predicate("km > 2", schema)), None)
+        found.append(relatives(tree, 3, 1, picks))
+    assert not found[0] - found[1]
+    added = list((found[1] - found[0]).elements())
+    assert [(min(row[:2]) > 2, *row[2:]) for row in added] == [(True, 2, 8)] * 3
 
 
 def test_each_row_has_its_ancestors_a_sibling_and_their_sizes():

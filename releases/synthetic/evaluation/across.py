@@ -121,7 +121,7 @@ def _cells(real: pd.Series, values: pd.Series) -> Array:
     if real.dtype.kind in "iufM":
         known, line = on_a_line(real.dropna()), on_a_line(values)
         ranks = np.arange(1, QUANTILES) / QUANTILES
-        marks = np.quantile(known, ranks, method="lower") if len(known) else []
+        marks = np.quantile(known, ranks, method="lower") if len(known) else known
         cells = np.searchsorted(np.unique(marks), line)
     else:
         cells = real.value_counts().index[:MOST_LABELS].get_indexer(values) % (MOST_LABELS + 1)

@@ -42,7 +42,7 @@ from dprelease.releases.synthetic.trusted.links import Feature
 from dprelease.schema import Column, IntegerColumn
 
 MOST_CHILDREN = 100_000
-_TRIAL_UNITS = 512, 40_000
+_TRIAL_UNITS = 256, 40_000
 _TRIAL_ROWS = 60_000
 _UNITS_OVER = 0.02  # the share of units that a search for the most children may leave above it
 _WORTH_CORRECTING = 0.05  # of the weight, moved from large units to small ones

@@ -95,7 +95,7 @@ class LinkFitting:
         return [
             term
             for place in kept
-            for term in _terms(*(views[feature] for feature in pairs[place]), itself[place])
+            for term in _terms(views[pairs[place][0]], views[pairs[place][1]], itself[place])
         ]
 
     def _screen(self) -> None:

@@ -82,7 +82,7 @@ def _move(
 ) -> None:
     """Take the `moved` times, unless they pass a bound or break a rule."""
     stays = _breaks(slots, moved, rules)
-    for column in times:
+    for column in (column for column in times if column.temporal):
         values = moved.columns[column.name]
         stays |= ((values < column.low) | (values > column.high)) & ~rows.nulls[column.name]
     for name in (column.name for column in times):

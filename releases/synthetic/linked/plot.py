@@ -27,5 +27,5 @@ def draw(figure: Figure, release: "LinkedSynthetic") -> None:
         sizes = np.append(sizes, np.zeros(max(0, parents - len(sizes)), dtype=int))
         step = sizes.max(initial=0) // _MOST_BARS + 1
         axes = figure.add_subplot(len(children), 1, index)
-        axes.hist(sizes, bins=np.arange(0, sizes.max(initial=0) + step + 1, step) - 0.5)
+        axes.hist(sizes, bins=(np.arange(0, sizes.max(initial=0) + step + 1, step) - 0.5).tolist())
         axes.set(xlabel=f"rows of {name}", ylabel=link.parent or "units")

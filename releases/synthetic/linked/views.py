@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from dprelease.engines.base import Table
 from dprelease.releases.synthetic.trusted.domain import Floats, Ints
 from dprelease.releases.synthetic.trusted.links import Feature
+
+Mask = NDArray[np.bool_]
 
 STEPS = 16  # a score of 1, as an integer
 _QUANTILES = 16
@@ -74,7 +77,7 @@ def views_of(number: int, feature: Feature, shares: Floats) -> list[View]:
 
 
 def _contrast(
-    upper: Ints, among: Ints, shares: Floats, trend: Floats | None = None
+    upper: Mask, among: Mask, shares: Floats, trend: Floats | None = None
 ) -> tuple[Ints, Floats] | None:
     """Two scores of mean zero, so that an error in the other column's histogram cancels."""
     high, low = np.sum(shares * (upper & among)), np.sum(shares * (~upper & among))
@@ -86,7 +89,7 @@ def _contrast(
     return scores.astype(np.int64)[:, None], (effects * scale)[:, None]
 
 
-def _members(groups: Ints, present: Ints, shares: Floats) -> Ints:
+def _members(groups: Ints, present: Mask, shares: Floats) -> Ints:
     """Which cells are in each group. Groups with next to no rows join the last that has some."""
     filled = np.flatnonzero(np.bincount(groups, shares * present) > _RARE / 10)
     if not len(filled):
