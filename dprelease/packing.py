@@ -88,8 +88,8 @@ def pack(value: Any, label: dict[str, Any] | None = None) -> bytes:
         if isinstance(item, np.ndarray) and item.dtype == object:
             return {"objects": outline(item.ravel().tolist()), "shape": item.shape}
         if isinstance(item, np.ndarray):
-            arrays[name := f"array{len(arrays)}"] = item
-            return {"array": name}
+            arrays[name := f"array{len(arrays)}"] = narrow = _narrowed(item)
+            return {"array": name} | ({} if narrow is item else {"widened": True})
         if isinstance(item, Mapping):
             return {"dict": {key: outline(part) for key, part in item.items()}}
         if isinstance(item, tuple):
@@ -106,6 +106,13 @@ def pack(value: Any, label: dict[str, Any] | None = None) -> bytes:
     return buffer.getvalue()
 
 
+def _narrowed(array: Any) -> Any:
+    """Noisy counts seldom need their eight bytes."""
+    if array.dtype != np.int64 or array.size < 1000:
+        return array
+    return array.astype(np.min_scalar_type(min(int(array.min()), -int(array.max()) - 1)))
+
+
 def label_of(stored: bytes) -> dict[str, Any]:
     arrays = np.load(io.BytesIO(stored), allow_pickle=False)
     return dict(json.loads(arrays["label"].tobytes())) if "label" in arrays else {}
@@ -116,6 +123,8 @@ def unpack(stored: bytes) -> Any:
 
     def rebuild(item: Any) -> Any:
         match item:
+            case {"array": name, "widened": True}:
+                return arrays[name].astype(np.int64)
             case {"array": name}:
                 return arrays[name]
             case {"objects": parts, "shape": shape}:

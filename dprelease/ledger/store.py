@@ -68,6 +68,7 @@ class Store:
                 f"{self.label} has format {found}, and this version of dprelease reads formats "
                 f"1 to {tables.FORMAT}. Upgrade dprelease. The ledger was not changed."
             )
+        self._was_older = found < tables.FORMAT
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -85,8 +86,9 @@ class Store:
         with self.exclusively() as connection:
             if closure := Closure.read(connection):
                 raise InputError(f"{self.label} {closure.describe()}. Nothing was spent.")
-            older = tables.about.update().where(tables.about.c.version < tables.FORMAT)
-            connection.execute(older.values(version=tables.FORMAT))
+            if self._was_older:
+                older = tables.about.update().where(tables.about.c.version < tables.FORMAT)
+                connection.execute(older.values(version=tables.FORMAT))
             yield connection
 
     @contextmanager

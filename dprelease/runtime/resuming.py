@@ -1,13 +1,14 @@
 """Finishing an interrupted release, from the call that the ledger kept or one that is repeated."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from dprelease.errors import DataChanged, InputError, NameTaken, ReleaseLost
+from dprelease.ledger.accounts import spend_of
 from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import find_charge, is_journalled, key_of, label_of, outcome_of
 from dprelease.ledger.store import Store
@@ -35,6 +36,8 @@ def from_ledger(data: Any, charge: Entry) -> Release:
         call, _ = calls.stored(connection, charge)
         if outcome_of(connection, charge):
             return results.fetch(connection, charge, replayed=True)
+    if call is None and (order := _from_record(data, charge)):
+        return spending.fulfil(store, [order])[0]
     if call is None or call.family not in FAMILIES:
         raise _needs(charge, "the ledger does not hold the call that made it")
     if call.missing:
@@ -94,6 +97,22 @@ def write_files(store: Store, release: Release) -> list[Path]:
             write(path)
             written.append(path)
     return written
+
+
+def _from_record(data: Any, charge: Entry) -> Order[Any] | None:
+    """Format 1 kept no calls, but many records say all that was typed. The digest tells which."""
+    family, cost = FAMILIES.get(charge["family"]), spend_of(charge).cost
+    if family is None or cost.epsilon is None or not charge.get("name"):
+        return None
+    said = charge["parameters"] | {key: charge[key] for key in ("method", "allocation")}
+    kept = family.request.kept_fields()
+    options = {key: part for key, part in said.items() if key in kept and part not in (None, {})}
+    for delta in (None, cost.delta):
+        terms = {"epsilon": cost.epsilon, "delta": delta}
+        call = Call(family.name, None, None, charge["where"], options | terms, [])
+        with suppress(InputError):
+            return _order(data, call, charge["name"])
+    return None
 
 
 def _order(data: Any, call: Call, key: str) -> Order[Any]:
