@@ -158,3 +158,26 @@ def test_a_checkpoint_of_exact_scores_is_for_its_owner_alone(tmp_path):
 
     Checkpoint(tmp_path / "scores", "experiment")
     assert stat.S_IMODE((tmp_path / "scores").stat().st_mode) == 0o600
+
+
+def test_a_folder_of_tables_and_the_curators_tools_leave_the_data_alone(run):
+    Path("spec.yaml").write_text("tables: {two: {by: [x]}}")
+    Path("page.html").symlink_to("two.csv")
+    Path("draft.yaml").symlink_to("two.csv")
+    Path("public.csv").write_text("x,y,zone\n2,2,a\n1,1,b\n")
+    value = "value one --target zone --validation public.csv"
+    for command in (
+        "release tables one --spec spec.yaml --epsilon 1 --out ./",
+        "resume h --out two.csv",
+        "anonymize one --quasi x --k 1 --out two.csv",
+        "tradeoff one --target zone --out two.csv",
+        "tradeoff one --target zone --export two.csv",
+        "evaluate h --html page.html",
+        "audit --export page.html",
+        "schema public.csv --out draft.yaml",
+        f"{value} --epsilon 1 --out public.csv",
+        f"{value} --not-private --method tmc --checkpoint two.csv",
+    ):
+        before = contents()
+        assert run(command).status == 2, command
+        assert contents() == before, command

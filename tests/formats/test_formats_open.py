@@ -59,3 +59,12 @@ def test_a_plan_that_was_priced_as_a_whole_reruns_for_free(stored):
     before = len(charges(stored))
     assert all(release.replayed for release in plans.run(stored, LONG_PLAN))
     assert len(charges(stored)) == before
+
+
+@pytest.mark.parametrize("stored", ["2"], indirect=True)
+def test_a_release_without_a_name_is_resumed_and_a_stream_goes_on(stored):
+    data = stored.register("calls", people()[4:], dp.Schema.load("schema.yaml"), dp.Budget(2))
+    before, (cut,) = data.remaining(), stored.unfinished("calls")
+    assert len(stored.resume(cut["entry"], data=data).table) == 1
+    assert len(dp.releases.find_stream(stored, "live").feed(2, people()[4:]).table) == 1
+    assert data.remaining() == before

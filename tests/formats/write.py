@@ -1,17 +1,20 @@
 """Stores what users would have, for later versions to open: `python -m tests.formats.write FOLDER`.
 
-Run it once for each new format, into a new folder. Never write over an old one.
+Run it once for each new format, into a new folder. Never write over an old one. The ledger keeps the
+full paths of its files, so write it somewhere neutral, and then copy it here.
 """
 
 import os
 import shutil
 import sys
 from contextlib import chdir, suppress
+from fractions import Fraction
 from pathlib import Path
 from random import Random
 
 import dprelease as dp
-from dprelease import plans
+from dprelease import plans, releases
+from tests.ledger.interrupting import after_draws
 from tests.privacy.case import all_cases
 from tests.privacy.harness import order_of, release
 from tests.privacy.neighbours import frame, neighbours
@@ -55,6 +58,16 @@ def write_history(ledger):
         data.release(stepwise(after_step=interrupt), epsilon=0.25, name="cut", allocation="team")
 
 
+def write_calls_and_feeds(ledger):
+    """An interrupted release without a name, and a stream that has dropped an earlier state."""
+    data = ledger.register("calls", people()[4:], dp.Schema.load("schema.yaml"), dp.Budget(2))
+    with suppress(KeyboardInterrupt), after_draws(1):
+        releases.query(data, "SELECT COUNT(*), MEDIAN(age) FROM calls", epsilon=Fraction(1, 3))
+    stream = releases.open_stream(data, "age", method="kalman", epsilon=1, name="live")
+    for step in range(2):
+        stream.feed(step)
+
+
 def write_other_prices(ledger):
     """A plan that is priced as a whole, and a budget in zCDP with a spend made elsewhere."""
     schema = dp.Schema.load("schema.yaml")
@@ -84,7 +97,10 @@ if __name__ == "__main__":
     with chdir(sys.argv[1]):
         stored = dp.Ledger("ledger.db")
         write_history(stored)
+        write_calls_and_feeds(stored)
         write_other_prices(stored)
         write_one_of_each_kind(stored)
         stored.evidence().save("evidence.json")
         shutil.rmtree("ledger.db.locks")
+        for lock in Path().glob(".*.lock"):
+            lock.unlink()

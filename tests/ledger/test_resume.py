@@ -3,19 +3,23 @@
 import json
 import os
 import shlex
+import shutil
 from datetime import date
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import dprelease as dp
 from dprelease import plans, releases
 from dprelease.ledger.tables import journal
+from dprelease.packing import pack, unpack
 from dprelease.release.terms import Remaining
 from dprelease.releases.regression.estimator import PrivateRegression
 from dprelease.runtime import calls, results
+from tests.formats import requests
 from tests.ledger.interrupting import after_draws, after_steps, before_result
 from tests.samples import charges, people, register, stepwise
 
@@ -252,3 +256,22 @@ def test_a_finished_plan_is_not_checked_again_unless_it_has_changed(run, ledger,
     assert [r.record for r in again] == [r.record for r in first]
     narrower = plans.run(ledger, {"dataset": "people", "where": "age < 50", "steps": [step]})
     assert not narrower[0].replayed
+
+
+def test_a_release_of_format_one_is_resumed_from_its_record(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).parents[1] / "formats/1/families", tmp_path / "stored")
+    monkeypatch.chdir(tmp_path / "stored")
+    data = requests.open_dataset(stored := dp.Ledger("ledger.db"), "people")
+    left = data.remaining()
+    assert len(stored.resume("histogram dawa, one drawn", data=data).table)
+    with pytest.raises(dp.InputError, match="Run the same command"):
+        stored.resume("histogram questions, all drawn", data=data)
+    assert data.remaining() == left
+
+
+def test_large_answers_are_stored_narrowly_and_come_back_whole():
+    for low, high in ((-128, 127), (0, 128), (-(2**63), 0), (0, 2**63 - 1)):
+        answer = np.array([low, high] * 500)
+        stored = unpack(pack(answer))
+        assert (stored.dtype, stored.tolist()) == (np.int64, answer.tolist())
+    assert len(pack(np.arange(10_000))) < 21_000
