@@ -11,9 +11,11 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from dprelease.packing import digest
-from dprelease.valuation.summary import Grid
+from dprelease.valuation.grid import Grid
+from dprelease.valuation.summary import shared_out
 from dprelease.valuation.task import Task
 from dprelease.valuation.trusted.examples import Array
 from dprelease.valuation.trusted.statistics import Gradients, Layout
@@ -27,7 +29,7 @@ def can_calibrate(layout: Layout[Grid]) -> bool:
     """Whether a gradient has few enough entries for their noise to leave something of them."""
     classes = layout.encoder.classes
     outputs = classes if classes > 2 else 1
-    return bool(outputs * layout.grid.rows.features.shape[1] <= _MOST_ENTRIES)
+    return bool(outputs * layout.grid.carriers.features.shape[1] <= _MOST_ENTRIES)
 
 
 class WeightCalibration(Gradients):
@@ -37,17 +39,26 @@ class WeightCalibration(Gradients):
 
     def __init__(self, layout: Layout[Grid], counts: Array) -> None:
         self.layout, grid = layout, layout.grid
-        self._surrogate = grid.surrogate(counts, grouped=False)
+        # The surrogate's rows are each carrier once with every label, and share their place's count.
+        carriers = grid.carriers[np.arange(len(grid.carriers)).repeat(len(grid.labels))]
+        rows = replace(carriers, labels=np.tile(grid.labels, len(grid.carriers)))
+        self._places = places = grid.places(rows)
+        self._spreading = sparse.csr_array(
+            (1 / np.bincount(places)[places], (places, np.arange(len(rows))))
+        )
+        total, as_one = np.maximum(counts.sum(axis=1), 0), np.zeros(counts.size, dtype=np.int64)
+        weights = shared_out(counts[0], as_one, total, None, fill=True) @ self._spreading
+        weights = weights if total.any() else rows.weights / len(rows)
+        self._rows = replace(rows, weights=weights)
         self.identity = f"<Tilt {layout!r} {digest(counts)}>"
-        self._places, weights = grid.places(grid.rows), self._surrogate.train.weights
         totals = np.bincount(self._places, weights).reshape(grid.shape) + 0.5
         targets = targets_of(grid.labels, layout.encoder.classes).T
         means = totals @ targets / totals.sum(axis=1, keepdims=True)
         self.residuals = (targets - means[:, None]).reshape(layout.shape[1], -1)
         # About its median, a category's column is mostly 0 and takes none of a gradient's length.
-        self.centre = np.median(grid.rows.features, axis=0)
+        self.centre = np.median(rows.features, axis=0)
         self.size = self.residuals.shape[1] * len(self.centre)
-        lengths = np.abs(self.unclipped(grid.rows, self._places)).sum(axis=1)
+        lengths = np.abs(self.unclipped(rows, self._places)).sum(axis=1)
         longest = np.quantile(lengths, _UNCLIPPED, weights=weights, method="inverted_cdf")
         self.longest = float(longest) or 1.0
 
@@ -62,33 +73,32 @@ class WeightCalibration(Gradients):
 
         This is linear calibration of survey weights (Deville and Särndal 1992), with a ridge.
         """
-        train, means = self._surrogate.train, self._means
+        train, means = self._rows, self._means
         doubt = self._unknown + count_variance * means.T @ means
         doubt += (variance + 1e-9 * np.trace(doubt)) * np.eye(self.size)
         surprise = total - train.weights @ means[self._places]
         factors = 1 + self._inflation * self._deviations @ np.linalg.solve(doubt, surprise)
         weights = train.weights * np.maximum(factors, 0)
-        return replace(self._surrogate, train=replace(train, weights=weights))
+        validation, classes = self.layout.grid.validation, self.layout.encoder.classes
+        return Task(replace(train, weights=weights), validation, classes, forgiving=True)
 
     @cached_property
     def _means(self) -> Array:
         """The surrogate's mean gradient in each cell and class."""
-        grid = self.layout.grid
-        return np.asarray(grid.spreading @ self.clipped(grid.rows, self._places))
+        return np.asarray(self._spreading @ self.clipped(self._rows, self._places))
 
     @cached_property
     def _deviations(self) -> Array:
-        gradients = self.clipped(self.layout.grid.rows, self._places)
+        gradients = self.clipped(self._rows, self._places)
         return np.asarray(gradients - self._means[self._places])
 
     @cached_property
     def _inflation(self) -> float:
         """The real rows are one sample, and the rows that carry the surrogate are another."""
-        train = self._surrogate.train
-        return float(1 + train.weights.sum() * self.layout.grid.shape[1] / len(train))
+        return float(1 + self._rows.weights.sum() / len(self.layout.grid.carriers))
 
     @cached_property
     def _unknown(self) -> Array:
         """The covariance of the gap between the real total and the surrogate's."""
-        weighted = self._deviations.T * self._surrogate.train.weights
+        weighted = self._deviations.T * self._rows.weights
         return np.asarray(self._inflation * weighted @ self._deviations)

@@ -1,22 +1,26 @@
 """Any scikit-learn estimator and scorer as the utility of a set of rows.
 
 Too few rows, or rows of one class, have a score by definition and are never shown to the
-estimator. Whatever else the estimator or scorer raises is left to reach the caller.
+estimator. Whatever else it or the scorer raises reaches the caller, unless the task is forgiving.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import all_estimators
 from sklearn.utils.validation import has_fit_parameter
 
 from dprelease.errors import Error, InputError
+from dprelease.valuation.frames import tolerant_of_new_categories
 from dprelease.valuation.scoring import default_scoring, probabilities
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.task import Task
@@ -47,20 +51,37 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self.numbers
 
 
+def _accuracy(fitted: Any, features: Any, labels: Array) -> float:
+    return float(np.mean(np.ravel(fitted.predict(features)) == labels))
+
+
+def _r2(fitted: Any, features: Any, labels: Array) -> float:
+    misses = np.ravel(fitted.predict(features)) - labels
+    return float(1 - np.mean(misses**2) / (labels.var() or 1.0))
+
+
+# The default scorers, without scikit-learn's checks, which take longer than a small fit.
+_UNCHECKED: dict[Any, Callable[..., float]] = {"accuracy": _accuracy, "r2": _r2}
+
+
 class Judge:
     """Applies a scikit-learn scorer to the validation rows."""
 
     def __init__(self, scoring: Any, validation: Examples, classes: int) -> None:
+        if scoring == ("r2" if classes else "accuracy"):
+            raise InputError(
+                f"The target is a {'class' if classes else 'number'}: {scoring} cannot score it."
+            )
         if not callable(scoring) and scoring not in get_scorer_names():
             raise InputError(
                 f"{scoring!r} is not a scikit-learn scorer. Try accuracy, roc_auc, f1, "
                 "neg_log_loss, r2 or neg_mean_absolute_error."
             )
-        self._scorer: Callable[..., float] = get_scorer(scoring)
-        self._validation, self._classes = validation, classes
+        self._scorer: Callable[..., float] = _UNCHECKED.get(scoring) or get_scorer(scoring)
+        self._validation, self._classes, self._inputs = validation, classes, inputs(validation)
 
     def __call__(self, fitted: Any) -> float:
-        score = float(self._scorer(fitted, self._validation.features, self._validation.labels))
+        score = float(self._scorer(fitted, self._inputs, self._validation.labels))
         if not math.isfinite(score):
             raise Error(f"The scorer gave {score}, from which no value can be computed.")
         return score
@@ -87,10 +108,10 @@ class Judge:
 
     def partial(self, fitted: Any) -> float:
         """The score of a classifier that has met only some of the classes."""
-        labels = fitted.predict(self._validation.features)
+        labels = fitted.predict(self._inputs)
         chances = np.eye(self._classes)[labels]
         if hasattr(fitted, "predict_proba"):
-            chances[:, fitted.classes_] = fitted.predict_proba(self._validation.features)
+            chances[:, fitted.classes_] = fitted.predict_proba(self._inputs)
         return self(_Classifier(chances, labels))
 
 
@@ -113,44 +134,60 @@ class EstimatorUtility:
     """Fits a fresh copy of an estimator to each subset."""
 
     def __init__(self, task: Task, settings: Settings) -> None:
-        model = named(settings.model, {}) if isinstance(settings.model, str) else settings.model
-        if not isinstance(model, BaseEstimator):
-            raise InputError(f"model must be a scikit-learn estimator, not {model!r}.")
-        if is_classifier(model) != bool(task.classes):
-            wanted = "classifier" if task.classes else "regressor"
-            raise InputError(f"This target needs a {wanted}, which {type(model).__name__} is not.")
-        # A subset must have one score, however often it is fitted.
-        unseeded = {
-            name: 0
-            for name, value in model.get_params().items()
-            if name.endswith("random_state") and value is None
-        }
-        self._model = clone(model).set_params(**unseeded)
+        self._model = model = prepared(settings.model, task)
         self._weighs = has_fit_parameter(model, "sample_weight")
-        self._train, self._classes, self._min_rows = task.train, task.classes, settings.min_rows
+        self._task, self._min_rows = task, settings.min_rows
         scoring = settings.scoring or default_scoring(task, model)
         self._judge = Judge(scoring, task.validation, task.classes)
         self._empty = self._judge.ignorant()
+        self._checked = False
 
     def scores(self, weights: Array, start: Array | None = None) -> tuple[Array, None]:
-        features, labels = self._train.features, self._train.labels
-        return np.array([self._score(Examples(features, labels, line)) for line in weights]), None
+        subsets = (replace(self._task.train, weights=line) for line in weights)
+        return np.array([self.score(rows) for rows in subsets]), None
 
     def gains(self, weights: Array, added: Examples) -> Array:
-        base = Examples(self._train.features, self._train.labels, weights)[weights > 0]
-        joined = [self._score(base + added[row : row + 1]) for row in range(len(added))]
-        return np.asarray(np.array(joined) - self._score(base))
+        base = replace(self._task.train, weights=weights)[weights > 0]
+        joined = [self.score(base + added[row : row + 1]) for row in range(len(added))]
+        return np.asarray(np.array(joined) - self.score(base))
 
-    def _score(self, rows: Examples) -> float:
+    def score(self, rows: Examples) -> float:
         rows = rows[rows.weights > 0] if self._weighs else _repeated(rows)
         if len(rows) < self._min_rows:
             return self._empty
-        present = len(np.unique(rows.labels)) if self._classes else 0
+        present = len(np.unique(rows.labels)) if self._task.classes else 0
         if present == 1:
             return self._judge.constant(int(rows.labels[0]), float(rows.weights.sum()))
         weighting = {} if (rows.weights == 1).all() else {"sample_weight": rows.weights}
-        fitted = clone(self._model).fit(rows.features, rows.labels, **weighting)
-        return self._judge(fitted) if present == self._classes else self._judge.partial(fitted)
+        try:
+            with config_context(skip_parameter_validation=self._checked):
+                fitted = deepcopy(self._model).fit(inputs(rows), rows.labels, **weighting)
+                self._checked, whole = True, present == self._task.classes
+                return self._judge(fitted) if whole else self._judge.partial(fitted)
+        except Exception:
+            if not self._task.forgiving:
+                raise
+            return self._empty
+
+
+def prepared(model: Any, task: Task) -> Any:
+    """An unfitted copy that gives any subset one score, however often it is fitted."""
+    model = named(model, {}) if isinstance(model, str) else model
+    if not isinstance(model, BaseEstimator):
+        raise InputError(f"model must be a scikit-learn estimator, not {model!r}.")
+    if is_classifier(model) != bool(task.classes):
+        wanted = "classifier" if task.classes else "regressor"
+        raise InputError(f"This target needs a {wanted}, which {type(model).__name__} is not.")
+    unseeded = {
+        name: 0
+        for name, value in model.get_params().items()
+        if name.endswith("random_state") and value is None
+    }
+    return clone(model).set_params(**unseeded, **tolerant_of_new_categories(model))
+
+
+def inputs(rows: Examples) -> Any:
+    return rows.features if rows.frame is None else rows.frame
 
 
 def _repeated(rows: Examples) -> Examples:
@@ -159,4 +196,4 @@ def _repeated(rows: Examples) -> Examples:
     shrink = min(1.0, max(_MOST_COPIES, len(rows)) / total)
     copies = np.diff(np.round(np.cumsum(rows.weights * shrink)), prepend=0).astype(int)
     chosen = rows[np.repeat(np.arange(len(rows)), copies)]
-    return Examples(chosen.features, chosen.labels, np.ones(len(chosen)))
+    return replace(chosen, weights=np.ones(len(chosen)))

@@ -13,7 +13,7 @@ from dprelease.valuation.linear import GrowingRidge
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.task import Task
 from dprelease.valuation.trusted.examples import Array
-from dprelease.valuation.utilities import LinearUtility, utility_of
+from dprelease.valuation.utilities import LinearUtility, Utility, utility_of
 
 
 class Game(ABC):
@@ -56,14 +56,15 @@ class FunctionGame(Game):
 class ModelGame(Game):
     """Players bring training rows, and a coalition scores what a model makes of them."""
 
-    def __init__(self, task: Task, settings: Settings) -> None:
+    def __init__(self, task: Task, settings: Settings, utility: Utility | None = None) -> None:
         self.players = task.players
         self._task, self._holdings = task, task.holdings()
-        self.utility = utility_of(task, settings)
+        self.utility = utility or utility_of(task, settings)
+        self._every_subset_fits = settings.model is None
         self._start: Array | None = None
         if isinstance(self.utility, LinearUtility):
             self.block = int(np.clip(4_000_000 // max(len(task.train), 1), 1, 48))
-            self._start = self.utility.fit(self._holdings.sum(axis=0)[None])[0]
+            self._start = self.utility.scores(self._holdings.sum(axis=0)[None])[1]
 
     def scores(self, coalitions: Array) -> Array:
         weights = coalitions.astype(float) @ self._holdings
@@ -75,6 +76,7 @@ class ModelGame(Game):
             isinstance(utility, LinearUtility)
             and not self._task.classes
             and self._task.groups is None
+            and self._every_subset_fits
         ):
             return self._walk_by_rank_one(utility, order)
         return self._walk_warm(order)

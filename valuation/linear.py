@@ -41,7 +41,8 @@ class Regression:
     """One output: a probability if `logistic`, else a real number."""
 
     logistic: bool
-    penalty: float
+    penalty: float | Array
+    """One for all coefficients, or one for each."""
 
     def predict(self, raw: Array) -> Array:
         return sigmoid(raw) if self.logistic else raw
@@ -91,7 +92,7 @@ class Regression:
             direction = momentum[:, None] * direction - newton
             change = direction @ design.T
             bend = _dots(self.curvature(predicted, weights) * change, change)
-            bend += self.penalty * _dots(direction, direction) + 1e-300
+            bend += _dots(self.penalty * direction, direction) + 1e-300
             length = -_dots(gradient, direction) / bend
             if self.logistic:
                 # Moving a logit by r changes its curvature by at most e^r, so this step descends.
@@ -127,7 +128,7 @@ class Regression:
 class GrowingRidge:
     """Linear regression that takes rows one after another, each by a rank-one update."""
 
-    def __init__(self, width: int, penalty: float) -> None:
+    def __init__(self, width: int, penalty: float | Array) -> None:
         self._inverse = np.eye(width) / penalty
         self._fit = np.zeros(width)
 

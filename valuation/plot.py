@@ -13,12 +13,13 @@ import pandas as pd
 
 from dprelease.release.captions import column_title, value_texts
 from dprelease.schema import Schema
+from dprelease.valuation import sources
 from dprelease.valuation.methods import METHODS
 from dprelease.valuation.out_of_sample import population
 from dprelease.valuation.removal import scores_after_removing
 from dprelease.valuation.scoring import default_scoring
-from dprelease.valuation.settings import Settings
 from dprelease.valuation.study import Study
+from dprelease.valuation.summary import Summary
 from dprelease.valuation.task import Task, Values
 
 if TYPE_CHECKING:
@@ -54,13 +55,13 @@ def of_exact_values(study: Study, task: Task, found: Values) -> Evidence:
 def of_noisy_groups(study: Study, table: pd.DataFrame, state: dict[str, Any]) -> Evidence:
     history = tuple(map(tuple, state["history"]))
     found = Values(table["value"].to_numpy(), _error_bars(table), history=history)
-    surrogate = study.layout.grid.surrogate(state["counts"], grouped=True)
+    surrogate = sources.surrogate(study, Summary.of_state(state), study.donor_cells(state))
     return Evidence(study, surrogate, found, _SURROGATE)
 
 
 def of_surrogate(study: Study, surrogate: Task) -> Evidence:
     rows = surrogate.draw(min(population(surrogate), _MOST_ROWS), np.random.default_rng(0))
-    found = study.method.values_out_of_sample(surrogate, rows, _unrecorded(study.settings))
+    found = study.method.values_out_of_sample(surrogate, rows, study.settings.unrecorded())
     return Evidence(study, replace(surrogate, train=rows), found, _SURROGATE)
 
 
@@ -89,10 +90,6 @@ def draw_table(figure: Figure, table: pd.DataFrame, schema: Schema) -> None:
         axes.plot(counts["cell"], counts["count"], "o-", label=f"label {label}")
     axes.set(title="The summary", xlabel="cell", ylabel="noisy count")
     axes.legend()
-
-
-def _unrecorded(settings: Settings) -> Settings:
-    return settings.model_copy(update={"checkpoint": None, "merge": ()})
 
 
 def _error_bars(table: pd.DataFrame) -> Any:
@@ -125,7 +122,7 @@ def _convergence(axes: Axes, found: Values, tolerance: float) -> None:
 
 
 def _removals(best: Axes, worst: Axes, evidence: Evidence) -> None:
-    study, task, settings = evidence.study, evidence.task, _unrecorded(evidence.study.settings)
+    study, task, settings = evidence.study, evidence.task, evidence.study.settings.unrecorded()
     rankings = {study.method.name: evidence.found.values}
     if study.method.name != "loo":
         rankings["leave-one-out"] = METHODS["loo"].traits.values(task, settings).values

@@ -232,6 +232,7 @@ def _exact(data: Dataset, study: Study, terms: Terms) -> PrivateValues:
     )
     positions, table = _private_rows(data, study, None)
     task = study.task(table)
+    study.try_on(task)
     found = study.method.values(task, study.settings)
     record = {
         "entry": entry,
@@ -243,6 +244,8 @@ def _exact(data: Dataset, study: Study, terms: Terms) -> PrivateValues:
         "guarantee": NO_GUARANTEE,
         "private": _EXACT,
     }
+    if notes := study.notes_on_failures(lambda: task):
+        record["notes"] = notes
     if study.groups:
         values = study.group_table(found)
     else:

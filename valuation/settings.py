@@ -1,6 +1,7 @@
 """The choices that a valuation takes, checked before any work or charge."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -139,6 +140,10 @@ class Settings(OptionSet):
                 raise InputError(f"There is no checkpoint {path} to merge.")
         return self
 
+    def unrecorded(self) -> Self:
+        """The same choices, for a further run that must leave the checkpoints alone."""
+        return self.model_copy(update={"checkpoint": None, "merge": ()})
+
     def game(self) -> dict[str, Any]:
         """The choices that say what is valued, as opposed to how long it is sampled."""
         return {
@@ -158,4 +163,5 @@ def _describe(choice: Any) -> str | None:
     """Text that names a model or scorer, and is the same in every process."""
     if choice is None or isinstance(choice, str):
         return choice
-    return str(getattr(choice, "__qualname__", None) or " ".join(repr(choice).split()))
+    text = getattr(choice, "__qualname__", None) or " ".join(repr(choice).split())
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)

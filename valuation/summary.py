@@ -1,85 +1,193 @@
-"""The private summary that a budgeted valuation buys, and the surrogate data made from it.
+"""The private summary that a valuation buys: a tree of noisy counts, as deep as the budget allows.
 
-A linear model fitted to the public validation rows sorts any row into one of ten cells, by what it
-predicts. The summary is a noisy count of the rows in each group, cell and class. The surrogate puts
-those counts on the validation rows' features, and every method then works on the surrogate.
+Its first level counts the rows in each group, cell and class. Each further level divides the nodes
+that have enough rows by more binary digits of the rows' columns. With a large budget the leaves are
+single rows, so whatever is computed from the summary tends to its exact value.
 """
 
 from __future__ import annotations
 
-import warnings
+import math
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.cluster.vq import kmeans2
 
-from dprelease.valuation.guide import Guide
-from dprelease.valuation.task import Task
-from dprelease.valuation.trusted.examples import Array, Examples
-from dprelease.valuation.trusted.statistics import Cells, nearest
+from dprelease.engines.base import Table
+from dprelease.mechanisms.filtering import MOST_CELLS
+from dprelease.metering import Meter, Records
+from dprelease.releases.common.trusted import high_pass
+from dprelease.valuation.trusted.examples import Array
+from dprelease.valuation.trusted.positions import Ruler, Split
+from dprelease.valuation.trusted.statistics import (
+    Layout,
+    class_counts,
+    coded_rows,
+    distinct_and_repeated,
+    node_counts,
+)
 
-CELLS = 10
-_TARGET_BINS = 10
-_MOST_CARRIERS = 2000
-_MOST_SURROGATE_ROWS = 20_000
-
-
-class Grid(Cells):
-    """The cells and classes of a summary. A numeric target's bins act as classes."""
-
-    def __init__(self, validation: Examples, classes: int) -> None:
-        self._validation, self._classes = validation, classes
-        self.guide = Guide(validation, classes)
-        most = min(_MOST_CARRIERS, _MOST_SURROGATE_ROWS // (classes or _TARGET_BINS))
-        carriers = validation.features[:most]
-        outputs = self.guide.outputs(carriers)
-        if outputs.shape[1] == 1:
-            centres = _quantile_means(outputs[:, 0], CELLS)[:, None]
-        else:
-            centres = _cluster_means(outputs, max(CELLS, 2 * classes))
-        self.centres = centres[np.unique(nearest(outputs, centres))]
-        self.labels = (
-            np.arange(classes) if classes else _quantile_means(validation.labels, _TARGET_BINS)
-        )
-        self.shape = len(self.centres), len(self.labels)
-        # The surrogate's rows: each carrier once with every label.
-        features = np.repeat(carriers, len(self.labels), axis=0)
-        self.rows = Examples(features, np.tile(self.labels, len(carriers)), np.ones(len(features)))
-        places = self.places(self.rows)
-        shares = 1 / np.bincount(places)[places]
-        self.spreading = sparse.csr_array((shares, (places, np.arange(len(places)))))
-        """Shares each count out evenly among the surrogate's rows of its cell and class."""
-
-    def surrogate(self, counts: Array, *, grouped: bool) -> Task:
-        """A task whose training rows have the noisy counts, shaped (groups, places), as weights."""
-        holdings = sparse.csr_array(np.array([_non_negative(line) for line in counts]))
-        holdings = holdings @ self.spreading
-        weights = holdings.sum(axis=0)
-        if not grouped and not weights.any():
-            weights = self.rows.weights / len(self.rows)
-        train = Examples(self.rows.features, self.rows.labels, weights)
-        return Task(train, self._validation, self._classes, holdings if grouped else None)
+SIZES_SHARE = Fraction(1, 10)
+_WIDEST = 29  # digits in one level, so that the keys of the most parents fit the filter
+_MOST_PARENTS = MOST_CELLS >> _WIDEST
+_MOST_FALSE_CHILDREN = 10**6
+_MOST_LEVELS = 64
 
 
-def _quantile_means(numbers: Array, parts: int) -> Array:
-    distinct = np.unique(numbers)
-    if len(distinct) <= parts:
-        return distinct
-    return np.unique([part.mean() for part in np.array_split(np.sort(numbers), parts)])
+class Level(NamedTuple):
+    """The children of a `Split` whose noisy count is above 0, and the variance of that noise."""
+
+    parents: Array
+    digits: Array
+    keys: Array
+    counts: Array
+    variance: float
+
+    @property
+    def parent(self) -> Array:
+        """Each child's place in `parents`."""
+        return np.asarray(self.keys >> len(self.digits))
 
 
-def _cluster_means(points: Array, clusters: int) -> Array:
-    distinct = np.unique(points, axis=0)
-    if len(distinct) <= clusters:
-        return distinct
-    with warnings.catch_warnings(action="ignore"):  # of empty clusters, which `Grid` drops
-        return np.asarray(kmeans2(points, clusters, minit="++", rng=0)[0])
+@dataclass(frozen=True)
+class Summary:
+    counts: Array
+    """Shaped (groups, places)."""
+    variance: float
+    sizes: Array | None = None
+    """Each group's distinct rows and further copies."""
+    sizes_variance: float = math.inf
+    levels: list[Level] = field(default_factory=list)
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"levels": [tuple(level) for level in self.levels]}
+
+    @classmethod
+    def of_state(cls, state: dict[str, Any]) -> Summary:
+        """Format 1 kept only the counts."""
+        kept = {key: state[key] for key in ("sizes", "sizes_variance") if key in state}
+        levels = [Level(*level) for level in state.get("levels", ())]
+        return cls(state["counts"], state.get("variance", 0.0), levels=levels, **kept)
+
+    def totals(self) -> tuple[Array, float]:
+        """Each group's number of rows, from both measurements of it, and its variance."""
+        totals, variance = self.counts.sum(axis=1), self.variance * self.counts.shape[1]
+        if self.sizes is None:
+            return totals, variance
+        share = variance / (variance + 2 * self.sizes_variance)
+        return totals + share * (self.sizes.sum(axis=1) - totals), (1 - share) * variance
+
+    def confirmed_levels(self) -> list[Level]:
+        """No divided node counts for more than its children: one made by noise has none."""
+        levels = self.levels[-1:]
+        for level in self.levels[-2::-1]:
+            below, counts = levels[0], level.counts.copy()
+            divided = np.searchsorted(level.keys, below.parents)
+            found = np.bincount(below.parent, below.counts, len(divided))
+            counts[divided] = np.minimum(counts[divided], found)
+            levels.insert(0, level._replace(counts=counts))
+        return levels
+
+    def chance_of_noise(self) -> float:
+        """At least the chance that any count has noise, since a nonzero draw is at least 1."""
+        cells = (Split(*level[:2]).size * level.variance for level in self.levels)
+        return self.counts.size * self.variance + sum(cells)
 
 
-def _non_negative(counts: Array) -> Array:
-    """The nearest counts that are not negative and have the same total."""
-    ordered = np.sort(counts.astype(float))[::-1]
-    if ordered.sum() <= 0:
-        return np.zeros(len(counts))
-    cuts = (np.cumsum(ordered) - ordered.sum()) / np.arange(1, len(counts) + 1)
-    return np.asarray(np.maximum(counts - cuts[ordered > cuts][-1], 0))
+def measure(
+    meter: Meter,
+    table: Records[Table],
+    layout: Layout[Any],
+    rulers: tuple[Ruler, ...],
+    digits: Array,
+) -> Summary:
+    """Spends all that is left, on the groups' sizes and then in equal shares on each level.
+
+    A record moves each of these measurements by 1, so the meter scales each noise to the unit's
+    rows. The shares add up to the charge. The number of levels, their digits and the nodes to divide
+    follow from public figures and earlier noisy answers alone, which adaptive composition allows.
+    """
+    sizes = meter.noise(distinct_and_repeated(table, layout), meter.left * SIZES_SHARE)
+    rows = np.maximum(sizes.values.astype(float).sum(axis=1), 1)
+    widths = _widths(meter, table, rows @ rows / rows.sum() / layout.shape[1], len(digits))
+    share = meter.left / (len(widths) + 1)
+    first = meter.noise(class_counts(table, layout), share)
+    summary = Summary(
+        first.values.astype(float), first.variance, sizes.values.astype(float), sizes.variance
+    )
+    if not widths:
+        return summary
+    coded, splits = coded_rows(table, layout, rulers), []
+    keys, counts = np.arange(summary.counts.size), summary.counts.ravel()
+    error, variance = _noise(meter, table, share)
+    for chosen in np.split(digits, np.cumsum(widths))[:-1]:
+        false_rows = error * 2 ** len(chosen)
+        most = min(_MOST_PARENTS, int(_MOST_FALSE_CHILDREN / max(false_rows, 1e-9)))
+        largest = np.argsort(-counts, kind="stable")[:most]
+        divided = np.sort(largest[counts[largest] > false_rows])
+        if not len(divided):
+            break
+        splits.append(split := Split(keys[divided], chosen))
+        children = node_counts(coded, tuple(splits))
+        keys, noisy = meter.measure(high_pass, children, share, split.size, 1)
+        level = Level(split.parents, chosen, keys, noisy.astype(float), variance)
+        summary.levels.append(level)
+        counts = shared_out(level.counts, level.parent, counts[divided], None, fill=False)
+    return summary
+
+
+def _noise(meter: Meter, table: Records[Table], share: Fraction) -> tuple[float, float]:
+    """The mean size and the variance of the discrete Laplace noise that this share buys."""
+    rate = float(meter.allowance.epsilon(share) / table.max_contribution)
+    ratio, rest = math.exp(-rate), -math.expm1(-rate)
+    return 2 * ratio / (rest * (1 + ratio)), 2 * ratio / rest**2
+
+
+def _widths(meter: Meter, table: Records[Table], rows: float, digits: int) -> list[int]:
+    """The digits in each further level: as many in all as leave a node's rows above its noise.
+
+    `rows` is the typical count in the first level. A lone row that strays is lost for good, so
+    small nodes get a wider margin.
+    """
+    best: list[int] = []
+    for levels in range(1, _MOST_LEVELS + 1):
+        error, _ = _noise(meter, table, meter.left / (levels + 1))
+        widths, in_node = [], max(rows, 1)
+        while len(widths) < levels and sum(widths) < digits:
+            children = in_node / (4 + 100 / in_node) / max(error, 1e-30)
+            if children < 4:
+                break
+            widths.append(min(int(math.log2(children)), _WIDEST, digits - sum(widths)))
+            in_node = max(in_node / 2 ** widths[-1], 1)
+        if len(widths) < levels:
+            break
+        best = max(best, widths, key=sum)
+    return best
+
+
+def shared_out(
+    noisy: Array, parent: Array, totals: Array, random: np.random.Generator | None, *, fill: bool
+) -> Array:
+    """The nearest counts, none negative, that add up to each parent's total, or at most that.
+
+    `parent` is rising. With `random`, counts are rounded up or down in a way that keeps whole totals.
+    """
+    if not len(noisy):
+        return noisy
+    ordered, starts = noisy[np.lexsort([-noisy, parent])], np.searchsorted(parent, parent)
+
+    def running(numbers: Array) -> Array:
+        sums = np.cumsum(numbers)
+        return np.asarray(sums - (sums - numbers)[starts])
+
+    # The cut that leaves the total is the highest of those that the k largest counts would need.
+    cuts = np.full(len(totals), -np.inf if fill else 0.0)
+    ranks = np.arange(1, len(noisy) + 1) - starts
+    np.maximum.at(cuts, parent, (running(ordered) - totals[parent]) / ranks)
+    counts = np.maximum(noisy - cuts[parent], 0)
+    if random is None:
+        return np.asarray(counts)
+    whole, offsets = np.floor(counts), random.uniform(1e-3, 1 - 1e-3, len(totals))[parent]
+    ends = running(counts - whole) + offsets
+    return np.asarray(whole + np.floor(ends) - np.floor(ends - (counts - whole)))

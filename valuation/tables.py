@@ -16,6 +16,7 @@ from dprelease.reading import read_text_table
 from dprelease.schema import Column, Schema, fold
 from dprelease.schema.published import as_published
 from dprelease.schema.values import decode
+from dprelease.valuation.trusted.examples import Array
 
 
 class Source:
@@ -67,6 +68,29 @@ def encoded(frame: pd.DataFrame, names: Sequence[str], schema: Schema) -> Table:
 def decoded(table: Table, columns: Sequence[Column]) -> pd.DataFrame:
     cells = (decode(c, table.columns[c.name], table.nulls.get(c.name)) for c in columns)
     return pd.concat(cells, axis=1)
+
+
+def model_frame(table: Table, columns: Sequence[Column]) -> pd.DataFrame:
+    """The cells in the types that scikit-learn knows, whether or not any is empty."""
+    frame = decoded(table, columns)
+    for column in columns:
+        cells = frame[column.name]
+        if isinstance(cells.dtype, pd.StringDtype):
+            frame[column.name] = pd.Series(cells.to_numpy(object, na_value=np.nan), dtype=object)
+        elif column.nullable and not column.temporal:
+            frame[column.name] = cells.astype(float)
+    return frame
+
+
+def taken(table: Table, chosen: Array) -> Table:
+    """These rows, each as a unit of weight 1."""
+    return Table(
+        {name: cells[chosen] for name, cells in table.columns.items()},
+        {name: flags[chosen] for name, flags in table.nulls.items()},
+        np.arange(len(chosen)),
+        np.ones(len(chosen), dtype=np.int64),
+        table.position[chosen],
+    )
 
 
 def _typed(

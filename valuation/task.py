@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ class Task:
     """The number of classes, or 0 for regression."""
     groups: Any = None
     """A sparse matrix of the weight that each group puts on each row. None: rows are players."""
+    forgiving: bool = False
+    """Whether rows that the model cannot be fitted to score as none do, in place of an error."""
 
     @property
     def players(self) -> int:
@@ -37,7 +39,7 @@ class Task:
         """`size` training rows of weight 1, drawn with replacement in proportion to weight."""
         weights = self.train.weights
         drawn = self.train[random.choice(len(weights), size, p=weights / weights.sum())]
-        return Examples(drawn.features, drawn.labels, np.ones(size))
+        return replace(drawn, weights=np.ones(size))
 
 
 def holdings_of(owners: Array, players: int, weights: Array) -> Any:

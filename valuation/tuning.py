@@ -32,7 +32,8 @@ def steady_penalty(validation: Examples, classes: int) -> float:
     for penalty in _PENALTIES:
         utility = LinearUtility(Task(rows, rows, classes), Settings(penalty=penalty))
         fit = utility.fit(rows.weights[None], fit)[0]
-        losses.append(_left_out_losses(utility, fit))
+        predicted = utility.regression.predict(left_out_outputs(utility, fit))
+        losses.append(((utility.targets - predicted) ** 2).sum(axis=0))
         untrained = utility.squared_errors(utility.blank[None]).mean()
         if losses[-1].mean() > acceptable_loss(np.array(losses), untrained):
             break
@@ -40,15 +41,13 @@ def steady_penalty(validation: Examples, classes: int) -> float:
     return float(chosen)
 
 
-def _left_out_losses(utility: LinearUtility, fit: Array) -> Array:
-    """Each row's squared error after one Newton step towards the fit without it."""
+def left_out_outputs(utility: LinearUtility, fit: Array) -> Array:
+    """Each row's raw outputs after one Newton step towards the fit without it."""
     design, regression = utility.design, utility.regression
-    ones, losses = np.ones(len(design)), np.zeros(len(design))
-    for line, targets in zip(fit, utility.targets, strict=True):
+    ones, outputs = np.ones(len(design)), fit @ design.T
+    for line, targets, raw in zip(fit, utility.targets, outputs, strict=True):
         leverage = (design @ regression.inverse_hessian(design, ones, line) * design).sum(axis=1)
-        raw = design @ line
         predicted = regression.predict(raw)
         others = np.maximum(1 - leverage * regression.curvature(predicted, ones), 1e-9)
         raw -= leverage * (targets - predicted) / others
-        losses += (targets - regression.predict(raw)) ** 2
-    return losses
+    return np.asarray(outputs)

@@ -21,12 +21,14 @@ class Utility(Protocol):
         """What each new row alone adds to the score of the training rows so weighted."""
 
 
-def utility_of(task: Task, settings: Settings) -> Utility:
+def utility_of(task: Task, settings: Settings, *, all_rows: bool = False) -> Utility:
+    """`all_rows` promises that every subset will have nearly all the rows."""
     if settings.model is None:
         return LinearUtility(task, settings)
     from dprelease.valuation.estimators import EstimatorUtility
+    from dprelease.valuation.solved import solved
 
-    return EstimatorUtility(task, settings)
+    return solved(task, settings, all_rows=all_rows) or EstimatorUtility(task, settings)
 
 
 def targets_of(labels: Array, classes: int) -> Array:
@@ -65,14 +67,19 @@ class LinearUtility:
 
     def fit(self, weights: Array, start: Array | None = None) -> Array:
         """One fit for each line of row weights."""
+        return self.fit_to(self.design, self.targets, weights, self.blank if start is None else start)
+
+    def fit_to(self, design: Array, targets: Array, weights: Array, start: Array) -> Array:
         used = np.flatnonzero(weights.any(axis=0))
-        design, weights = self.design[used], weights.take(used, axis=1)
-        starts = self.blank if start is None else start
+        design, weights = design[used], weights.take(used, axis=1)
         fits = [
-            self.regression.fit(design, targets[used], weights, warm)
-            for targets, warm in zip(self.targets, starts, strict=True)
+            self.regression.fit(design, line[used], weights, warm)
+            for line, warm in zip(targets, start, strict=True)
         ]
         return np.stack(fits, axis=1)
+
+    def outputs(self, fit: Array, rows: Examples) -> Array:
+        return np.asarray(fit @ with_intercept(rows.features).T + self._centre)
 
     def judge(self, fits: Array) -> Array:
         """The validation score of each fit."""
@@ -107,3 +114,21 @@ class LinearUtility:
             pull = self.regression.pull(design @ line, leverage, targets[output], added.weights)
             fits[:, output] += pull[:, None] * paths
         return np.asarray(self.judge(fits) - self.judge(base[None]))
+
+    def scores_without_each(self, weights: Array) -> tuple[Array, Array]:
+        """By one Newton step from the fit to all; and how far that moves the row's own output."""
+        base, regression = self.fit(weights[None])[0], self.regression
+        inverses = [regression.inverse_hessian(self.design, weights, line) for line in base]
+        scores, sway = np.zeros((2, len(weights)))
+        for piece in pieces(len(weights), base.size, least=256):
+            design, held = self.design[piece], weights[piece]
+            fits = np.tile(base, (len(design), 1, 1))
+            for output, (line, inverse) in enumerate(zip(base, inverses, strict=True)):
+                paths, predicted = design @ inverse, regression.predict(design @ line)
+                leverage = np.einsum("ij,ij->i", paths, design)
+                others = np.maximum(1 - leverage * regression.curvature(predicted, held), 1e-12)
+                pull = held * (predicted - self.targets[output, piece]) / others
+                fits[:, output] += pull[:, None] * paths
+                sway[piece] += np.abs(pull * leverage) + (others < 1e-6)
+            scores[piece] = self.judge(fits)
+        return scores, sway

@@ -66,6 +66,6 @@ def test_an_estimator_is_named_with_its_parameters(cli, value):
     values = table(value(*tree, "--param", "max_depth=1", "--param", "criterion=entropy"))["value"]
     assert values[0] > values[2]
     assert value(*tree, "--param", "depth=1").status == 2
-    failed = value("--epsilon", 1, "--model", "KNeighborsClassifier")
+    failed = value("--epsilon", 1, "--model", "KNeighborsClassifier", "--param", "n_neighbors=999")
     assert (failed.status, spent(cli)) == (1, 0)
     assert "n_neighbors" in failed.err

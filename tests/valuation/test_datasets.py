@@ -83,8 +83,8 @@ def test_the_total_pull_brings_values_nearer_the_exact_ones(register, train, val
     assert tilted > agreement() + 0.05
 
 
-@pytest.mark.parametrize(("epsilon", "bought"), [(0.02, False), (10**6, True)])
-def test_the_pull_is_bought_unless_noise_would_drown_it(register, train, value, epsilon, bought):
+@pytest.mark.parametrize(("epsilon", "bought"), [(0.02, False), (10, True), (10**6, False)])
+def test_the_pull_is_bought_only_where_it_tells_most(register, train, value, epsilon, bought):
     data = register(train, epsilon=10**6)
     summary = value(data, method="loo", epsilon=epsilon, seed=0).release
     assert ("total_pull" in summary.state) == bought
@@ -118,7 +118,8 @@ def test_by_row_only_the_summary_is_stored_and_it_is_replayed(register, ledger, 
     assert data.remaining() == 9
     stored = ledger.show("rows")
     assert list(stored.table) == ["cell", "label", "count"]
-    assert (len(stored.table), stored.state) == (20, {})
+    assert len(stored.table) <= 20
+    assert stored.state.keys() == {"cells", "counts", "variance", "sizes", "sizes_variance", "levels"}
 
 
 def test_a_name_is_tied_to_its_validation_rows_in_any_order(register, train, validation, value):
@@ -268,7 +269,7 @@ def test_an_estimator_can_be_valued_from_the_summary(register, train, value):
         ({"owner": "p1", "name": "n"}, "unit column"),
         ({"checkpoint": "run.json"}, "give the release a name"),
         ({"scoring": "best"}, "not a scikit-learn scorer"),
-        ({"model": KNeighborsClassifier()}, "n_neighbors"),
+        ({"model": KNeighborsClassifier(999)}, "n_neighbors"),
         ({"neighbors": 3}, "no option 'neighbors'"),
     ],
 )
@@ -282,7 +283,8 @@ def test_bad_requests_cost_nothing(register, train, value, keywords, message):
 def test_a_dry_run_and_a_refusal_cost_nothing(register, train, value):
     data = register(train, epsilon=1)
     expected = value(data, epsilon=1, dry_run=True).record["expected_error"]
-    assert expected == {"counts": 20, "error_per_count_95%": 3}
+    assert expected["error_per_count_95%"] == 3
+    assert "own vote of neighbours" in expected["values"]
     with pytest.raises(dp.BudgetExceeded):
         value(data, epsilon=2)
     assert data.remaining() == 1

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dprelease.errors import InputError
 from dprelease.family import Guarantee, Method
-from dprelease.valuation.guide import Guide
+from dprelease.valuation.guide import LinearGuide
 from dprelease.valuation.methods import gradient, knn, loo, tknn, tmc
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.task import Task, Values
@@ -47,11 +47,11 @@ class Algorithm:
         """The same rows, in the space in which a closed form measures distances."""
         if not (self.closed_form and settings.stretch):
             return task, rows
-        guide = Guide(task.validation, task.classes)
+        guide = LinearGuide(task.validation, task.classes)
         train, validation, rows = (
             guide.stretched(each, settings.stretch) for each in (task.train, task.validation, rows)
         )
-        return Task(train, validation, task.classes, task.groups), rows
+        return replace(task, train=train, validation=validation), rows
 
 
 _ALL = (

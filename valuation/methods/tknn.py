@@ -21,7 +21,7 @@ from dprelease.valuation.neighbourhoods import (
 )
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.task import Task, Values
-from dprelease.valuation.trusted.examples import Array, Examples
+from dprelease.valuation.trusted.examples import Array, Examples, pieces
 
 # A ball that held a whole class's share of the rows would have to cross into other classes.
 _SHARE_OF_A_CLASS = 0.4
@@ -29,7 +29,7 @@ _ROWS_FOR_RADIUS = 1000
 
 
 def of_rows(task: Task, settings: Settings) -> Values:
-    balls = _Balls(task, task.train, settings.radius or default_radius(task))
+    balls = _Balls(task, task.train, settings.radius or default_radii(task))
 
     def worth(piece: slice) -> Array:
         inside, agreeing = balls.members(piece)
@@ -43,7 +43,7 @@ def of_rows(task: Task, settings: Settings) -> Values:
 
 
 def out_of_sample(surrogate: Task, rows: Examples, settings: Settings) -> Values:
-    radius = settings.radius or default_radius(surrogate)
+    radius = settings.radius or default_radii(surrogate)
     around, arriving = _Balls(surrogate, surrogate.train, radius), _Balls(surrogate, rows, radius)
 
     def worth(piece: slice) -> Array:
@@ -55,14 +55,22 @@ def out_of_sample(surrogate: Task, rows: Examples, settings: Settings) -> Values
     return mean_over_validation(worth, surrogate, rows, settings)
 
 
-def default_radius(task: Task) -> float:
-    """The distance that spans a fifth of the pairs of validation rows, or fewer of many classes."""
-    step = -(-len(task.validation) // _ROWS_FOR_RADIUS)
-    sample = task.validation[::step]
-    squares = Neighbours(Task(sample, sample, task.classes), sample).distances(slice(None))
-    pairs = squares[np.triu_indices(len(sample), 1)]
-    share = _SHARE_OF_A_CLASS / max(task.classes, 2)
-    return float(np.sqrt(max(np.quantile(pairs, share), 0))) if len(pairs) else np.inf
+def default_radii(task: Task) -> Array:
+    """For each validation row, the distance that spans two fifths as many of them as its class has.
+
+    No class counts as more than an equal share, and a number is as one of two classes.
+    """
+    rows = task.validation
+    sample = rows[:: -(-len(rows) // _ROWS_FOR_RADIUS)]
+    shares = np.full(len(rows), 1 / max(task.classes, 2))
+    if task.classes:
+        shares = np.minimum(shares, np.bincount(rows.labels)[rows.labels] / len(rows))
+    ranks = np.minimum(np.ceil(_SHARE_OF_A_CLASS * shares * len(sample)), len(sample) - 1)
+    neighbours, squares = Neighbours(task, sample), np.empty(len(rows))
+    for piece in pieces(len(rows), len(sample)):
+        ordered = np.sort(neighbours.distances(piece), axis=1)
+        squares[piece] = ordered[np.arange(len(ordered)), ranks[piece].astype(np.int64)]
+    return np.sqrt(np.maximum(squares, 0))[:, None] if len(rows) > 1 else np.full((1, 1), np.inf)
 
 
 def _summed(
@@ -75,7 +83,7 @@ def _summed(
 
 
 class _Balls:
-    def __init__(self, task: Task, rows: Examples, radius: float) -> None:
+    def __init__(self, task: Task, rows: Examples, radius: float | Array) -> None:
         self._neighbours = Neighbours(task, rows)
         self._limits = radius**2 + ROUNDING * (radius**2 + self._neighbours.point_norms)
 

@@ -31,6 +31,7 @@ class _Scaled:
     name: str
     centre: float
     spread: float
+    width = 1
 
     def encode(self, cells: Array, known: Array) -> Array:
         scaled = (np.where(known, cells, self.centre) - self.centre) / self.spread
@@ -42,6 +43,10 @@ class _OneHot:
     name: str
     levels: tuple[Any, ...]
 
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
     def encode(self, cells: Array, known: Array) -> Array:
         return np.asarray((cells[:, None] == np.array(self.levels, cells.dtype)) & known[:, None])
 
@@ -49,6 +54,7 @@ class _OneHot:
 @dataclass(frozen=True)
 class _Empty:
     name: str
+    width = 1
 
     def encode(self, cells: Array, known: Array) -> Array:
         return ~known[:, None]

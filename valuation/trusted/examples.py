@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -28,16 +29,20 @@ class Examples:
     features: Array
     labels: Array
     weights: Array
+    frame: Any = None
+    """The same rows' features as a DataFrame, for a model that takes columns by name."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, chosen: slice | Array) -> Examples:
-        return Examples(self.features[chosen], self.labels[chosen], self.weights[chosen])
+        frame = None if self.frame is None else self.frame.iloc[chosen]
+        return Examples(self.features[chosen], self.labels[chosen], self.weights[chosen], frame)
 
     def __add__(self, other: Examples) -> Examples:
         return Examples(
             np.concatenate([self.features, other.features]),
             np.concatenate([self.labels, other.labels]),
             np.concatenate([self.weights, other.weights]),
+            None if self.frame is None else pd.concat([self.frame, other.frame]),
         )
