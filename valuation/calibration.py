@@ -39,7 +39,7 @@ class WeightCalibration(Gradients):
 
     def __init__(self, layout: Layout[Grid], counts: Array) -> None:
         self.layout, grid = layout, layout.grid
-        # The surrogate's rows are each carrier once with every label, and share their place's count.
+        # The surrogate has each carrier once with every label. Rows share their place's count.
         carriers = grid.carriers[np.arange(len(grid.carriers)).repeat(len(grid.labels))]
         rows = replace(carriers, labels=np.tile(grid.labels, len(grid.carriers)))
         self._places = places = grid.places(rows)

@@ -49,10 +49,10 @@ def summary_procedure(
     """A tree of noisy counts. By row, a model may buy the gradient sum in place of further levels.
 
     A row is in one count of each level and its gradient is clipped, so all sensitivities follow the
-    unit's rows. Group values are computed from the noisy counts and public rows, so are private too:
-    the user's model never sees a real row. By row, the summary is the release. A value computed from
-    it and one owner's rows tells that owner no more about the others than the summary does (the
-    billboard lemma, Hsu et al. 2014).
+    unit's rows. Group values are computed from the noisy counts and public rows, so are private
+    too: the user's model never sees a real row. By row, the summary is the release. A value
+    computed from it and one owner's rows tells that owner no more about the others than the summary
+    does (the billboard lemma, Hsu et al. 2014).
     """
     layout, groups = study.layout, study.groups
     study.rehearse()

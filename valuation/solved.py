@@ -1,4 +1,4 @@
-"""scikit-learn's plain linear models, fitted by our own solver: the same loss, many subsets at once."""
+"""scikit-learn's plain linear models, by our own solver: the same loss, many subsets at once."""
 
 from __future__ import annotations
 

@@ -27,7 +27,7 @@ def surrogate(study: Study, summary: Summary, cells: Array, number: int = 0) -> 
 
 
 def group_values(study: Study, summary: Summary, cells: Array) -> Values:
-    """The mean over several surrogates. Its standard error covers noise, sampling and their bias."""
+    """The mean over several surrogates. Its error covers noise, sampling and their bias."""
     method, settings = study.method, study.settings
     found = method.values(surrogate(study, summary, cells), settings)
     values, variance = found.values, 0.0 if found.std_errors is None else found.std_errors**2
@@ -50,9 +50,9 @@ def with_intervals(
 ) -> pd.DataFrame:
     """`model_low` and `model_high` rest on the surrogates. A closed form also has `low` and `high`.
 
-    Those rest on nothing, so they are infinite unless the summary holds the very rows. It does if no
-    count has noise, and they close only if the chance of any, summed over the levels as they were
-    measured, is within what the confidence allows.
+    Those rest on nothing, so they are infinite unless the summary holds the very rows. It does if
+    no count has noise, and they close only if the chance of any, summed over the levels as they
+    were measured, is within what the confidence allows.
     """
     table, values = study.group_table(found), found.values
     reach = student.ppf((1 + confidence) / 2, _TABLES - 1) * table["std_error"]

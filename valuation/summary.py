@@ -105,8 +105,9 @@ def measure(
     """Spends all that is left, on the groups' sizes and then in equal shares on each level.
 
     A record moves each of these measurements by 1, so the meter scales each noise to the unit's
-    rows. The shares add up to the charge. The number of levels, their digits and the nodes to divide
-    follow from public figures and earlier noisy answers alone, which adaptive composition allows.
+    rows. The shares add up to the charge. The number of levels, their digits and the nodes to
+    divide follow from public figures and earlier noisy answers alone, which adaptive composition
+    allows.
     """
     sizes = meter.noise(distinct_and_repeated(table, layout), meter.left * SIZES_SHARE)
     rows = np.maximum(sizes.values.astype(float).sum(axis=1), 1)
@@ -171,7 +172,8 @@ def shared_out(
 ) -> Array:
     """The nearest counts, none negative, that add up to each parent's total, or at most that.
 
-    `parent` is rising. With `random`, counts are rounded up or down in a way that keeps whole totals.
+    `parent` is rising. With `random`, counts are rounded up or down in a way that keeps whole
+    totals.
     """
     if not len(noisy):
         return noisy

@@ -67,7 +67,9 @@ class LinearUtility:
 
     def fit(self, weights: Array, start: Array | None = None) -> Array:
         """One fit for each line of row weights."""
-        return self.fit_to(self.design, self.targets, weights, self.blank if start is None else start)
+        return self.fit_to(
+            self.design, self.targets, weights, self.blank if start is None else start
+        )
 
     def fit_to(self, design: Array, targets: Array, weights: Array, start: Array) -> Array:
         used = np.flatnonzero(weights.any(axis=0))

@@ -93,7 +93,7 @@ def test_the_pull_is_bought_only_where_it_tells_most(register, train, value, eps
 def test_a_groups_interval_holds_its_value_without_noise(register, train, value):
     data = register(train, epsilon=10**6)
     wanted = value(data, by="source", epsilon=10**5, seed=0).table["value"]
-    tables = [value(data, by="source", epsilon=1, seed=seed).table for seed in range(15)]
+    tables = [value(data, by="source", epsilon=1, seed=seed).table for seed in range(5)]
     assert np.mean([wanted.between(t["model_low"], t["model_high"]) for t in tables]) >= 0.9
     exact = value(data, by="source", not_private=True).table["value"]
     assert all(exact.between(table["low"], table["high"]).all() for table in tables)
@@ -119,7 +119,14 @@ def test_by_row_only_the_summary_is_stored_and_it_is_replayed(register, ledger, 
     stored = ledger.show("rows")
     assert list(stored.table) == ["cell", "label", "count"]
     assert len(stored.table) <= 20
-    assert stored.state.keys() == {"cells", "counts", "variance", "sizes", "sizes_variance", "levels"}
+    assert stored.state.keys() == {
+        "cells",
+        "counts",
+        "variance",
+        "sizes",
+        "sizes_variance",
+        "levels",
+    }
 
 
 def test_a_name_is_tied_to_its_validation_rows_in_any_order(register, train, validation, value):

@@ -139,8 +139,8 @@ def class_counts(table: Table, layout: Layout[Any]) -> Array:
 def distinct_and_repeated(table: Table, layout: Layout[Any]) -> Array:
     """For each group, the number of distinct rows, and the number of further copies of those.
 
-    Neither depends on the rows' order. One more record either equals a row of its group, and adds
-    1 to the copies, or equals none, and adds 1 to the distinct rows. With no target it adds nothing.
+    Neither depends on the rows' order. One more record either equals a row of its group, and adds 1
+    to the copies, or equals none, and adds 1 to the distinct rows. With no target it adds nothing.
     """
     groups = layout.groups.of(table) if layout.groups else np.zeros(len(table), dtype=np.int64)
     parts = [groups]
@@ -173,9 +173,10 @@ def coded_rows(table: Table, layout: Layout[Any], rulers: tuple[Ruler, ...]) -> 
 def node_counts(rows: Coded, splits: tuple[Split, ...]) -> Keyed:
     """The rows in each child of the last split, for the children that have any.
 
-    The splits are public, being made from earlier noisy counts. They lead a record, by its own place
-    and codes, to at most one child, whose key is below `splits[-1].size`. So it adds 1 to at most one
-    of that many counts. The high-pass filter adds noise to all of them, the empty ones included.
+    The splits are public, being made from earlier noisy counts. They lead a record, by its own
+    place and codes, to at most one child, whose key is below `splits[-1].size`. So it adds 1 to at
+    most one of that many counts. The high-pass filter adds noise to all of them, the empty ones
+    included.
     """
     keys = rows.places
     for split in splits:
