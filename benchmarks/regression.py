@@ -56,7 +56,7 @@ def reference(formula: str, family: str, rows: pd.DataFrame) -> Any:
     return smf.glm(formula, rows, family=getattr(sm.families, kinds[family])()).fit(cov_type="HC0")
 
 
-def noise(folder: Path, runs: int = 20) -> None:
+def noise(folder: Path, runs: int = 40) -> None:
     """The median over terms of the RMS distance from the exact fit, in its standard errors."""
     from diffprivlib.models import LinearRegression
 
@@ -84,7 +84,7 @@ def noise(folder: Path, runs: int = 20) -> None:
             )
 
 
-def coverage(folder: Path, runs: int = 30) -> None:
+def coverage(folder: Path, runs: int = 50) -> None:
     """Samples with replacement from the excerpt, whose own fit is then the truth."""
     rows, columns = census(folder)
     models = {"linear": "np.log(PINCP)", "logistic": "RICH", "poisson": "NOC"}
@@ -103,16 +103,18 @@ def coverage(folder: Path, runs: int = 30) -> None:
                 table = fit.table.set_index("term").loc[truth.params.index]
                 held = (table["low"] <= truth.params) & (truth.params <= table["high"])
                 width = table["std_error"] / truth.bse * (size / len(rows)) ** 0.5
-                found.setdefault((key, delta), []).append([held, width])
+                lost = table.index.isin(fit.record["undetermined"])
+                found.setdefault((key, delta), []).append([held, width, lost])
         for (key, delta), results in found.items():
-            held, width = np.array(results).transpose(1, 0, 2)
+            held, width, lost = np.array(results).transpose(1, 0, 2)
             print(
                 f"coverage, {size} rows, {key}, delta {delta:g}: {held.mean():.1%}, worst term "
-                f"{held.mean(0).min():.0%}, errors {np.median(width):.2f} of those without noise"
+                f"{held.mean(0).min():.0%}, errors {np.median(width):.2f} of those without noise, "
+                f"{lost.mean():.0%} undetermined, the rest hold {held[lost == 0].mean():.1%}"
             )
 
 
-def accuracy(folder: Path, runs: int = 4) -> None:
+def accuracy(folder: Path, runs: int = 8) -> None:
     """Adult's own split, with every column but the weight and the repeat of education."""
     from diffprivlib import models
     from sklearn.linear_model import LogisticRegression
@@ -161,7 +163,7 @@ def kaplan_meier(rows: pd.DataFrame, days: Any) -> tuple[Any, Any]:
     return np.cumprod(1 - events / at_risk.clip(1)), at_risk / len(rows)
 
 
-def survival(folder: Path, runs: int = 50) -> None:
+def survival(folder: Path, runs: int = 100) -> None:
     days, random = np.arange(7501), np.random.default_rng(0)
     death, exit = random.weibull(0.8, 10**5) * 1500, random.uniform(0, 7500, 10**5)
     made_up = {"futime": np.minimum(death, exit).astype(int), "status": (death < exit) * 1}
