@@ -1,6 +1,7 @@
-"""Marginals that cross tables: linked synthesis beside single tables that are linked at random."""
+"""Linked synthesis beside single tables that are linked at random, and one very large table."""
 
 import argparse
+import resource
 import tempfile
 import time
 import warnings
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import yaml
 
 import dprelease as dp
@@ -106,16 +109,58 @@ def report(lines):
         print(f"{label:30} {figures}  ratio {ratio:.2f}  halved {halved} of {len(part)}")
 
 
+def write_large(path, rows):
+    """Ten each of integers, amounts and labels, in groups of three that share a hidden cause."""
+    random, labels = np.random.default_rng(0), [f"kind {n}" for n in range(12)]
+
+    def batch(size):
+        columns = {}
+        for group in range(10):
+            one, two, three = random.normal(size=size) + random.normal(size=(3, size))
+            columns[f"n{group}"] = (50 + 10 * one).clip(0, 99).astype(int)
+            columns[f"x{group}"] = np.exp(4 + two / 2).round(2)
+            columns[f"c{group}"] = pa.array(labels).take((6 + 2 * three).clip(0, 11).astype(int))
+        return pa.table(columns)
+
+    with pq.ParquetWriter(path, batch(1).schema) as writer:
+        for start in range(0, rows, 200_000):
+            writer.write_table(batch(min(200_000, rows - start)))
+    kinds = {"n": number(0, 99), "x": number(0, 10**5, "float")}
+    kinds["c"] = {"type": "category", "values": labels}
+    return {name: kinds[name[0]] for name in batch(1).column_names}
+
+
+def large(rows, scratch):
+    def done(what):
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        print(
+            f"{what}: {time.process_time():.0f} CPU seconds so far, peak {peak:.2f} GB", flush=True
+        )
+
+    schema = dp.Schema(unit="row", columns=write_large(scratch / "large.parquet", rows))
+    done("made up")
+    ledger, budget = dp.Ledger(scratch / "ledger.db"), dp.Budget(epsilon=1, delta=1e-9)
+    data = ledger.register("large", scratch / "large.parquet", schema, budget)
+    done("registered")
+    release = releases.synthetic(data, epsilon=1)
+    done("released")
+    release.save(scratch / "made.parquet")
+    done(f"saved {pq.read_metadata(scratch / 'made.parquet').num_rows:,} rows")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--liver", type=Path, help="a folder with the study's three tables")
     parser.add_argument("--tpch", type=float, metavar="SCALE")
+    parser.add_argument("--large", type=int, metavar="ROWS", help="of one table of 30 columns")
     parser.add_argument("--epsilon", type=float, default=1)
     parser.add_argument("--delta", type=float, default=0)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        if options.large:
+            large(options.large, Path(scratch))
         if options.liver:
             report(measure(*liver(options.liver), options, scratch))
         if options.tpch:

@@ -9,8 +9,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.ndimage import binary_propagation
 
 from dprelease.engines.base import Table
 from dprelease.engines.row_scan import RowScan
@@ -19,8 +22,10 @@ from dprelease.releases.synthetic.hints import rows_at
 from dprelease.releases.synthetic.linked.arrays import beside
 from dprelease.releases.synthetic.trusted import links
 from dprelease.releases.synthetic.trusted.domain import Floats, Ints
+from dprelease.releases.synthetic.trusted.scales import engine_values
 from dprelease.schema import Column
 from dprelease.schema.times import DAY
+from dprelease.schema.values import decode
 
 _STRATA = 200
 _WORTH_HAVING = 0.7  # closeness a row, beyond what the made-up rows have; 2 is the most
@@ -45,7 +50,7 @@ class Anchor:
         return np.where(slots.nulls[self.start], anywhere, slots.columns[self.start] + gaps)
 
     def match(self, aims: Ints, rows: Table, random: np.random.Generator) -> tuple[Ints, Ints]:
-        """The row for each slot, by rank, and the stratum that it must stay in."""
+        """The row for each slot, by rank, and the slot's stratum."""
         times = np.where(rows.nulls[self.end], random.permutation(aims), rows.columns[self.end])
         ranks = np.argsort(np.lexsort((random.random(len(aims)), aims)))
         strata = max(1, min(_STRATA, len(aims) // 50))
@@ -74,8 +79,18 @@ def retimed(
         days = (moves + DAY // 2) // DAY * DAY
         for column in (column for column in times if first or column.name == anchor.end):
             step = np.where(made.nulls[column.name], 0, days if column.type == "date" else moves)
-            made.columns[column.name] = made.columns[column.name] + step
+            made.columns[column.name] = _within(column, made.columns[column.name] + step)
     return made
+
+
+def _within(column: Any, times: Ints) -> Ints:
+    """Back inside the bounds by whole days, so that the time of day stays."""
+    if column.type == "date" and column.timezone:  # a change of the clocks is not a whole day
+        noons = decode(column, times.clip(column.low, column.high) + DAY // 2)
+        times = engine_values(column, pd.DatetimeIndex(noons).tz_localize(None).normalize().asi8)
+    early, late = (column.low - times).clip(0), (times - column.high).clip(0)
+    moved = times + (-(-early // DAY) + -late // DAY) * DAY
+    return np.asarray(moved.clip(column.low, column.high))
 
 
 def find_anchors(
@@ -124,7 +139,10 @@ def _find(
     counts = links.gap_counts(real, start.name, end.name, edges * step - step // 2)
     noisy = meter.noise(counts, share * Fraction(4, 5))
     found = noisy.values[1:-1].astype(float)
-    clear = np.where(found > 2.5 * math.sqrt(noisy.variance), found, 0)
+    deviation = math.sqrt(noisy.variance)
+    # A stray bin would put rows years from their parents, so a faint one needs a clear neighbour.
+    sure, faint = found > 4.5 * deviation, found > 1.5 * deviation
+    clear = np.where(binary_propagation(sure, mask=faint), found, 0)
     if clear.sum() < total / 4:
         return None
     return Anchor(start.name, end.name, step, edges, clear / clear.sum())

@@ -21,7 +21,7 @@ _SIZE_CLASSES = np.array([2, 4, 8, 16, 48])  # the largest family of each but th
 _FIRST_GAIN, _LEAST_GAIN, _MOST_GAIN = 0.5, 0.05, 8.0
 _RAKINGS = 6
 _PATIENCE = 5  # sweeps
-_CLOSE = 0.015
+_CLOSE, _FAR = 0.015, 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ class Assignment:
     """`rows[slot]` is the row in each slot. Slots of one parent are adjacent.
 
     `codes` has a line for each slot, with its ancestors' features and from `own` on its row's.
-    Features past those are a sibling's. Rows change places only within their `strata`.
+    Features past those are a sibling's. Rows change places within the slots' `strata`.
     """
 
     def __init__(
@@ -120,7 +120,6 @@ class Assignment:
     ) -> None:
         self.rows = np.arange(len(codes))
         self._codes, self._own = np.ascontiguousarray(codes, np.uint8), own
-        self._row_codes = self._codes[:, own:].copy()
         self._weights = weights / weights.sum()
         self._strata, self._cells = strata.astype(np.uint16), cells
         starts = np.searchsorted(parents, parents)
@@ -171,19 +170,14 @@ class Assignment:
                 misses.append(sum(goal.miss(len(self.rows)) for goal in goals))
                 if number >= sweeps.start and _has_settled(misses):
                     break
-            order, strata = self._proposals(pairs, held, random)
-            listed = np.array(pairs, dtype=np.int64)
-            sweep(
-                self._codes,
-                self._own,
-                self.rows,
-                order,
-                strata,
-                self._families,
-                listed,
-                held,
-                random,
-            )
+            # The strata may not hold the rows that the goals need. Then a row leaves its own, but
+            # only for a clear gain, since that loosens it from its time.
+            stuck = len(misses) > 2 and misses[-1] > max(_FAR, 0.7 * misses[-3])
+            free = stuck and number % 2 == 1 and bool(self._strata.any())
+            order, strata = self._proposals(pairs, held, self._strata * (not free), random)
+            listed, least = np.array(pairs, dtype=np.int64), 1.0 if free else -math.inf
+            places = self._codes, self._own, self.rows, order, strata, self._families
+            sweep(*places, listed, held, least, random)
         potentials.update(zip(pairs, held, strict=True))
 
     def _adjust(self, goal: Goal, tables: Floats, potentials: Floats) -> None:
@@ -207,18 +201,17 @@ class Assignment:
         part[classes[-1] + 1 :] = part[classes[-1]]
 
     def _proposals(
-        self, pairs: Sequence[Pair], potentials: Floats, random: np.random.Generator
+        self, pairs: Sequence[Pair], potentials: Floats, strata: Any, random: np.random.Generator
     ) -> tuple[Ints, Any]:
-        """Slots in an order that puts rows of one stratum together.
+        """Slots in an order that puts those of one stratum together.
 
         A row that one column ties tightly to its parent would refuse nearly every swap. So some
         sweeps offer only rows that are alike in such a column, which lets the others settle.
         """
-        strata = self._strata
         spreads = potentials[:, 0].std(axis=(1, 2))
         if random.random() < 0.4 and spreads.max() > 0:
             first, second = pairs[random.choice(len(pairs), p=spreads / spreads.sum())]
             column = second if second < self._codes.shape[1] else first
-            strata = strata * np.uint16(self._cells) + self._row_codes[:, column - self._own]
+            strata = strata * np.uint16(self._cells) + self._codes[:, column]
         order = random.permutation(len(self.rows))
-        return order[np.argsort(strata[self.rows[order]], kind="stable")], strata
+        return order[np.argsort(strata[order], kind="stable")], strata

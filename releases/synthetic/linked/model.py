@@ -11,17 +11,18 @@ import pandas as pd
 from dprelease.engines.base import Table
 from dprelease.releases.synthetic.hints import rows_at
 from dprelease.releases.synthetic.linked import arrays
-from dprelease.releases.synthetic.linked.anchor import retimed
+from dprelease.releases.synthetic.linked.anchor import Anchor, retimed
 from dprelease.releases.synthetic.linked.link import Link, Slots
 from dprelease.releases.synthetic.linked.population import Population
 from dprelease.releases.synthetic.linked.references import Reference, mend
 from dprelease.releases.synthetic.linked.tree import Rule, Tree, label
 from dprelease.releases.synthetic.result import MOST_ROWS, MOST_VALUES
 from dprelease.releases.synthetic.synthesizer import Synthesizer
+from dprelease.releases.synthetic.trusted.domain import Ints
 from dprelease.schema import Column, Schema
 
 _BATCH = 2**18  # slots that exchange rows
-_REPLACEMENTS = 40
+_ATTEMPTS = 40
 
 
 @dataclass(eq=False)
@@ -61,36 +62,39 @@ class Part:
             if self.link and len(rows):
                 rows, aims = self.link.assign(slots, rows, random)
                 if aims is not None:
-                    times = [
-                        c.model_copy(update={"name": n})
-                        for n, c in self.columns.items()
-                        if c.temporal
-                    ]
-                    moved = retimed(
-                        self.link.anchors, aims, arrays.beside(slots.context, rows), times, random
-                    )
-                    _move(slots, rows, moved, times, rules)
+                    self._retime(self.link.anchors, aims, slots, rows, rules, random)
             possible.append(_keep_rules(slots, rows, rules, random))
             batches.append(rows)
         level.rows = arrays.beside(level.rows, arrays.stacked(batches))
         if not (kept := np.concatenate(possible)).all():
             level.keep(np.flatnonzero(kept))
 
+    def _retime(
+        self,
+        anchors: Sequence[Anchor],
+        aims: Ints,
+        slots: Slots,
+        rows: Table,
+        rules: Sequence[Rule],
+        random: np.random.Generator,
+    ) -> None:
+        """Move the rows' times. Where that would break a rule, other gaps are tried."""
+        times = [c.model_copy(update={"name": n}) for n, c in self.columns.items() if c.temporal]
+        waiting, made = np.arange(len(rows)), arrays.beside(slots.context, rows)
+        for _ in range(_ATTEMPTS):
+            moved = retimed(anchors, aims, made, times, random)
+            broken = _breaks(moved, rules)
+            for column in times:
+                rows.columns[column.name][waiting[~broken]] = moved.columns[column.name][~broken]
+            if not broken.any():
+                break
+            waiting, made = waiting[broken], rows_at(made, np.flatnonzero(broken))
+            aims = anchors[0].aims(made, made, random)
 
-def _move(
-    slots: Slots, rows: Table, moved: Table, times: Sequence[Column], rules: Sequence[Rule]
-) -> None:
-    """Take the `moved` times, unless they pass a bound or break a rule."""
-    stays = _breaks(slots, moved, rules)
-    for column in (column for column in times if column.temporal):
-        values = moved.columns[column.name]
-        stays |= ((values < column.low) | (values > column.high)) & ~rows.nulls[column.name]
-    for name in (column.name for column in times):
-        rows.columns[name] = np.where(stays, rows.columns[name], moved.columns[name])
 
-
-def _breaks(slots: Slots, rows: Table, rules: Sequence[Rule]) -> Any:
-    both, broken = arrays.beside(slots.context, rows), np.zeros(len(rows), dtype=bool)
+def _breaks(both: Table, rules: Sequence[Rule]) -> Any:
+    """`both` has the rows' columns and their ancestors'."""
+    broken = np.zeros(len(both), dtype=bool)
     for predicate, places in rules:
         names = {name: label(*place) for name, place in places.items()}
         columns = {name: both.columns[held] for name, held in names.items()}
@@ -102,12 +106,12 @@ def _keep_rules(
     slots: Slots, rows: Table, rules: Sequence[Rule], random: np.random.Generator
 ) -> Any:
     """Replace each row that its ancestors rule out by a copy of another. Says which now fit."""
-    broken = _breaks(slots, rows, rules)
-    for _ in range(_REPLACEMENTS):
+    broken = _breaks(arrays.beside(slots.context, rows), rules)
+    for _ in range(_ATTEMPTS):
         if not len(places := np.flatnonzero(broken)):
             break
         others = rows_at(rows, random.integers(len(rows), size=len(places)))
-        fits = ~_breaks(slots._replace(context=rows_at(slots.context, places)), others, rules)
+        fits = ~_breaks(arrays.beside(rows_at(slots.context, places), others), rules)
         for name in rows.columns:
             rows.columns[name][places[fits]] = others.columns[name][fits]
             rows.nulls[name][places[fits]] = others.nulls[name][fits]

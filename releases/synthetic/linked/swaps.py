@@ -19,18 +19,19 @@ def sweep(
     families: Any,
     pairs: Any,
     potentials: Any,
+    least: float,
     random: np.random.Generator,
 ) -> None:
     """Offer each two slots in `order` the other's row, if in one stratum. Barker's rule decides.
 
     A slot's `codes` are its ancestors', and from `own` on its row's. `families` gives each slot's
     first sibling, their number and its size class. A pair's second feature is past the codes if
-    it is a sibling's.
+    it is a sibling's. No swap is made that gains only `least`.
     """
     width = codes.shape[1]
     for place in range(0, len(order) - 1, 2):
         one, other = order[place], order[place + 1]
-        if strata[rows[one]] != strata[rows[other]] or families[one, 0] == families[other, 0]:
+        if strata[one] != strata[other] or families[one, 0] == families[other, 0]:
             continue
         gain = 0.0
         for slot, coming in ((one, other), (other, one)):
@@ -57,7 +58,7 @@ def sweep(
                     total += potentials[pair, kind, its_first, new_second]
                     total -= potentials[pair, kind, its_first, old_second]
                 gain += total / max(partners, 1) / (2 if first == second else 1)
-        if random.random() * (1 + np.exp(-gain)) < 1:
+        if gain > least and random.random() * (1 + np.exp(-gain)) < 1:
             rows[one], rows[other] = rows[other], rows[one]
             for column in range(own, width):
                 codes[one, column], codes[other, column] = codes[other, column], codes[one, column]
