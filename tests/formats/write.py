@@ -1,7 +1,7 @@
 """Stores what users would have, for later versions to open: `python -m tests.formats.write FOLDER`.
 
-Run it once for each new format, into a new folder. Never write over an old one. The ledger keeps the
-full paths of its files, so write it somewhere neutral, and then copy it here.
+Run it once for each new format, into a new folder. Never write over an old one. The ledger keeps
+the full paths of its files, so write it somewhere neutral, and then copy it here.
 """
 
 import os
