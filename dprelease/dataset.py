@@ -129,7 +129,8 @@ class Dataset:
         order = Order(self.snapshot, self.predicate, procedure, terms, self.scope)
         if terms.get("dry_run"):
             return self._preview(order)
-        return cast(R, spending.fulfil(self.snapshot.store, [order])[0])
+        (made,) = spending.fulfil(self.snapshot.store, [order], salvage=resuming.is_repeating())
+        return cast(R, made)
 
     def as_first_asked(self, terms: Terms) -> Terms:
         """A repeat that asks for all that remains means what remained the first time."""

@@ -101,7 +101,9 @@ def run(
         else:
             orders, _ = _orders(document, folder, period, dataset)
             _check_files(document, orders)
-            released = fulfil(ledger._store, orders, lambda order, made: write(order.files, made))
+            released = fulfil(
+                ledger._store, orders, lambda order, made: write(order.files, made), salvage=True
+            )
         for failure in failures:
             raise InputError(f"{failure} Run the plan again to write its files, at no cost.")
     return released

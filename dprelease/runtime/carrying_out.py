@@ -13,13 +13,19 @@ from dprelease.metering import Allowance, Rows
 from dprelease.release import Output
 from dprelease.release.wording import unweighted_note
 from dprelease.runtime import origins, results
-from dprelease.runtime.journal import Misfit, StoredJournal, has_measured
+from dprelease.runtime.journal import Misfit, RowsGone, StoredJournal, has_measured, length
 from dprelease.runtime.order import Order
 from dprelease.runtime.origins import Origin, Undecided
+from dprelease.runtime.snapshot import Snapshot
 
 
-def carry_out(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> None:
-    """Leave the charge with an outcome, unless it has one. The caller holds its name."""
+def carry_out(
+    store: Store, order: Order[Any], charge: Entry, rows: Rows, *, salvage: bool = False
+) -> None:
+    """Leave the charge with an outcome, unless it has one. The caller holds its name.
+
+    With `salvage`, a release whose rows are gone starts afresh on these, if its charge allows.
+    """
     if (origin := _origin(store, order, charge)) is None:
         return
     journal = _journal(store, order, charge, origin)
@@ -39,7 +45,10 @@ def carry_out(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> Non
     except Undecided:
         raise
     except ReleaseLost as error:
-        give_up(store, charge, str(error))
+        if salvage and isinstance(error, RowsGone) and restart(order.snapshot, charge):
+            carry_out(store, order, charge, order.rows())
+        else:
+            give_up(store, charge, str(error))
         return
     if rows.schema.survey_weight and not order.plan.result.weighted:
         output = _noting(output, unweighted_note(rows.schema.survey_weight))
@@ -50,6 +59,13 @@ def carry_out(store: Store, order: Order[Any], charge: Entry, rows: Rows) -> Non
     if journal.start:
         output = _noting_restart(output, charge, journal, origin)
     results.keep(store, charge, output, used)
+
+
+def restart(snapshot: Snapshot, charge: Entry) -> bool:
+    """Move a release to these rows, with the share that it never drew. False if it may not."""
+    with snapshot.store.writing() as connection:
+        position = length(connection, charge["number"])
+        return origins.start_afresh(connection, charge, snapshot, position)
 
 
 def give_up(store: Store, charge: Entry, reason: str) -> None:

@@ -25,6 +25,10 @@ class Misfit(ReleaseLost):
     """The method no longer asks the journal's questions. Run it again on `journal.allowance`."""
 
 
+class RowsGone(ReleaseLost):
+    """The rows on which the release began have been replaced."""
+
+
 class Stored(NamedTuple):
     """A journal row. Its `label` is empty in format 1."""
 
@@ -112,7 +116,7 @@ class StoredJournal(Journal):
 
     def _commit(self, question: Question, draw: Callable[[], Any]) -> None:
         if question.mechanism and not self._may_measure():
-            raise ReleaseLost("the data has changed since it was begun")
+            raise RowsGone("the data has changed since it was begun")
         label = {
             "kind": question.kind,
             "mechanism": question.mechanism,

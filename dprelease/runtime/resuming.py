@@ -16,9 +16,8 @@ from dprelease.reading.databases import file_of, is_url
 from dprelease.reading.formats import as_path, is_path
 from dprelease.registry import FAMILIES
 from dprelease.release import Release, Terms
-from dprelease.runtime import calls, journal, origins, results, spending
+from dprelease.runtime import calls, carrying_out, origins, results, spending
 from dprelease.runtime.calls import Call
-from dprelease.runtime.carrying_out import give_up
 from dprelease.runtime.order import Order
 from dprelease.runtime.snapshot import Snapshot
 
@@ -37,7 +36,7 @@ def from_ledger(data: Any, charge: Entry) -> Release:
         if outcome_of(connection, charge):
             return results.fetch(connection, charge, replayed=True)
     if call is None and (order := _from_record(data, charge)):
-        return spending.fulfil(store, [order])[0]
+        return spending.fulfil(store, [order], salvage=True)[0]
     if call is None or call.family not in FAMILIES:
         raise _needs(charge, "the ledger does not hold the call that made it")
     if call.missing:
@@ -50,7 +49,7 @@ def from_ledger(data: Any, charge: Entry) -> Release:
         raise
     except InputError as error:
         raise _needs(charge, f"its request cannot be made again ({error})") from None
-    return spending.fulfil(store, [order])[0]
+    return spending.fulfil(store, [order], salvage=True)[0]
 
 
 def _is_same(newer: Path, path: Path) -> bool:
@@ -156,6 +155,10 @@ def _repeating(charge: Entry) -> Iterator[None]:
         _repeated.reset(token)
 
 
+def is_repeating() -> bool:
+    return _repeated.get() is not None
+
+
 def as_repeated(terms: Terms) -> Terms:
     """Within `by_repeating`, a release is that one or is refused."""
     charge = _repeated.get()
@@ -174,11 +177,9 @@ def restart(snapshot: Snapshot, charge: Entry) -> None:
     """Move a release whose rows were replaced to the present ones, or else record it as lost."""
     store = snapshot.store
     with store.holding(key_of(charge)):
-        with store.writing() as connection:
+        with store.reading() as connection:
             origin = origins.origin_of(connection, charge)
             if origin == (snapshot.profile["version"], 0, None) or outcome_of(connection, charge):
                 return
-            position = journal.length(connection, charge["number"])
-            if origins.start_afresh(connection, charge, snapshot, position):
-                return
-        give_up(store, charge, "its charge does not cover the newer rows or schema")
+        if not carrying_out.restart(snapshot, charge):
+            carrying_out.give_up(store, charge, "its charge does not cover the newer data")

@@ -35,10 +35,13 @@ Deliver = Callable[[Order[Any], Release], None]
 MOST_LOCKS = 16
 
 
-def fulfil(store: Store, orders: Orders, deliver: Deliver | None = None) -> list[Release]:
+def fulfil(
+    store: Store, orders: Orders, deliver: Deliver | None = None, *, salvage: bool = False
+) -> list[Release]:
     """Charge all of `orders` or none, then run each. What a name has paid for is not paid again.
 
     `deliver` is given each release as soon as it is stored. A lost one does not stop the rest.
+    `salvage` is as for `carry_out`.
     """
     keys = _keys(orders)
     released: dict[Order[Any], Release] = {}
@@ -87,7 +90,7 @@ def fulfil(store: Store, orders: Orders, deliver: Deliver | None = None) -> list
         for order in rows:
             locks.move_to(key_of(charges[order]))
             try:
-                carry_out(store, order, charges[order], rows[order])
+                carry_out(store, order, charges[order], rows[order], salvage=salvage)
             except Undecided as refusal:
                 lost.append(refusal)
                 receipts.note(store, [charges[order]], "lost")

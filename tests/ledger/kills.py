@@ -20,7 +20,7 @@ from dprelease.runtime.journal import StoredJournal
 from dprelease.runtime.resuming import NeedsItsCall
 from tests.ledger.interrupting import after_draws
 from tests.ledger.workers import PROCESSES
-from tests.privacy.case import cases_of
+from tests.privacy.case import cases_of, families
 from tests.privacy.harness import order_of, release
 from tests.privacy.neighbours import frame, neighbours
 from tests.samples import charges, people, register
@@ -30,10 +30,13 @@ TWO_DRAWS = "SELECT COUNT(*), MEDIAN(age) FROM people"
 
 def case_of(family):
     """The first of the privacy tests' cases that makes this kind of release."""
-    home = FAMILIES[family].package.rpartition(".")[2]
-    home = {"survival": "regression"}.get(home, home)
-    found = (case for case in cases_of(home) if order_of(case, 1).plan.result.family == family)
-    return home, next(found).name
+    package = FAMILIES[family].package
+    return next(
+        (home, case.name)
+        for home in sorted(families(), key=lambda home: not package.endswith(home))
+        for case in cases_of(home)
+        if order_of(case, 1).plan.result.family == family
+    )
 
 
 class Unnamed:

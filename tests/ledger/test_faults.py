@@ -120,8 +120,9 @@ def test_a_server_that_reports_a_full_disk(postgres_url, table, charged):
     data, plan = register(ledger), stepwise(after_step=lambda _, value: seen.append(value))
     with ledger._store.writing() as connection:
         connection.exec_driver_sql(FULL_DISK.format(table))
-    with pytest.raises(dp.LedgerError, match="No space left"):
+    with pytest.raises(dp.LedgerError, match="No space left") as caught:
         data.release(plan, epsilon=0.5, name="n")
+    assert ("dprelease resume 2" in str(getattr(caught.value, "__notes__", ""))) == charged
     assert len(charges(ledger)) == charged
     with ledger._store.writing() as connection:
         connection.exec_driver_sql("DROP FUNCTION no_room CASCADE")

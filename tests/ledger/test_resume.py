@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 from datetime import date
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -215,6 +216,28 @@ def test_an_update_to_another_file_finishes_the_plan_first(run, ledger):
     assert run("update people newer.csv").status == 0
     assert written() == ["s0", "s1", "s2"]
     assert {ledger.show(f"s{n}").record["version"] for n in range(3)} == {1}
+
+
+@pytest.mark.parametrize("rows", [41, 50])
+def test_a_step_that_was_cut_short_is_finished_on_newer_rows(run, ledger, rows):
+    plan(None, None)
+    with after_draws(1):
+        run("run plan.yaml")
+    people(rows).to_csv("people.csv", index=False)
+    assert "unfinished releases s0." in run("update people").err
+    run("update people --yes")
+    if rows == 41:  # one unit decides nothing
+        assert "resume 2 --restart" in run("run plan.yaml").err
+        assert (statuses(ledger), written()) == (["unfinished", "done"], ["s1"])
+        run("resume 2 --restart")
+    assert run("run plan.yaml").status == 0
+    record = ledger.show("s0").record
+    share = Fraction(record["restarted"]["undrawn_share"])
+    spent = sum(Fraction(each["epsilon"]) * each["times"] for each in record["noise"])
+    first = Fraction(ledger.measurements("s0")[0]["mechanism"]["epsilon"])
+    assert 0 < share < 1
+    assert first + spent <= Fraction(3, 2)
+    assert (record["version"], written()) == (2, ["s0", "s1"])
 
 
 def test_a_release_whose_rows_are_gone_restarts_on_what_it_never_drew(ledger):
