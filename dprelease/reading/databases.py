@@ -55,8 +55,9 @@ def _parsed(url: str) -> sa.URL:
 
 def file_of(source: Any) -> Any:
     """The path in a URL such as sqlite:///clinic.db. Any other source is returned as it is."""
-    if isinstance(source, sa.Engine | sa.URL):
-        source = getattr(source, "url", source).render_as_string(hide_password=False)
+    source = source.url if isinstance(source, sa.Engine) else source
+    if isinstance(source, sa.URL):
+        source = source.render_as_string(hide_password=False)
     if not isinstance(source, str):
         return source
     return re.sub(r"^(sqlite|duckdb)(\+\w+)?:///", "", source)
@@ -246,7 +247,7 @@ class _Alchemy:
 
     def read(self, place: list[str], columns: list[str], size: int, decimal: str | None) -> Blocks:
         """As text, since a SQLite column may mix types and no cell may decide another's."""
-        query = sa.select(*map(sa.column, columns)).select_from(_table(place))
+        query: Any = sa.select(*map(sa.column, columns)).select_from(_table(place))
         with self._connection.execute(query.execution_options(yield_per=size)) as result:
             for rows in result.partitions(size):
                 yield [

@@ -174,6 +174,7 @@ def _describe(survey: Survey) -> tuple[dict[str, Any], str]:
     if not readings:
         return _describe_text(survey), ""
     reading, advice = readings[0], ""
+    spec: dict[str, Any]
     column = reading.reader.column
     if column.temporal:
         zone, advice = _zone(survey)

@@ -60,7 +60,7 @@ def open_table(
     if all(is_parquet(part.path) for part in parts):
         from dprelease.reading.parquet import open_parquet
 
-        return open_parquet(str(path), parts, logged)
+        return open_parquet(str(path), parts, logged, listed or ())
     open_file = partial(_open_file, options=options, header=header, is_row=is_row, listed=listed)
     if path.is_file():
         table = open_file(path, wanted)

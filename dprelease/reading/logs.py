@@ -104,7 +104,7 @@ def delta_parts(folder: Path) -> tuple[list[Part], dict[str, str]]:
         actions = pa.table(table.get_add_actions())
         files = [_file_in(root, uri) for uri in actions["path"].to_pylist()]
         vectors = pa.table(table.deletion_vectors()) if "deletionVectors" in features else None
-        renamed = "delta.columnMapping.physicalName" if mapping == "name" else None
+        renamed = "delta.columnMapping.physicalName" if mapping == "name" else ""
         names = {c.name: c.metadata.get(renamed, c.name) for c in table.schema().fields}
     except deltalake.exceptions.DeltaError as error:
         raise InputError(f"Cannot read the Delta log of {folder}: {error}") from None

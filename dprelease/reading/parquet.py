@@ -1,6 +1,6 @@
 """Parquet files, alone or as the parts of a table."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from importlib import import_module
 
 import pyarrow as pa
@@ -10,10 +10,16 @@ from dprelease.errors import InputError
 from dprelease.reading.logs import Part
 from dprelease.reading.source import Source, batch_rows, numbered
 from dprelease.reading.uncorrected import corrected
+from dprelease.schema import fold
 
 
-def open_parquet(label: str, parts: list[Part], logged: dict[str, str] | None) -> Source:
-    """`logged` is the columns by a table's log, each with its name in the parts."""
+def open_parquet(
+    label: str, parts: list[Part], logged: dict[str, str] | None, categories: Container[str]
+) -> Source:
+    """`logged` is the columns by a table's log, each with its name in the parts.
+
+    The `categories`, by folded name, keep the codes in which Parquet stores them, which is quicker.
+    """
     import_module("pandas.core.arrays.arrow.extension_types")  # or a period is a bare number
     names = list(logged or ())
     if logged is None:
@@ -23,22 +29,34 @@ def open_parquet(label: str, parts: list[Part], logged: dict[str, str] | None) -
     def blocks(columns: list[int]) -> Iterator[list[pa.Array]]:
         wanted = [names[column] for column in columns]
         for part in parts:
-            yield from _blocks(part, wanted, logged, batch_rows(columns))
+            yield from _blocks(part, wanted, logged, categories, batch_rows(columns))
 
     return Source(label, [name.strip() for name in names], lambda c: numbered(blocks(c)))
 
 
 def _blocks(
-    part: Part, wanted: list[str], logged: dict[str, str] | None, size: int
+    part: Part,
+    wanted: list[str],
+    logged: dict[str, str] | None,
+    categories: Container[str],
+    size: int,
 ) -> Iterator[list[pa.Array]]:
     with pa.OSFile(str(part.path)) as file:
         unit = "us" if corrected() else None  # in nanoseconds, 9999 wraps round to 1816
-        reader = pq.ParquetFile(
-            file, pre_buffer=False, buffer_size=2**20, coerce_int96_timestamp_unit=unit
-        )
-        held, instants = set(reader.schema_arrow.names), _instants(reader)
+        metadata = pq.read_metadata(file)
+        held = metadata.schema.to_arrow_schema()
         inner = {name: logged[name] if logged else name for name in wanted}
-        stored = {name: inner[name] for name in wanted if inner[name] in held}
+        stored = {name: inner[name] for name in wanted if inner[name] in held.names}
+        texts = {field.name for field in held if field.type == pa.string()}
+        reader = pq.ParquetFile(
+            file,
+            metadata=metadata,
+            read_dictionary=[c for n, c in stored.items() if fold(n) in categories and c in texts],
+            pre_buffer=False,
+            buffer_size=2**20,
+            coerce_int96_timestamp_unit=unit,
+        )
+        instants = _instants(reader)
         # In a Delta table, a column is empty in the parts that are older than it.
         if logged is None and (absent := set(wanted).difference(stored, part.fixed)):
             raise InputError(f"{part.path} lacks the column {min(absent)!r} of the other parts.")

@@ -139,9 +139,11 @@ def guess_reader(name: str, texts: Sequence[str]) -> ColumnReader | None:
 
 
 def _merges_codes(cells: pa.Array) -> bool:
-    """Whether two runs of digits would be one double, as 007 and 7 are, or long account numbers."""
+    """Whether digits are too long for a number, or two would be one double, as 007 and 7 are."""
     codes = cells.filter(pc.match_substring_regex(cells, r"^-?\d+(\.0)?$"))
     codes = pc.replace_substring(codes, ".0", "").unique()
+    if pc.match_substring_regex(codes, r"\d{19}").true_count:
+        return True
     return len(codes.cast(pa.float64()).unique()) < len(codes)
 
 

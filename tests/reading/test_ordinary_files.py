@@ -81,6 +81,14 @@ def test_check_says_what_became_of_rows_that_hold_nothing(tmp_path, slow):
         assert f"2 rows hold nothing, and {said}" in found.remarks[0]
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("first", ["a", '"a""b"'])
+def test_in_a_file_of_one_column_a_blank_line_is_a_row(tmp_path, first, ending):
+    (tmp_path / "x.csv").write_text(f'x\n\n{first}\n \n""\nb\n\n', newline=ending)
+    found = read(tmp_path / "x.csv", {"x": {"type": "text", "nullable": True}})
+    assert [cell is None for (cell,) in found] == [True, False, True, True, False, True]
+
+
 def book(path, rows, hidden=()):
     made = openpyxl.Workbook()
     for row in hidden:

@@ -130,7 +130,8 @@ def _likelihood(grid: Array, noise: Laplace | Gaussian) -> Array:
     """
     distances = grid / max(noise.scale, 1e-3)
     masses = np.exp(-distances if isinstance(noise, Laplace) else -(distances**2) / 2)
-    likelihood = masses[abs(np.subtract.outer(*[np.arange(len(grid))] * 2))]
+    places = np.arange(len(grid))
+    likelihood = masses[abs(places[:, None] - places)]
     likelihood[:, 0] = np.cumsum(masses[::-1])[::-1]
     return np.asarray(likelihood)
 
