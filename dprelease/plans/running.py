@@ -1,6 +1,5 @@
 """Pricing, rehearsing and running a plan."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -22,8 +21,8 @@ from dprelease.plans.document import Document, PlanSource, Step, load
 from dprelease.plans.families import bind
 from dprelease.plans.finished import step_keys, stored_releases
 from dprelease.plans.made_up import made_up
+from dprelease.plans.periods import days_of, with_days
 from dprelease.plans.pricing import PlanCost, priced
-from dprelease.predicate import Predicate
 from dprelease.release import Release
 from dprelease.release.procedure import R
 from dprelease.runtime import receipts
@@ -39,7 +38,6 @@ from dprelease.runtime.spending import (
     remaining_after,
 )
 from dprelease.schema import Schema
-from dprelease.schema.times import Period, span
 
 REHEARSAL_ROWS = 2000
 _NO_ROWS = pd.DataFrame()
@@ -198,9 +196,13 @@ def _orders(
         data = dataset(step.dataset or document.dataset)
         data = data.table(table) if (table := step.table or document.table) else data
         data = data if document.max_rows is None else data.bounded(document.max_rows)
-        for predicate in (document.where, step.where, _days(data, period)):
+        options = dict(step.model_extra or {})
+        texts = document.where, step.where, options.get("sql")
+        plan_where, step_where, sql = (with_days(text, period) for text in texts)
+        days = days_of(data.schema, period, needed=(plan_where, step_where, sql) == texts)
+        for predicate in (plan_where, step_where, days):
             data = data if predicate is None else data.where(predicate)
-        return bind(step.release, step.model_extra or {}, folder)(
+        return bind(step.release, options | ({"sql": sql} if sql else {}), folder)(
             _Unpriced(data.snapshot, data.predicate, data.scope),
             epsilon=epsilon,
             delta=delta,
@@ -278,22 +280,6 @@ def _check_files(document: Document, orders: list[Order[Any]]) -> None:
                     check_target(path)
             every += written
     check_distinct(every)
-
-
-def _days(data: Dataset, period: str | None) -> Predicate | None:
-    if period is None:
-        return None
-    name = data.schema.unit.time or data.schema.append_only
-    column = data.schema.column(name) if name else None
-    if column is None or not column.temporal:
-        raise InputError(
-            "A period needs a schema whose unit has a `time`, or `append_only` by date."
-        )
-    if not re.fullmatch(r"\d{4}(-\d\d){0,2}", period):
-        raise InputError(f"Write the period as 2024, 2024-03 or 2024-03-05, not {period!r}.")
-    start = span((period + "-01-01")[:10], column.timezone)[0]
-    length = Period.parse(("year", "month", "day")[period.count("-")])
-    return Predicate.between(column, start, length.edges(start, start, column.timezone)[1] - 1)
 
 
 def _filled(text: str, period: str | None) -> str:
