@@ -5,7 +5,7 @@ import io
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import chain, islice
@@ -137,6 +137,18 @@ def _excel_value(value: object) -> object:
     if isinstance(value, datetime):
         return value.replace(tzinfo=None)
     return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
+def cells_of(sheets: Mapping[str, Iterable[Iterable[Any]]]) -> pd.DataFrame:
+    """Every filled cell of a workbook, as one table that styles and file versions do not change."""
+    cells = [
+        (name, line, place, repr(value))
+        for name, lines in sheets.items()
+        for line, values in enumerate(lines)
+        for place, value in enumerate(values)
+        if value not in (None, "")
+    ]
+    return pd.DataFrame(cells, columns=["sheet", "line", "place", "value"])
 
 
 def is_repeated_hour(time: datetime) -> bool:

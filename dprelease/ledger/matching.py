@@ -24,12 +24,14 @@ import pyarrow.parquet
 from dprelease import formats
 from dprelease.errors import InputError
 from dprelease.ledger.chain import Entry, sha256
-from dprelease.ledger.history import STREAM
+from dprelease.ledger.history import STREAM, record_of
 
 MOST_BYTES = 2**31
 IDENTICAL = "byte for byte"
 OTHER_LINE_ENDINGS = "apart from line endings or a byte order mark"
 SAME_CELLS = "cell for cell"
+SAME_FIELDS = "field for field"
+SAME_TERMS = "in its request and cost alone"
 
 _QUOTED_OR_LINE_END = re.compile(rb'("[^"]*+")|\r\n?')
 _UNREADABLE = (
@@ -74,6 +76,8 @@ def match(
 ) -> list[Match]:
     """With the `stored` releases at hand, files that no hash covers are compared too."""
     content, suffix = _read(Path(path)), Path(path).suffix.lower()
+    if suffix == ".json":
+        return _match_record(history, content)
     table = _table(content, suffix)
     digests = {sha256(same): how for how, same in _spellings(content, suffix, table)}
     digests[sha256(content)] = IDENTICAL
@@ -103,6 +107,20 @@ def match(
                 if how := _compare(derived, content, suffix, digests):
                     found.append(Match(history[recipe.charge - 1], how, step=recipe.step))
     return found
+
+
+def _match_record(history: list[Entry], content: bytes) -> list[Match]:
+    """The record of a table that was derived, as by `tidy`, has its own errors and notes."""
+    with suppress(*_UNREADABLE):
+        record = json.loads(content)
+        charge = history[record["entry"] - 1]
+        results = [e for e in history if e["kind"] == "result" and e["charge"] == charge["number"]]
+        own = record_of(charge, *results)
+        if record == own:
+            return [Match(charge, SAME_FIELDS, part="the record")]
+        if all(record[key] == own[key] for key in record_of(charge).keys() - {"notes"}):
+            return [Match(charge, SAME_TERMS, part="the record")]
+    return []
 
 
 def _read(path: Path) -> bytes:
@@ -181,6 +199,7 @@ def _from_parquet(content: bytes) -> pd.DataFrame | None:
 
 def _from_excel(content: bytes) -> pd.DataFrame | None:
     import openpyxl
+    from openpyxl.utils.escape import unescape
 
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
@@ -191,29 +210,21 @@ def _from_excel(content: bytes) -> pd.DataFrame | None:
         sheets = {}
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # a stated size could hide further cells
-            sheets[sheet.title] = list(sheet.iter_rows(values_only=True))
+            sheets[sheet.title] = [
+                tuple(unescape(value) if isinstance(value, str) else value for value in line)
+                for line in sheet.iter_rows(values_only=True)
+            ]
     if len(sheets) > 1:
-        cells = (
-            (name, line, place, repr(value))
-            for name, lines in sheets.items()
-            for line, values in enumerate(lines)
-            for place, value in enumerate(values)
-            if value is not None
-        )
-        return pd.DataFrame(cells, columns=["sheet", "line", "place", "value"])
+        return formats.cells_of(sheets)
     ((header, *rows),) = sheets.values()
     table = pd.DataFrame([row + (None,) * (len(header) - len(row)) for row in rows], columns=header)
     return table.apply(_as_written)
 
 
 def _as_written(cells: pd.Series) -> pd.Series:
-    """A workbook has infinity as text among numbers, and escapes in its text."""
-    from openpyxl.utils.escape import unescape
-
+    """A workbook has infinity as text, among numbers."""
     texts = {cell for cell in cells if isinstance(cell, str)}
-    if texts and texts <= {"inf", "-inf"}:
-        return cells.astype(float)
-    return cells.map(lambda cell: unescape(cell) if cell in texts else cell) if texts else cells
+    return cells.astype(float) if texts and texts <= {"inf", "-inf"} else cells
 
 
 def _from_geojson(content: bytes) -> pd.DataFrame | None:

@@ -1,4 +1,4 @@
-"""A budget's figures as text. `dprelease budget` and the auditor's page both show these cells."""
+"""The ledger's figures as text, the same in `budget`, `audit` and the auditor's page."""
 
 from decimal import Decimal
 from typing import Any
@@ -7,6 +7,7 @@ from dprelease.mechanisms.cost import Number, exact, round_down, round_up
 
 STANDING = ("budget", "limit", "spent", "used", "largest release that fits")
 PERIODS = ("period from", "epsilon", "delta")
+_ADDED_NOISE = ("laplace", "gaussian")
 
 Level = dict[str, Any]  # of `Ledger.budget`: the whole report, or one of its allocations
 
@@ -26,6 +27,15 @@ def percent(share: float) -> str:
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def method_of(record: dict[str, Any]) -> str:
+    """A query's method names the noise of its sums, which a quantile does not use."""
+    if record["family"] != "query" or record["method"] not in _ADDED_NOISE:
+        return str(record["method"])
+    used = [each["name"] for each in (record.get("outcome") or record).get("noise") or ()]
+    used = [name for name in dict.fromkeys(used) if name != "thresholded-keys"]
+    return " and ".join(used) or str(record["method"])
 
 
 def counted_in_rho(level: Level) -> bool:

@@ -61,6 +61,10 @@ class Release:
         """The files of figures that saving to `path` would write."""
         return [path]
 
+    def digests(self) -> dict[str, str]:
+        """Hashes for the chain, by which an export tells files of the family's own formats."""
+        return {}
+
     def to_csv(self) -> str:
         return self.formats[".csv"](self).decode()
 

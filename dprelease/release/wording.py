@@ -2,23 +2,14 @@
 
 from typing import Any
 
+from dprelease.ledger.wording import method_of as method_of
 from dprelease.registry import FAMILIES
 
 PLAIN_GUARANTEE = "differential privacy"
-_ADDED_NOISE = ("laplace", "gaussian")
 
 
 def noun_of(family: str) -> str:
     return FAMILIES[family].noun if family in FAMILIES else family
-
-
-def method_of(record: dict[str, Any]) -> str:
-    """A query's method names the noise of its sums, which a quantile does not use."""
-    if record["family"] != "query" or record["method"] not in _ADDED_NOISE:
-        return str(record["method"])
-    used = [each["name"] for each in (record.get("outcome") or record).get("noise") or ()]
-    used = [name for name in dict.fromkeys(used) if name != "thresholded-keys"]
-    return " and ".join(used) or str(record["method"])
 
 
 def describe(record: dict[str, Any]) -> str:

@@ -29,9 +29,19 @@ MOST_MECHANISMS_LISTED = 25
 
 def keep(store: Store, charge: Entry, output: Output, used: list[dict[str, str]]) -> None:
     packed = pack_output(charge, output, used)
+    if (kind := class_of(charge["family"])).digests is not Release.digests:
+        record = record_of(charge, packed.facts | {"hash": None})
+        with store.reading() as connection:
+            schema = _scope(record).schema(schema_at(connection, charge))
+        digests = kind(output.table, record, schema, output.state).digests()
+        packed.facts["details"].setdefault("files", {}).update(digests)
     with store.writing() as connection:
         if outcome_of(connection, charge) is None:
             append(connection, charge["dataset"], "result", packed)
+
+
+def _scope(record: dict[str, Any]) -> Scope:
+    return Scope(record.get("table"), record.get("max_rows"))
 
 
 class Packed(NamedTuple):
@@ -108,7 +118,7 @@ def fetch_each(
             continue
         content, state = stored_output(connection, outcome)
         record = record_of(charge, outcome)
-        scope = Scope(record.get("table"), record.get("max_rows"))
+        scope = _scope(record)
         if (key := (charge["dataset"], charge["version"], scope)) not in schemas:
             schemas[key] = scope.schema(schema_at(connection, charge))
         kind, table = class_of(charge["family"]), formats.from_parquet(content)

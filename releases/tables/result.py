@@ -1,5 +1,6 @@
 """A released set of tables, and the files that it is saved as."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 RECORD = "record.json"
+MOST_CELLS_DIGESTED = 100_000  # more would slow a release that is never saved as a workbook
 _FIGURES = 4  # count, estimate, low and high
 
 
@@ -78,6 +80,14 @@ class TableSet(Release, family="tables"):
         else:
             check_target(path)
 
+    def digests(self) -> dict[str, str]:
+        from dprelease.releases.tables.sheets import sheets
+
+        if len(self.table) > MOST_CELLS_DIGESTED:
+            return {}
+        cells = formats.cells_of({sheet.name: sheet.values() for sheet in sheets(self)})
+        return {"the workbook": hashlib.sha256(formats.to_csv(cells)).hexdigest()}
+
     def targets(self, path: Path) -> list[Path]:
         return targets_of(self.layouts, path)
 
@@ -107,7 +117,7 @@ def targets_of(layouts: Sequence[Layout], path: Path) -> list[Path]:
     if is_folder(path):
         return [path / f"{layout.name}.csv" for layout in layouts]
     if path.suffix.lower() == ".xlsx":
-        from dprelease.releases.tables.workbook import check_fit
+        from dprelease.releases.tables.sheets import check_fit
 
         check_fit(layouts)
     return [path]

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 import yaml
@@ -140,3 +141,26 @@ def test_a_registry_entry_names_what_is_wrong(cli, ages, arguments, cause):
     finished = cli("registry-entry", *arguments, "--curator", "A clinic", "--region", "Wales")
     assert finished.status == 2
     assert cause in finished.err
+
+
+def test_an_export_confirms_a_folder_of_published_files(cli, ledger, ages):
+    spec = {"tables": {"both": {"by": ["age:5", "sex"]}, "total": {"by": []}}}
+    tables = releases.tables(register(ledger), spec, epsilon=0.2)
+    Path("out").mkdir()
+    tables.save("out/book.xlsx")
+    ages.save("out/ages.csv")
+    cli("audit", "--export", "export.json")
+    match = ("audit", "--from", "export.json", "--match")
+    finished = cli(*match, "out")
+    assert (finished.status, len(finished.out.splitlines())) == (0, 4)
+    assert "in none of these files: entry 2." in finished.err
+    assert cli("budget", "people", "--from", "export.json").out == cli("budget", "people").out
+
+    for sheet, cell in (("both", "B6"), ("Method", "B4")):
+        book = openpyxl.load_workbook("out/book.xlsx")
+        book[sheet][cell] = 12345
+        book.save("edited.xlsx")
+        assert cli(*match, "edited.xlsx", "--match", "out/ages.csv").status == 4
+    cheaper = ages.record | {"cost": ages.record["cost"] | {"epsilon": 0.01}}
+    Path("out/ages.csv.record.json").write_text(json.dumps(cheaper))
+    assert cli(*match, "out").status == 4

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -17,17 +17,15 @@ from dprelease.cli.app import (
     ledger_location,
     open_ledger,
 )
-from dprelease.cli.console import print_bytes, print_json, print_table, printable, say
-from dprelease.errors import BudgetExceeded, Error, InputError, VerificationFailed
+from dprelease.cli.console import print_bytes, print_json, print_table, say
+from dprelease.cli.matches import report_matches
+from dprelease.errors import BudgetExceeded, Error, InputError
 from dprelease.files import check_distinct, check_target, note_input, write_whole
 from dprelease.ledger.evidence import Evidence
 from dprelease.ledger.history import unfinished_in
 from dprelease.ledger.status import left_of, unfinished_lines
 from dprelease.report.audit.updates import WHY_REVEALING, all_numbers, revealing_updates
 from dprelease.report.audit.wording import listed, what
-
-if TYPE_CHECKING:
-    from dprelease.ledger.matching import Match
 
 
 def _file(text: str, *names: str) -> Any:
@@ -50,7 +48,10 @@ def audit(
         str | None, typer.Option(metavar="HASH", help="An earlier head hash, which must be there.")
     ] = None,
     export: Annotated[Path | None, _file("Write the whole chain, to verify elsewhere.")] = None,
-    match: Annotated[Path | None, _file("Say which release produced this file.")] = None,
+    match: Annotated[
+        list[Path] | None,
+        _file("Say which release produced this file, or each in this folder. It may repeat."),
+    ] = None,
     source: FromOption = None,
     ledger: LedgerOption = None,
 ) -> None:
@@ -63,7 +64,7 @@ def audit(
         _warn_if_revealing(history)
         _print_history(history, as_json)
         return
-    _check_outputs([html, csv, export], [source, match], ledger)
+    _check_outputs([html, csv, export], [source, *(match or ())], ledger)
     evidence = _evidence(source, ledger, head)
     history = evidence.audit(name)
     say(f"Verified {len(evidence.entries):,} entries. Head hash: {evidence.head}")
@@ -81,8 +82,8 @@ def audit(
         if name and (others := [other for other in evidence.accounts if other != name]):
             say(f"The chain runs through every data set, so {export} also has: {listed(others)}.")
     if match:
-        found = evidence.match(match) if source else open_ledger(ledger).match(match)
-        _print_matches(match, [m for m in found if name in (None, m.charge["dataset"])], as_json)
+        find = evidence.match if source else open_ledger(ledger).match
+        report_matches(match, find, history, as_json=as_json)
     elif listing or as_json:
         _print_history(history, as_json)
 
@@ -232,35 +233,3 @@ def _row(entry: dict[str, Any]) -> list[object]:
         amounts[0] = f"rho {cost['rho']:g}"
     stamp = [entry[key] for key in ("number", "when", "who", "dataset")]
     return [*stamp, what(entry), *amounts, entry.get("name") or "", entry.get("purpose") or ""]
-
-
-def _print_matches(path: Path, found: list["Match"], as_json: bool) -> None:
-    if as_json:
-        print_json(
-            [
-                m.charge
-                | {
-                    "match": m.how,
-                    "feed": m.feed and m.feed["number"],
-                    "part": m.part,
-                    "derived_by": m.step,
-                }
-                for m in found
-            ]
-        )
-    if not found:
-        raise VerificationFailed(
-            f"No entry produced {path}. A file that was edited or sorted after its release does "
-            "not match, and one from `tidy`, `sample` or `answer` needs the ledger itself."
-        )
-    for match in () if as_json else found:
-        charge = match.charge
-        name = f" ({charge['name']})" if charge.get("name") else ""
-        whence = f"feed {match.feed['number']} of " if match.feed else ""
-        whence += f"{match.part} of " if match.part else ""
-        whence += f"derived by `{match.step}` from " if match.step else ""
-        line = (
-            f"{path} is {whence}entry {charge['number']}{name}, {match.how}: {charge['family']} of "
-            f"{charge['dataset']!r}, released by {charge['who']} at {charge['when']}."
-        )
-        print(printable(line))

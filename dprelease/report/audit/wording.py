@@ -9,8 +9,8 @@ from dprelease.ledger.chain import Entry
 from dprelease.ledger.history import PUBLISHED_EXACT
 from dprelease.ledger.history import columns_of as columns_of
 from dprelease.ledger.wording import amount as amount
+from dprelease.ledger.wording import method_of as method_of
 from dprelease.mechanisms.cost import Number, exact
-from dprelease.release.wording import method_of as method_of
 from dprelease.report.audit.inputs import describe, inputs_of
 
 _MOST_LISTED = 8
