@@ -32,7 +32,7 @@ class RegressionRequest(Request[Regression]):
 
     Examples
     --------
-    >>> fit = releases.regression(people, "log(income) ~ age + sex * education", epsilon=1)
+    >>> fit = releases.regression(people, "log(wage) ~ age + sex * education", epsilon=1)
     >>> fit.predict(rows)
     """
 

@@ -1,6 +1,6 @@
 """The released version's examples and tutorial run unchanged.
 
-One that is still the same file is left to `test_examples.py` or `test_docs.py`, which run it.
+An example that is still the same file is left to `test_examples.py`, which runs it.
 """
 
 import runpy
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.test_docs import BLOCK, run_blocks
+from tests.pages import blocks_in, run_blocks
 
 ROOT = Path(__file__).parents[2]
 
@@ -32,7 +32,6 @@ def test_the_examples(released, tmp_path_factory, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_the_pages_that_run(released, page, tmp_path):
-    old, new = (BLOCK.findall((root / page).read_text("utf-8")) for root in (released, ROOT))
-    assert old
-    if old != new:
-        run_blocks(released / page, tmp_path)
+    blocks = blocks_in((released / page).read_text("utf-8"))
+    assert blocks
+    run_blocks(blocks, tmp_path)
