@@ -374,7 +374,7 @@ class _Solver:
 
     def _move(self, step: Floats) -> None:
         change = self.point.basis.T @ step
-        self.moved = math.sqrt(max(0, change @ self.moments @ change))
+        self.moved = math.sqrt(max(0, float(change @ self.moments @ change)))
         if not self.linear:
             change = change / max(1, self.moved / 3)
         self.point = replace(self.point, coefficients=self.point.coefficients + change)

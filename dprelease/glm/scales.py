@@ -14,7 +14,7 @@ from dprelease.metering import Meter, Records
 
 _MOST_ROUNDS = 6
 _MOST_SEARCHES = 3
-_RADII = 2.0 ** np.arange(-10, 1)
+_RADII: Floats = np.exp2(np.arange(-10, 1))
 
 
 @dataclass(frozen=True)

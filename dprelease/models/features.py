@@ -55,7 +55,7 @@ class Features:
     def labels(self, rows: Table) -> NDArray[np.int64]:
         if self.label is None or self.classes is None:
             return np.zeros(len(rows), dtype=np.int64)
-        return self.classes[rows.columns[self.label]]
+        return np.asarray(self.classes[rows.columns[self.label]])
 
 
 @dataclass(frozen=True)

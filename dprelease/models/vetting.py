@@ -70,7 +70,8 @@ def vet_model(model: Any, data: Dataset, features: int, classes: int) -> None:
         raise InputError(str(error)) from None
     if hasattr(model, "max_depth"):
         depth, trees = model.max_depth, getattr(model, "n_estimators", 1)
-        if not isinstance(depth, Integral) or trees * classes << min(depth, 30) > MOST_LEAF_COUNTS:
+        levels = min(int(depth), 30) if isinstance(depth, Integral) else 30
+        if trees * classes << levels > MOST_LEAF_COUNTS:
             raise InputError(
                 f"{name} needs a `max_depth` that gives at most {MOST_LEAF_COUNTS:,} counts over "
                 "all trees, leaves and classes."

@@ -127,7 +127,8 @@ def read(node: Any, schema: Schema) -> Expression:
         first, *rest = (
             read(part, schema) for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)
         )
-        for others in [(part,) for part in rest] or [()]:
+        operands: list[tuple[Expression, ...]] = [(part,) for part in rest]
+        for others in operands or [()]:
             first = Expression(function.__name__, (first, *others), operator in _LOGIC)
         return first
     raise InputError(

@@ -8,9 +8,9 @@ from functools import reduce
 from itertools import combinations, product
 from typing import Any
 
-import formulaic
+import formulaic  # type: ignore[import-untyped]
 import numpy as np
-from formulaic.errors import FormulaicError
+from formulaic.errors import FormulaicError  # type: ignore[import-untyped]
 
 from dprelease.engines.base import Table
 from dprelease.engines.scanning import table_of
@@ -144,7 +144,7 @@ def _sides(text: str) -> tuple[Any, list[list[Any]]]:
     if re.search(r"[~+(]\s*\.\s*($|[-+)*:])", text):
         raise InputError("List the formula's terms: `.` for all other columns is not supported.")
     try:
-        parsed: Any = formulaic.Formula(text, _ordering="none")  # type: ignore[arg-type]
+        parsed: Any = formulaic.Formula(text, _ordering="none")
         ((left,),) = (term.factors for term in parsed.lhs)
         right = [[part for part in term.factors if part.expr != "1"] for term in parsed.rhs]
     except (FormulaicError, SyntaxError) as error:

@@ -70,7 +70,7 @@ def estimate(bins: Bins, confidence: float, unit_rows: int) -> Curve:
     between = np.where(ratio[at] > 0.5, ratio[at] ** along, 1 - along * (1 - ratio[at]))
     values = before[at] * between, low[at], np.where(along == 1, high[at], high_before[at])
     rounded = np.round(values, 6)
-    changed = np.diff(rounded, prepend=-1).any(axis=0)
+    changed = np.asarray(np.diff(rounded, prepend=-1).any(axis=0))
     changed[-1] = True
     return Curve(steps[changed], *rounded[:, changed])
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from dprelease.errors import InputError
@@ -34,7 +35,7 @@ class Study:
         return list(dict.fromkeys(filter(None, (self.time, self.event, self.by))))
 
     def times(self, steps: NDArray[Any]) -> NDArray[Any]:
-        return (
+        return np.asarray(
             (self.first + steps) * self.width
             if self.width >= 1
             else (self.first + steps) / round(1 / self.width)
