@@ -1,4 +1,4 @@
-"""CPU time of tmc and knn on Adult, beside pyDVL 0.10. Both run on one thread."""
+"""CPU time of tmc, knn and loo on Adult, beside pyDVL 0.10. Both run on one thread."""
 
 import argparse
 import json
@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from dprelease import valuation
 
-VALIDATION_ROWS, NEIGHBOURS, PERMUTATIONS = 1000, 5, 5
+VALIDATION_ROWS, NEIGHBOURS, PERMUTATIONS = 1000, 5, 20
 
 
 def split(adult, rows):
@@ -48,23 +48,38 @@ def theirs(python, train, validation, method, number):
     return json.loads(run.stdout)
 
 
+class Unrecognised(LogisticRegression):
+    """The same estimator, which dprelease has to fit through scikit-learn like any other."""
+
+
 def compare_tmc(adult, python):
-    """Neither side truncates, so both fit every prefix of every permutation."""
+    """Neither side truncates. Errors are from the mean of many more orders, of every prefix."""
     train, validation = split(adult, 200)
     options = {"method": "tmc", "scoring": "accuracy", "truncation": 0, "tolerance": 0}
-    learners = {
-        "the same estimator": {"model": LogisticRegression(), "permutations": PERMUTATIONS},
-        "our built-in solver": {"permutations": 100},
-    }
-    peer = theirs(python, train, validation, "tmc", PERMUTATIONS) if python else None
-    print(f"tmc, {train[0].shape}, in permutations per CPU second")
-    if peer:
-        their_rate = peer["samples"] / peer["seconds"]
-        print(f"  pyDVL {peer['version']}, with scikit-learn's estimator: {their_rate:.2f}")
-    for name, learner in learners.items():
-        found, seconds = ours(train, validation, **options, **learner)
-        rate = found.samples / seconds
-        print(f"  {name}: {rate:.2f}" + (f", {rate / their_rate:.1f}×" if peer else ""))
+    exact, _ = ours(
+        train, validation, **options, model=LogisticRegression(), permutations=1000, sampling_seed=1
+    )
+    runs = {}
+    if python:
+        peer = theirs(python, train, validation, "tmc", PERMUTATIONS)
+        runs[f"pyDVL {peer['version']}"] = peer["values"], peer["seconds"], peer["samples"]
+    for name, model in {
+        "fitted by scikit-learn": Unrecognised(),
+        "the same loss, by our solver": LogisticRegression(),
+        "our built-in model": None,
+    }.items():
+        found, seconds = ours(train, validation, **options, model=model, permutations=PERMUTATIONS)
+        runs[name] = found.values if model is not None else np.nan, seconds, found.samples
+    print(f"tmc with LogisticRegression, {train[0].shape}")
+    for name, (values, seconds, samples) in runs.items():
+        error = np.sqrt(np.mean((values - exact.values) ** 2))
+        print(f"  {name}: {samples:g} permutations, {seconds:.2f} CPU seconds, error {error:.4f}")
+
+
+def time_loo(adult):
+    for rows in (2000, 20_000):
+        _, seconds = ours(*split(adult, rows), method="loo", model=LogisticRegression())
+        print(f"loo with LogisticRegression, {rows} rows: {seconds:.1f} CPU seconds")
 
 
 def compare_knn(adult, python):
@@ -93,6 +108,7 @@ def main():
     with threadpool_limits(1):
         compare_tmc(adult, arguments.pydvl)
         compare_knn(adult, arguments.pydvl)
+        time_loo(adult)
 
 
 if __name__ == "__main__":

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from dprelease.errors import InputError
 from dprelease.valuation.games import FunctionGame
-from dprelease.valuation.methods import choose, tmc
+from dprelease.valuation.methods import choose, tmc, weighted
 from dprelease.valuation.removal import scores_after_removing
 from dprelease.valuation.settings import Options, Settings
 from dprelease.valuation.task import Task, Values, holdings_of
@@ -34,6 +35,7 @@ def of_arrays(
     ----------
     train
         Features and labels. Labels that are floats ask for regression; all others are classes.
+        A DataFrame goes as it is to a pipeline that names or encodes its columns.
     validation
         The features and labels that a model is judged on.
     method
@@ -51,11 +53,16 @@ def of_arrays(
     >>> of_arrays((x, y), validation=(x_held, y_held), method="knn").values
     """
     settings = Settings.of(options)
-    return choose(method, settings).values(_task(train, validation, groups, weights), settings)
+    task = _task(train, validation, groups, weights, settings)
+    return choose(method, settings, task.classes).values(task, settings)
 
 
 def of_game(
-    utility: Callable[[tuple[int, ...]], float], *, players: int, **options: Unpack[Options]
+    utility: Callable[[tuple[int, ...]], float],
+    *,
+    players: int,
+    method: str = "tmc",
+    **options: Unpack[Options],
 ) -> Values:
     """Shapley values of any game. NOT PRIVATE.
 
@@ -65,6 +72,8 @@ def of_game(
         Scores a tuple of player numbers.
     players
         How many there are.
+    method
+        `tmc` for Shapley values, `banzhaf` or `beta`.
     options
         Any of the models' and samplers' options of `value`, from `model` to `merge`, and
         `progress`.
@@ -78,6 +87,10 @@ def of_game(
         raise InputError("A game needs at least one player.")
     settings, game = Settings.of(options), FunctionGame(utility, players)
     identity = repr([getattr(utility, "__qualname__", ""), players, game.ends(), settings.game()])
+    if method in ("banzhaf", "beta"):
+        return weighted.of_game(method, game, method + identity, settings)
+    if method != "tmc":
+        raise InputError(f"A game's method is tmc, banzhaf or beta, not {method!r}.")
     return tmc.of_game(game, identity, settings)
 
 
@@ -106,16 +119,32 @@ def removal_curve(
     --------
     >>> removal_curve((x, y), validation=(x_held, y_held), order=values.argsort())
     """
-    task = _task(train, validation, None, None)
+    settings = Settings.of(options)
+    task = _task(train, validation, None, None, settings)
     if sorted(order) != list(range(task.players)):
         raise InputError("order must list every training row's position once.")
-    shares, scores = scores_after_removing(task, [np.asarray(order)], Settings.of(options))
+    shares, scores = scores_after_removing(task, [np.asarray(order)], settings)
     return shares, scores[0]
 
 
 def _task(
-    train: Labelled, validation: Labelled, groups: ArrayLike | None, weights: ArrayLike | None
+    train: Labelled,
+    validation: Labelled,
+    groups: ArrayLike | None,
+    weights: ArrayLike | None,
+    settings: Settings,
 ) -> Task:
+    frames: list[Any] = [None, None]
+    if hasattr(settings.model, "get_params") and isinstance(train[0], pd.DataFrame):
+        from dprelease.valuation.frames import may_take_named_columns, takes_named_columns
+
+        has_text = not all(map(pd.api.types.is_numeric_dtype, train[0].dtypes))
+        model = settings.model
+        if takes_named_columns(model) or (has_text and may_take_named_columns(model)):
+            frames = [pd.DataFrame(each[0]) for each in (train, validation)]
+            # A row's hash stands in for its features, so that checkpoints tell the rows apart.
+            hashes = (pd.util.hash_pandas_object(each, index=False).to_frame() for each in frames)
+            train, validation = (next(hashes), train[1]), (next(hashes), validation[1])
     rows, held_out = _rows("train", *train, weights), _rows("validation", *validation, None)
     if not len(held_out) or rows.features.shape[1] != held_out.features.shape[1]:
         raise InputError("validation needs at least one row, and the same features as train.")
@@ -130,8 +159,8 @@ def _task(
             raise InputError("groups must name one group for each training row.")
         holdings = holdings_of(owners, len(names), rows.weights)
     return Task(
-        Examples(rows.features, labels[: len(rows)], rows.weights),
-        Examples(held_out.features, labels[len(rows) :], held_out.weights),
+        Examples(rows.features, labels[: len(rows)], rows.weights, frames[0]),
+        Examples(held_out.features, labels[len(rows) :], held_out.weights, frames[1]),
         classes,
         holdings,
     )

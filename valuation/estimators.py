@@ -158,16 +158,25 @@ class EstimatorUtility:
         present = len(np.unique(rows.labels)) if self._task.classes else 0
         if present == 1:
             return self._judge.constant(int(rows.labels[0]), float(rows.weights.sum()))
-        weighting = {} if (rows.weights == 1).all() else {"sample_weight": rows.weights}
         try:
             with config_context(skip_parameter_validation=self._checked):
-                fitted = deepcopy(self._model).fit(inputs(rows), rows.labels, **weighting)
+                fitted = self._fitted(rows)
                 self._checked, whole = True, present == self._task.classes
                 return self._judge(fitted) if whole else self._judge.partial(fitted)
         except Exception:
             if not self._task.forgiving:
                 raise
             return self._empty
+
+    def predictions(self, rows: Examples, others: Examples) -> Array:
+        rows = rows[rows.weights > 0] if self._weighs else _repeated(rows)
+        if np.ptp(rows.labels) == 0:
+            return np.full(len(others), rows.labels[0])
+        return np.ravel(self._fitted(rows).predict(inputs(others)))
+
+    def _fitted(self, rows: Examples) -> Any:
+        weighting = {} if (rows.weights == 1).all() else {"sample_weight": rows.weights}
+        return deepcopy(self._model).fit(inputs(rows), rows.labels, **weighting)
 
 
 def prepared(model: Any, task: Task) -> Any:

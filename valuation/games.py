@@ -15,6 +15,8 @@ from dprelease.valuation.task import Task
 from dprelease.valuation.trusted.examples import Array
 from dprelease.valuation.utilities import LinearUtility, Utility, utility_of
 
+_FEW = 32  # players, among whom the same coalitions come up again
+
 
 class Game(ABC):
     players: int
@@ -62,11 +64,15 @@ class ModelGame(Game):
         self.utility = utility or utility_of(task, settings)
         self._every_subset_fits = settings.model is None
         self._start: Array | None = None
+        self._known: dict[bytes, float] = {}
+        self._remembers = self.players <= _FEW and not isinstance(self.utility, LinearUtility)
         if isinstance(self.utility, LinearUtility):
             self.block = int(np.clip(4_000_000 // max(len(task.train), 1), 1, 48))
             self._start = self.utility.scores(self._holdings.sum(axis=0)[None])[1]
 
     def scores(self, coalitions: Array) -> Array:
+        if self._remembers:
+            return np.array([self._remembered(line) for line in coalitions])
         weights = coalitions.astype(float) @ self._holdings
         return self.utility.scores(weights, self._start if coalitions.any() else None)[0]
 
@@ -79,7 +85,12 @@ class ModelGame(Game):
             and self._every_subset_fits
         ):
             return self._walk_by_rank_one(utility, order)
-        return self._walk_warm(order)
+        return super().walk(order) if self._remembers else self._walk_warm(order)
+
+    def _remembered(self, members: Array) -> float:
+        if (key := members.tobytes()) not in self._known:
+            self._known[key] = self.utility.scores(members[None] * 1.0 @ self._holdings)[0][0]
+        return self._known[key]
 
     def _walk_warm(self, order: Array) -> Iterator[Array]:
         held, start = np.zeros(len(self._task.train)), None

@@ -94,6 +94,11 @@ class ValueRequest(Request[Valuation], Settings):
 
     def procedure(self) -> Procedure[Valuation]:
         schema, gaussian = self.data.schema, self.rho is not None
+        if self.study.method.out_of_sample is None:
+            raise InputError(
+                f"{self.study.method.name} judges each row by models of the other real rows, so "
+                "has no private form. Ask for it with --not-private, or choose another method."
+            )
         public = self.data.public_input(self.validation, "validation set")
         found = summary_procedure(
             self.study, max_rows=schema.max_rows, gaussian=gaussian, confidence=self.confidence
@@ -232,6 +237,8 @@ def _exact(data: Dataset, study: Study, terms: Terms) -> PrivateValues:
     )
     positions, table = _private_rows(data, study, None)
     task = study.task(table)
+    if study.method.name == "gradient":  # nothing is lost by saying that it diverged
+        task = replace(task, forgiving=False)
     study.try_on(task)
     found = study.method.values(task, study.settings)
     record = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,25 @@ _OF_CLASSES: dict[str, BatchScore] = {
 _OF_NUMBERS: dict[str, BatchScore] = {"r2": _r2, "neg_mean_squared_error": _neg_mean_squared_error}
 
 
+@dataclass(frozen=True)
+class ClassScore:
+    """Class-wise Shapley's scorer. Without `outside`, only the share that is right in the class."""
+
+    label: int
+    outside: bool
+
+    def __call__(self, fitted: Any, features: Any, labels: Array) -> float:
+        return float(self.of_hits(np.ravel(fitted.predict(features))[None] == labels, labels)[0])
+
+    def of_outputs(self, raw: Array, labels: Array) -> Array:
+        predicted = raw[:, 0] > 0 if raw.shape[1] == 1 else raw.argmax(axis=1)
+        return self.of_hits(predicted == labels, labels)
+
+    def of_hits(self, hits: Array, labels: Array) -> Array:
+        within = (hits & (labels == self.label)).mean(axis=1)
+        return np.asarray(within * np.exp(self.outside * (hits.mean(axis=1) - within)))
+
+
 def default_scoring(task: Task, model: Any) -> str:
     if not task.classes:
         return "r2"
@@ -72,7 +92,7 @@ def default_scoring(task: Task, model: Any) -> str:
 def batch_score(task: Task, scoring: Any) -> BatchScore | None:
     """The fast form of a scorer, if it has one."""
     if not isinstance(scoring, str):
-        return None
+        return scoring.of_outputs if isinstance(scoring, ClassScore) else None
     own, other = (_OF_CLASSES, _OF_NUMBERS) if task.classes else (_OF_NUMBERS, _OF_CLASSES)
     if scoring in other:
         kind = "a class" if task.classes else "a number"

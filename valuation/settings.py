@@ -29,6 +29,8 @@ class Options(TypedDict, total=False):
     radius: float | None
     stretch: float
     learning_rate: float | None
+    alpha: float
+    beta: float
     truncation: float
     permutations: int | None
     tolerance: float
@@ -56,7 +58,7 @@ _POSITIVE = _number("a number above 0", lambda number: 0 < number < math.inf)
 _FRACTION = _number("at least 0 and below 1", lambda number: 0 <= number < 1)
 _STRETCH = _number("from 0 to 1,000", lambda number: 0 <= number <= 1000)
 MODELS, _NEAR, _SAMPLING = (
-    Flag(panel=panel) for panel in ("Models", "knn and tknn", "tmc and gradient")
+    Flag(panel=panel) for panel in ("Models", "knn and tknn", "Methods that sample")
 )
 
 
@@ -105,6 +107,12 @@ class Settings(OptionSet):
     learning_rate: Annotated[float | None, _POSITIVE] = option(
         "For gradient. Default: searched for.", default=None, flag=_SAMPLING
     )
+    alpha: Annotated[float, _POSITIVE] = option(
+        "For beta. The higher, the more small coalitions count.", default=16.0, flag=_SAMPLING
+    )
+    beta: Annotated[float, _POSITIVE] = option(
+        "For beta. The higher, the more large coalitions count.", default=1.0, flag=_SAMPLING
+    )
     sampling_seed: Annotated[int, Whole(0, 2**128)] = option(
         "Seeds the permutations, never the noise. Runs that are to be merged need different ones.",
         default=0,
@@ -140,13 +148,17 @@ class Settings(OptionSet):
                 raise InputError(f"There is no checkpoint {path} to merge.")
         return self
 
+    def is_changed(self, key: str) -> bool:
+        return bool(getattr(self, key) != type(self).model_fields[key].default)
+
     def unrecorded(self) -> Self:
         """The same choices, for a further run that must leave the checkpoints alone."""
         return self.model_copy(update={"checkpoint": None, "merge": ()})
 
     def game(self) -> dict[str, Any]:
         """The choices that say what is valued, as opposed to how long it is sampled."""
-        return {
+        shape = {"alpha": float(self.alpha), "beta": float(self.beta)}
+        return {key: number for key, number in shape.items() if self.is_changed(key)} | {
             "model": _describe(self.model),
             "scoring": _describe(self.scoring),
             "penalty": float(self.penalty),

@@ -27,7 +27,7 @@ def surrogate(study: Study, summary: Summary, cells: Array, number: int = 0) -> 
 
 
 def group_values(study: Study, summary: Summary, cells: Array) -> Values:
-    """The mean over several surrogates. Its error covers noise, sampling and their bias."""
+    """The median over several surrogates. Its error covers noise, sampling and their bias."""
     method, settings = study.method, study.settings
     found = method.values(surrogate(study, summary, cells), settings)
     values, variance = found.values, 0.0 if found.std_errors is None else found.std_errors**2
@@ -38,8 +38,8 @@ def group_values(study: Study, summary: Summary, cells: Array) -> Values:
         tasks = (surrogate(study, summary, cells, number) for number in range(1, _TABLES))
         others = np.array([method.values(task, settings).values for task in tasks])
         if not briefly:
-            values = (values + others.sum(axis=0)) / _TABLES
-        variance += others.var(axis=0, ddof=1) * (2 if briefly else 1 + 1 / _TABLES)
+            values = np.median([values, *others], axis=0)
+        variance += others.var(axis=0, ddof=1) * (2 if briefly else 1 + 1.5 / _TABLES)
     untold = max(np.sqrt(1 - study.surrogates.detail(summary)), _LEAST_BIAS)
     bias = untold * np.hypot(_BIAS[0] * np.abs(values).mean(), _BIAS[1] * values.std())
     return replace(found, values=values, std_errors=np.sqrt(np.nan_to_num(variance) + bias**2))

@@ -17,6 +17,7 @@ from dprelease.valuation.trusted.examples import Array
 # With fewer rows, plain orders visit the small sizes often enough.
 _LEAST_ROWS = 256
 
+Sizes = Callable[[int, np.random.Generator], list[tuple[int, float]]]
 Joining = Callable[[int, Array], Array]
 """Given k and some rows, the gain of each if it came next after the first k of an order."""
 

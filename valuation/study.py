@@ -5,8 +5,8 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,6 @@ class Study:
         options: Mapping[str, Any],
     ) -> None:
         self.settings = Settings.of({"stretch": _STRETCH, **options})
-        self.method = choose(method, self.settings)
         for path in (self.settings.checkpoint, *self.settings.merge):
             if path and Path(path).exists():
                 Tally.read(path)
@@ -72,6 +71,7 @@ class Study:
         self.columns = [*features, label]
         table = _one_per_copy(source.read(self.columns), label.name)
         self.encoder = Encoder(features, label, table)
+        self.method = choose(method, self.settings, self.encoder.classes)
         self._table = taken(table, _standard_order(self.encoder.rows(table)))
         self._by_name = False
         self.validation = self.rows(self._table)
@@ -120,7 +120,10 @@ class Study:
             summed = ", and a group's is the sum of its rows'" if self.groups else ""
             return f"for {self.method.name}'s own vote of neighbours{summed}; no model is fitted"
         game = self.settings.game()
-        scoring = game["scoring"] or default_scoring(self._trial, self.settings.model)
+        usual = default_scoring(self._trial, self.settings.model)
+        scoring = (
+            "accuracy by class" if self.method.name == "classwise" else game["scoring"] or usual
+        )
         return f"for {game['model'] or 'the built-in linear model'}, scored by {scoring}"
 
     @cached_property
@@ -214,7 +217,8 @@ class Study:
 
     @cached_property
     def _guide(self) -> tuple[Guide, Array]:
-        return best_guide(self.validation, self.encoder.classes)
+        identity = self.parameters["validation_sha256"]
+        return _best_guide(_Validation(identity, self.encoder.classes, self.validation))
 
     @property
     def _trial(self) -> Task:
@@ -245,6 +249,19 @@ class Study:
                 self._by_name = True
             self.validation = self.rows(self._table)
         return self.try_on(self._trial)
+
+
+@dataclass(frozen=True)
+class _Validation:
+    sha256: str
+    classes: int
+    rows: Examples = field(compare=False)
+
+
+@lru_cache(maxsize=2)
+def _best_guide(validation: _Validation) -> tuple[Guide, Array]:
+    """Kept, since each owner's request would grow the same forests again."""
+    return best_guide(validation.rows, validation.classes)
 
 
 def with_values(players: pd.DataFrame, found: Values) -> pd.DataFrame:

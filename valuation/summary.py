@@ -33,6 +33,9 @@ _WIDEST = 29  # digits in one level, so that the keys of the most parents fit th
 _MOST_PARENTS = MOST_CELLS >> _WIDEST
 _MOST_FALSE_CHILDREN = 10**6
 _MOST_LEVELS = 64
+_FITTING_STEPS = 30
+_ROWS_PER_NOISE = 50
+_AMPLE_EPSILON = 4  # for one count: its noise is then nearly always 0
 
 
 class Level(NamedTuple):
@@ -78,6 +81,24 @@ class Summary:
         share = variance / (variance + 2 * self.sizes_variance)
         return totals + share * (self.sizes.sum(axis=1) - totals), (1 - share) * variance
 
+    def chances_occupied(self) -> Array:
+        """How likely each first count is to be of any rows at all.
+
+        The counts are fitted by a mix of zeros and an exponential for each group. Otherwise a small
+        group would get rows from noise in places where it has none, and those count as wrong
+        labels.
+        """
+        scale, counts = max(math.sqrt(self.variance / 2), 1e-3), self.counts
+        tail, rows = np.exp(-np.abs(counts) / scale), np.maximum(counts, 0)
+        if_empty, chances = math.tanh(0.5 / scale) * tail, np.full(counts.shape, 0.5)
+        for _ in range(_FITTING_STEPS):
+            occupied = chances.sum(axis=1, keepdims=True)
+            mean = np.maximum((chances * rows).sum(axis=1, keepdims=True) / occupied, scale + 1)
+            if_not = np.exp(-rows / mean) / mean * np.where(counts > 0.5, 1 - tail / 2, tail / 2)
+            odds = _odds(chances, 1) * _odds(chances, 0) / _odds(chances, None)
+            chances = (odds * if_not + 1e-300) / (odds * if_not + if_empty + 1e-300)
+        return chances
+
     def confirmed_levels(self) -> list[Level]:
         """No divided node counts for more than its children: one made by noise has none."""
         levels = self.levels[-1:]
@@ -95,6 +116,11 @@ class Summary:
         return self.counts.size * self.variance + sum(cells)
 
 
+def _odds(chances: Array, axis: int | None) -> Array:
+    yes, no = (each.sum(axis=axis, keepdims=True) + 0.5 for each in (chances, 1 - chances))
+    return np.asarray(yes / no)
+
+
 def measure(
     meter: Meter,
     table: Records[Table],
@@ -102,7 +128,7 @@ def measure(
     rulers: tuple[Ruler, ...],
     digits: Array,
 ) -> Summary:
-    """Spends all that is left, on the groups' sizes and then in equal shares on each level.
+    """Spends all that is left, on the groups' sizes and then on each level.
 
     A record moves each of these measurements by 1, so the meter scales each noise to the unit's
     rows. The shares add up to the charge. The number of levels, their digits and the nodes to
@@ -111,9 +137,11 @@ def measure(
     """
     sizes = meter.noise(distinct_and_repeated(table, layout), meter.left * SIZES_SHARE)
     rows = np.maximum(sizes.values.astype(float).sum(axis=1), 1)
-    widths = _widths(meter, table, rows @ rows / rows.sum() / layout.shape[1], len(digits))
-    share = meter.left / (len(widths) + 1)
-    first = meter.noise(class_counts(table, layout), share)
+    smallest = rows[rows > 1 + math.sqrt(4 * sizes.variance)].min(initial=rows.max())
+    least = _first_share(meter, table, smallest / layout.shape[1])
+    widths = _widths(meter, table, rows @ rows / rows.sum() / layout.shape[1], len(digits), least)
+    share = _further_share(meter, len(widths), least) if widths else Fraction(0)
+    first = meter.noise(class_counts(table, layout), meter.left - len(widths) * share)
     summary = Summary(
         first.values.astype(float), first.variance, sizes.values.astype(float), sizes.variance
     )
@@ -145,15 +173,29 @@ def _noise(meter: Meter, table: Records[Table], share: Fraction) -> tuple[float,
     return 2 * ratio / (rest * (1 + ratio)), 2 * ratio / rest**2
 
 
-def _widths(meter: Meter, table: Records[Table], rows: float, digits: int) -> list[int]:
+def _first_share(meter: Meter, table: Records[Table], rows: float) -> Fraction:
+    """What the first level needs, for its noise to be slight beside counts of so many rows."""
+    wanted = min(_ROWS_PER_NOISE / rows, _AMPLE_EPSILON)
+    rate = float(meter.allowance.epsilon(meter.left) / table.max_contribution)
+    part = min(wanted / rate, 1) ** (2 if meter.allowance.gaussian else 1)
+    return meter.left * Fraction(math.ceil(100 * part), 100)
+
+
+def _further_share(meter: Meter, levels: int, first: Fraction) -> Fraction:
+    return min(meter.left / (levels + 1), (meter.left - first) / levels)
+
+
+def _widths(
+    meter: Meter, table: Records[Table], rows: float, digits: int, first: Fraction
+) -> list[int]:
     """The digits in each further level: as many in all as leave a node's rows above its noise.
 
     `rows` is the typical count in the first level. A lone row that strays is lost for good, so
     small nodes get a wider margin.
     """
     best: list[int] = []
-    for levels in range(1, _MOST_LEVELS + 1):
-        error, _ = _noise(meter, table, meter.left / (levels + 1))
+    for levels in range(1, _MOST_LEVELS + 1) if first < meter.left else ():
+        error, _ = _noise(meter, table, _further_share(meter, levels, first))
         widths, in_node = [], max(rows, 1)
         while len(widths) < levels and sum(widths) < digits:
             children = in_node / (4 + 100 / in_node) / max(error, 1e-30)

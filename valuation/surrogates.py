@@ -125,8 +125,11 @@ class Surrogates:
         # A few rows can be worth much, so none are made from what may be noise alone.
         totals = np.where(totals > _SURE * np.sqrt(variance), totals, float(never_empty))
         keys = np.arange(summary.counts.size)
-        noisy = summary.counts.ravel() + noise(summary.variance, len(keys))
-        counts = shared_out(noisy, keys // summary.counts.shape[1], totals, random, fill=True)
+        occupied = summary.chances_occupied()
+        noisy = summary.counts + noise(summary.variance, len(keys)).reshape(occupied.shape)
+        noisy = noisy.clip(0) * (random.random(occupied.shape) < occupied if shaken else occupied)
+        noisy *= np.maximum(totals / np.maximum(noisy.sum(axis=1), 1e-9), 1)[:, None]
+        counts = shared_out(noisy.ravel(), keys // occupied.shape[1], totals, random, fill=True)
         blank = np.zeros((len(keys), len(self._bits)), dtype=np.int64)
         nodes, ended = Leaves(keys, blank, 0 * keys, counts), []
         for level in summary.confirmed_levels():

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import dprelease as dp
 from dprelease import valuation
 
-METHODS = list(valuation.METHODS)
+METHODS = ["loo", "tmc", "gradient", "knn", "tknn"]
 
 
 @pytest.fixture
@@ -59,6 +59,18 @@ def test_by_row_follows_the_exact_values_and_finds_flipped_labels(register, trai
     # Exact leave-one-out values themselves reach only 0.84 here.
     assert found > (roc_auc_score(train["flipped"], -exact) if method == "loo" else 0.9)
     assert np.mean([spearmanr(table["value"], exact).statistic for table in tables]) > 0.85
+
+
+@pytest.mark.parametrize("method", ["banzhaf", "beta", "classwise"])
+def test_the_other_semivalues_work_by_group_and_by_row(register, train, value, method):
+    data, asked = register(train, epsilon=2000), {"method": method, "permutations": 8}
+    exact = value(data, by="source", not_private=True, **asked).table["value"]
+    assert exact[0] > exact[2]
+    assert_allclose(
+        value(data, by="source", epsilon=1000, **asked).table["value"], exact, atol=1e-3
+    )
+    rows = value(data, epsilon=5, seed=0, **asked).table["value"]
+    assert roc_auc_score(train["flipped"], -rows) > 0.75
 
 
 @pytest.mark.parametrize("method", ["knn", "tknn"])

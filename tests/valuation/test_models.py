@@ -105,6 +105,8 @@ def test_groups_are_efficient_and_symmetric_and_an_empty_one_is_worth_nothing(mo
 @pytest.mark.parametrize("method", list(valuation.METHODS))
 @pytest.mark.parametrize("classes", [0, 2, 3])
 def test_every_method_finds_spoilt_labels(method, classes):
+    if method == "classwise" and not classes:
+        return
     features, labels = labelled(80, classes=classes)
     spoilt = np.arange(80) < 10
     wrong = (labels + 1) % classes if classes else 5 - 2 * (labels - 5)
@@ -112,9 +114,9 @@ def test_every_method_finds_spoilt_labels(method, classes):
         (features, np.where(spoilt, wrong, labels)),
         validation=labelled(200, classes=classes, seed=1),
         method=method,
-        **({"permutations": 40} if method in ("tmc", "gradient") else {}),
+        **({"permutations": 40} if valuation.METHODS[method].sampled else {}),
     )
-    assert roc_auc_score(spoilt, -found.values) > 0.75
+    assert roc_auc_score(spoilt, -found.values) > (0.7 if method == "classwise" else 0.75)
 
 
 def test_the_learning_rate_search_beats_a_rate_far_too_low_or_high():
@@ -160,7 +162,7 @@ def test_a_score_that_is_not_a_number_is_an_error():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "banzhaf"}, "no method"),
+        ({"method": "owen"}, "no method"),
         ({"method": "knn", "neighbours": 0}, "neighbours must be"),
         ({"method": "knn", "scoring": "f1"}, "its own model"),
         ({"method": "loo", "permutations": 5}, "samples nothing"),

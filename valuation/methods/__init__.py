@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from dprelease.errors import InputError
 from dprelease.family import Guarantee, Method
 from dprelease.valuation.guide import LinearGuide
-from dprelease.valuation.methods import gradient, knn, loo, tknn, tmc
+from dprelease.valuation.methods import classwise, gradient, knn, loo, oob, tknn, tmc, weighted
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.task import Task, Values
 from dprelease.valuation.trusted.examples import Examples
@@ -24,8 +25,10 @@ class Algorithm:
     summary: str
     of_players: Callable[[Task, Settings], Values]
     """Values the players of a task. A closed form sees rows only."""
-    out_of_sample: Callable[[Task, Examples, Settings], Values]
-    """Values rows against a surrogate for the training data, each without regard to the others."""
+    out_of_sample: Callable[[Task, Examples, Settings], Values] | None
+    """Values rows against a surrogate for the training data, each without regard to the others.
+    A method that has none is exact only.
+    """
     sampled: bool = False
     closed_form: bool = False
     """A closed form fits no model, and gives a group the sum of its rows' values."""
@@ -41,6 +44,8 @@ class Algorithm:
         return Values((task.groups > 0) @ found.values)
 
     def values_out_of_sample(self, surrogate: Task, rows: Examples, settings: Settings) -> Values:
+        if self.out_of_sample is None:
+            raise InputError(f"{self.name} has no private form.")
         return self.out_of_sample(*self._measured(surrogate, rows, settings), settings)
 
     def _measured(self, task: Task, rows: Examples, settings: Settings) -> tuple[Task, Examples]:
@@ -71,6 +76,30 @@ _ALL = (
         penalised=True,
     ),
     Algorithm(
+        "banzhaf",
+        "The mean gain in a model's score over all coalitions, each counting alike.",
+        partial(weighted.of_players, "banzhaf"),
+        partial(weighted.out_of_sample, "banzhaf"),
+        sampled=True,
+        penalised=True,
+    ),
+    Algorithm(
+        "beta",
+        "Like tmc, with more weight on small coalitions (Beta Shapley).",
+        partial(weighted.of_players, "beta"),
+        partial(weighted.out_of_sample, "beta"),
+        sampled=True,
+        penalised=True,
+    ),
+    Algorithm(
+        "classwise",
+        "Like tmc within each class, scored first by that class's accuracy (CS-Shapley).",
+        classwise.of_players,
+        classwise.out_of_sample,
+        sampled=True,
+        penalised=True,
+    ),
+    Algorithm(
         "gradient",
         "Like tmc, with one gradient step in place of each fit (G-Shapley).",
         gradient.of_players,
@@ -93,23 +122,33 @@ _ALL = (
     ),
 )
 METHODS = {each.name: Method(each.values, each, each.summary, Guarantee.JOINT) for each in _ALL}
+_OOB = Algorithm("oob", "Data-OOB, which is exact only.", oob.of_players, None, sampled=True)
+_BY_NAME = {each.name: each for each in (*_ALL, _OOB)}
 
 
-def choose(name: str, settings: Settings) -> Algorithm:
+def choose(name: str, settings: Settings, classes: int) -> Algorithm:
     """The method of that name, if it can use these settings. `auto` is tknn, or tmc for a model."""
     modelled = settings.model is not None or settings.scoring is not None
     sampled = bool(settings.checkpoint or settings.merge or settings.permutations)
     name = str(name).strip().lower()
     if name == "auto":
         name = "tmc" if modelled or sampled else "tknn"
-    if name not in METHODS:
-        raise InputError(f"There is no method {name!r}. Choose from auto, {', '.join(METHODS)}.")
-    if modelled and METHODS[name].traits.closed_form:
+    if name not in _BY_NAME:
+        raise InputError(f"There is no method {name!r}. Choose from auto, {', '.join(_BY_NAME)}.")
+    if modelled and _BY_NAME[name].closed_form:
         raise InputError(f"{name} has its own model and score. Use tmc or loo with yours.")
-    if sampled and not METHODS[name].traits.sampled:
+    if sampled and not _BY_NAME[name].sampled:
         raise InputError(
-            f"{name} samples nothing. Permutations and checkpoints are for tmc and gradient."
+            f"{name} samples nothing. Permutations and checkpoints are for tmc and the like."
         )
     if name == "gradient" and settings.model is not None:
         raise InputError("gradient steps through the built-in models only. Use tmc with yours.")
-    return METHODS[name].traits
+    if name in ("classwise", "oob") and settings.scoring is not None:
+        raise InputError(f"{name} has its own score. Use tmc with yours.")
+    if name == "classwise" and not classes:
+        raise InputError("classwise needs a target that is a class. Use tmc for a number.")
+    if name == "oob" and (settings.checkpoint or settings.merge):
+        raise InputError("oob keeps no checkpoints.")
+    if name != "beta" and (settings.is_changed("alpha") or settings.is_changed("beta")):
+        raise InputError("alpha and beta are for the method beta.")
+    return _BY_NAME[name]

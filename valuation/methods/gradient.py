@@ -79,7 +79,7 @@ def search_rate(utility: LinearUtility, shuffled: Shuffle) -> float:
 
 
 def _stable(fits: Array) -> Array:
-    return np.asarray((np.abs(fits) < 1e100).all(axis=(1, 2)))
+    return np.asarray((np.abs(fits) < 1e30).all(axis=(1, 2)))
 
 
 def _downhill(utility: LinearUtility, fit: Array, batch: Batch) -> Array:
@@ -87,14 +87,15 @@ def _downhill(utility: LinearUtility, fit: Array, batch: Batch) -> Array:
     return np.asarray((weights * (targets - utility.regression.predict(fit @ design.T))) @ design)
 
 
-def _one_pass(utility: LinearUtility, batches: list[Batch], rate: float) -> Array:
-    """The fit before the first step and after each."""
+def _one_pass(utility: LinearUtility, batches: list[Batch], rate: float, forgiving: bool) -> Array:
+    """The fit before the first step and after each. One that diverged may count as no fit."""
     fits = np.zeros((len(batches) + 1, *utility.blank.shape))
     with np.errstate(over="ignore", invalid="ignore"):
         for step, batch in enumerate(batches):
             fits[step + 1] = fits[step] + rate * _downhill(utility, fits[step], batch)
-    if not _stable(fits[-1:]).all():
+    if not (forgiving or _stable(fits[-1:]).all()):
         raise InputError("Gradient descent diverged. Give a lower learning rate.")
+    fits[~_stable(fits)] = 0
     return fits
 
 
@@ -106,7 +107,7 @@ def _gains_in_random_order(
     random: np.random.Generator,
 ) -> Array:
     def fits_along(order: Array) -> Array:
-        return _one_pass(utility, [batches[player] for player in order], rate)
+        return _one_pass(utility, [batches[player] for player in order], rate, task.forgiving)
 
     def along(order: Array) -> Joining:
         fits = fits_along(order)
@@ -142,7 +143,7 @@ def _gains_along_a_pass(
     rows: Examples,
     random: np.random.Generator,
 ) -> Array:
-    fits = _one_pass(utility, _drawn(utility, surrogate, random), rate)
+    fits = _one_pass(utility, _drawn(utility, surrogate, random), rate, surrogate.forgiving)
     total = np.zeros(len(rows))
     for step, share in sizes(len(fits) - 1, random):
         total += share * _gains_of_a_step(utility, fits[step], rate, rows)

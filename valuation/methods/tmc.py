@@ -11,8 +11,10 @@ from dprelease.valuation.checkpoints import fingerprint
 from dprelease.valuation.games import Game, ModelGame
 from dprelease.valuation.out_of_sample import average_gains, population
 from dprelease.valuation.sampling import average, gathered
+from dprelease.valuation.semivalues import SHAPLEY, size_weights
 from dprelease.valuation.settings import Settings
-from dprelease.valuation.strata import Joining, has_many_rows, sizes, stratified
+from dprelease.valuation.strata import Joining, Sizes, has_many_rows, sizes, stratified
+from dprelease.valuation.strides import LEAST_PLAYERS, Strides
 from dprelease.valuation.task import Task, Values
 from dprelease.valuation.trusted.examples import Array, Examples
 from dprelease.valuation.utilities import LinearUtility, Utility, utility_of
@@ -27,7 +29,10 @@ _MOST_NEWTON_ERROR = 0.05
 
 def of_players(task: Task, settings: Settings) -> Values:
     game, identity = ModelGame(task, settings), fingerprint("tmc", task, settings)
-    utility = game.utility
+    utility, present = game.utility, task.holdings().sum(axis=1) > 0
+    if not isinstance(utility, LinearUtility) and present.sum() >= LEAST_PLAYERS:
+        strides = Strides(game, present)
+        return average(strides, game.players, settings, game=identity, most=MOST_PERMUTATIONS)
     if not (has_many_rows(task) and isinstance(utility, LinearUtility) and _is_near(utility, task)):
         return of_game(game, identity, settings)
     draw = partial(_stratified_gains, game, task.train, game.ends(), settings.truncation)
@@ -35,16 +40,20 @@ def of_players(task: Task, settings: Settings) -> Values:
 
 
 def of_game(game: Game, identity: str, settings: Settings) -> Values:
-    """A small game is solved exactly, unless sampling was asked for."""
-    sampling = settings.permutations or settings.checkpoint or settings.merge
-    if game.players <= _MOST_ENUMERATED and not sampling:
-        return _enumerated(game, settings)
+    if is_small(game, settings):
+        return enumerated(game, size_weights(SHAPLEY, game.players), settings)
     draw = partial(_gains_in_random_order, game, game.ends(), settings.truncation)
     return average(draw, game.players, settings, game=identity, most=MOST_PERMUTATIONS)
 
 
+def is_small(game: Game, settings: Settings) -> bool:
+    """A small game is solved exactly, unless sampling was asked for."""
+    sampling = settings.permutations or settings.checkpoint or settings.merge
+    return game.players <= _MOST_ENUMERATED and not sampling
+
+
 def out_of_sample(surrogate: Task, rows: Examples, settings: Settings) -> Values:
-    gains = partial(_gains_on_subsets, utility_of(surrogate, settings), surrogate)
+    gains = partial(gains_on_subsets, utility_of(surrogate, settings), surrogate, sizes)
     return average_gains("tmc", gains, surrogate, rows, settings)
 
 
@@ -104,7 +113,7 @@ def _gains_along(game: Game, ends: tuple[float, float], truncation: float, order
     return gains
 
 
-def _enumerated(game: Game, settings: Settings) -> Values:
+def enumerated(game: Game, weights: Array, settings: Settings) -> Values:
     numbers = np.arange(2**game.players)
     members = (numbers[:, None] >> np.arange(game.players) & 1).astype(bool)
     counts = members.sum(axis=1)
@@ -116,15 +125,15 @@ def _enumerated(game: Game, settings: Settings) -> Values:
     for player in range(game.players):
         others = numbers[~members[:, player]]
         gains = scores[others | 1 << player] - scores[others]
-        values[player] = np.sum(gains / comb(game.players - 1, counts[others])) / game.players
+        values[player] = gains @ (weights[counts[others]] / comb(game.players - 1, counts[others]))
     return Values(values, np.zeros(game.players))
 
 
-def _gains_on_subsets(
-    utility: Utility, surrogate: Task, rows: Examples, random: np.random.Generator
+def gains_on_subsets(
+    utility: Utility, surrogate: Task, sizes_of: Sizes, rows: Examples, random: np.random.Generator
 ) -> Array:
     chances = surrogate.train.weights / surrogate.train.weights.sum()
     total = np.zeros(len(rows))
-    for size, share in sizes(population(surrogate), random):
+    for size, share in sizes_of(population(surrogate), random):
         total += share * utility.gains(random.multinomial(size, chances).astype(float), rows)
     return total

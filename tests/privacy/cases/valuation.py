@@ -25,10 +25,19 @@ VARIED = pd.DataFrame(
         for label in ["yes" if step + step % 3 * 8 > 28 else "no"]
     ]
 )
+# Labels that only a forest can predict.
+CROSSED = pd.DataFrame(
+    {
+        "x": step / 15,
+        "colour": ["red", "blue"][step % 2],
+        "label": ["no", "yes"][(step + step // 30) % 2],
+    }
+    for step in range(60)
+)
 
 
 def release(data, *, method, by, target="label", validation=VALIDATION, **terms):
-    few = {"permutations": 2, "learning_rate": 0.1} if method in ("tmc", "gradient") else {}
+    few = {"permutations": 2, "learning_rate": 0.1} if valuation.METHODS[method].sampled else {}
     result = valuation.value(
         data, target=target, validation=validation, by=by, method=method, **few, **terms
     )
@@ -46,7 +55,10 @@ def cases(name, method, **arguments):
 
 
 CASES = [
-    *(case for method in valuation.METHODS for case in cases(method, method, by="source")),
+    *(case for method in ("loo", "tknn") for case in cases(method, method, by="source")),
+    # The others buy the same summary, and differ only in what they compute from it.
+    *(cases(m, m, by="source")[0] for m in valuation.METHODS if m not in ("loo", "tknn")),
+    cases("forest", "tknn", by="source", validation=CROSSED)[1],
     *cases("by-row", "tknn", by=None),
     *cases("by-row-regression", "knn", by=None, target="amount"),
     *cases("by-row-tilted", "loo", by=None, validation=VARIED),
