@@ -73,6 +73,8 @@ def repeats(state: AccountState, last: Entry) -> dict[str, Any]:
 def advice(report: dict[str, Any]) -> list[str]:
     """Sentences on what a curator can still do, from `Ledger.budget`."""
     lines = [left_of(report)]
+    if "periods" in report:
+        lines.append("That is in the most used period. Each period has the whole budget.")
     if "rho" not in report["limit"] and report["usage"]["renyi_filter"]["open"] and report["used"]:
         lines.append("That epsilon is for one release. Many small ones can add up to more.")
     if last := report.get("last"):
