@@ -31,7 +31,7 @@ class Column {
 
   // The cells' whole texts, in lower case. They are read at the first search.
   get texts() {
-    return this.lowered ??= this.cells.map(cell => [...cell.childNodes].map(node => node.textContent).join("\n").toLowerCase());
+    return this.lowered ??= this.cells.map(cell => cell.textContent.toLowerCase());
   }
 
   // Which rows pass this column's filter, or null if it is empty. "=" asks for a whole value.
