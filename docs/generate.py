@@ -39,9 +39,12 @@ TRUSTED_CODE = {
         "releases/queries/design.py",
     ],
     "Charging and journalling": [
+        "dprelease/runtime/carrying_out.py",
         "dprelease/runtime/journal.py",
         "dprelease/runtime/order.py",
+        "dprelease/runtime/origins.py",
         "dprelease/runtime/scope.py",
+        "dprelease/runtime/selections.py",
         "dprelease/runtime/spending.py",
         "dprelease/streams.py",
     ],
