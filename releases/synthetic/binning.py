@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
 
 from dprelease.engines.row_scan import RowScan
 from dprelease.metering import Records
-from dprelease.releases.inference.tidying import non_negative
-from dprelease.releases.synthetic.smoothing import levels, smoothed, with_thin_tails
+from dprelease.predicate import Predicate
+from dprelease.releases.synthetic.counted import Counted
+from dprelease.releases.synthetic.gaps import MOST_ANCHORS, Anchor, find_gap, quantiles
+from dprelease.releases.synthetic.heaps import Cycle
 from dprelease.releases.synthetic.spender import Spender
 from dprelease.releases.synthetic.trusted import statistics
 from dprelease.releases.synthetic.trusted.bins import (
@@ -20,8 +22,16 @@ from dprelease.releases.synthetic.trusted.bins import (
     round_ticks,
     split,
 )
-from dprelease.releases.synthetic.trusted.domain import Floats, Ints
-from dprelease.releases.synthetic.trusted.scales import Scale, with_clock
+from dprelease.releases.synthetic.trusted.cycles import cycle_counts
+from dprelease.releases.synthetic.trusted.domain import Floats
+from dprelease.releases.synthetic.trusted.scales import (
+    GapScale,
+    Scale,
+    TimeScale,
+    WeekdayScale,
+    with_clock,
+)
+from dprelease.schema.times import DAY
 
 STANDS_OUT = 3  # deviations of noise
 _ALWAYS_EVERY_TICK = 128
@@ -30,44 +40,10 @@ _FINEST_PART = 512
 _MOST_SPIKES = 64
 _PRECISION_SHARE = Fraction(1, 6)
 _SPIKES_SHARE = Fraction(1, 6)
-
-
-@dataclass(frozen=True, eq=False)
-class Counted:
-    bins: Bins
-    counts: Floats
-    variances: Floats
-
-    def estimate(self, total: float) -> Floats:
-        """Counts that sum to `total`. None is quite zero, so later evidence can still raise it."""
-        counts, values = self.counts.copy(), slice(len(self.bins.starts))
-        if self.bins.scale.ordered:
-            widths = self.bins.lasts - self.bins.starts + 1.0
-            noisy, variances = self.counts[values], self.variances[values]
-            edges = np.append(0, np.cumsum(widths))
-            counts[values] = with_thin_tails(
-                smoothed(noisy, variances, widths), noisy, variances, edges
-            )
-        if np.maximum(counts, 0).sum() > total or not self.bins.scale.ordered:
-            counts = non_negative(counts, total)
-        counts = np.maximum(counts, 0) + math.sqrt(self.variances.mean()) / 20 / len(counts)
-        return np.asarray(counts * total / counts.sum())
-
-    def levels(self, estimate: Floats) -> list[Ints]:
-        scale = self.bins.scale
-        many_nulls = scale.column.nullable and estimate[-1] ** 2 > self.variances[-1]
-        return levels(estimate, ordered=scale.ordered, last_apart=scale.ordered and many_nulls)
-
-    def refined(self, finer: "Counted") -> "Counted":
-        """The least-squares counts of `finer`, whose bins each lie in one of these."""
-        parents = np.searchsorted(self.bins.starts, finer.bins.starts, side="right") - 1
-        if self.bins.scale.column.nullable:
-            parents = np.append(parents, len(self.counts) - 1)
-        gaps = self.counts - np.bincount(parents, finer.counts)
-        gains = finer.variances / (self.variances + np.bincount(parents, finer.variances))[parents]
-        return Counted(
-            finer.bins, finer.counts + gains * gaps[parents], finer.variances * (1 - gains)
-        )
+_CYCLE_SHARE = Fraction(1, 12)
+_WEEKDAY_SHARE = Fraction(1, 6)
+_GAP_SHARE = Fraction(1, 4)
+_LEAST_DAYS = 21  # over fewer, the dates themselves hold the weekdays
 
 
 @dataclass(frozen=True)
@@ -75,14 +51,48 @@ class Counter:
     spender: Spender
     table: Records[RowScan]
     total: float
+    anchors: list[Anchor] = field(default_factory=list)  # the times counted so far
+    orders: list[Predicate] = field(default_factory=list)  # of two times, found never to occur
 
     def column(self, scales: Sequence[Scale], share: Fraction) -> list[Counted]:
+        """The counts of each part that the column is modelled in. Most columns have one."""
         scale = scales[0]
         if len(scales) > 1:
             scale = self._precision(scales, share * _PRECISION_SHARE)
             share *= 1 - _PRECISION_SHARE
-        parts = with_clock(scale)
+        if isinstance(scale, TimeScale) and not self.spender.former:
+            return self._time(scale, share)
+        parts = with_clock(scale) if isinstance(scale, TimeScale) else [scale]
         return [self._zoom(part, share / len(parts)) for part in parts]
+
+    def _time(self, scale: TimeScale, share: Fraction) -> list[Counted]:
+        """A time is a date, its weekday and a time of day, or else a gap since another time."""
+        column, gap = scale.column, None
+        if anchors := self.anchors[-MOST_ANCHORS:]:
+            meter = self.spender.meter
+            gap, orders = find_gap(meter, self.table, column, anchors, share * _GAP_SHARE)
+            self.orders.extend(orders)
+            share *= 1 - _GAP_SHARE
+        first, *clock = with_clock(scale)
+        if gap is not None:
+            self.anchors.append(Anchor(column, gap.anchor.spread))
+            first, clock = (scale, []) if gap.short else (first, clock)
+            parts = [GapScale(column, first.step, gap.anchor.column), *clock]
+            return [self._zoom(part, share / len(parts)) for part in parts]
+
+        weekdays = []
+        if first.step == DAY and first.size >= _LEAST_DAYS:
+            weekdays = [self._count(every_tick(WeekdayScale(column, DAY)), share * _WEEKDAY_SHARE)]
+            share *= 1 - _WEEKDAY_SHARE
+        dates, *times = (self._zoom(part, share / (1 + len(clock))) for part in [first, *clock])
+        for days in weekdays:
+            week = Cycle(days.counts[:7].copy(), days.variances[0], whole=True)
+            days.counts[week.empty(week.counts.mean())] = 0
+            dates = replace(dates, cycles={"weekday": week, **dates.cycles})
+        counts = dates.estimate(self.total)[: len(dates.bins.starts)]
+        start, _, end = quantiles(counts, np.append(dates.bins.starts, first.span[1] + 1.0))
+        self.anchors.append(Anchor(column, (end - start) * first.step))
+        return [dates, *weekdays, *times]
 
     def _precision(self, scales: Sequence[Scale], share: Fraction) -> Scale:
         """The finest scale that clearly many values need: cents, say, or whole days."""
@@ -100,10 +110,13 @@ class Counter:
         ):
             return self._count(every_tick(scale), share)
         passes = 2 + (signal > 30 and scale.size > 2000) + (signal > 300 and scale.size > 10**6)
+        former, for_cycles = self.spender.former, share * _CYCLE_SHARE
+        names = () if former else scale.cycles
+        share -= for_cycles * len(names)
         each = share * (1 - _SPIKES_SHARE) / passes
         deviation = self.spender.deviation(each)
         counted = self._count(
-            first_grid(scale, int(np.clip(self.total / deviation / 6, 4, 32))), each
+            first_grid(scale, int(np.clip(self.total / deviation / 6, 4, 32)), former), each
         )
         # A bin is worth having if its count stands out. The second term keeps their number down.
         enough = max(STANDS_OUT * deviation, self.total / _FINEST_PART, 1)
@@ -112,9 +125,15 @@ class Counter:
             spikes = [] if left else self._spikes(counted.bins, fill, share * _SPIKES_SHARE)
             if not (left or spikes):
                 each += share * _SPIKES_SHARE
-            finer = split(counted.bins, np.clip(fill + 0.5, 1, 32).astype(np.int64), spikes)
+            parts = np.clip(fill + 0.5, 1, 32).astype(np.int64)
+            finer = split(counted.bins, parts, spikes, former)
             counted = counted.refined(self._count(finer, each))
-        return counted
+        cycles = {}
+        for name in names:
+            classed = cycle_counts(self.table, counted.bins, name)
+            noisy = self.spender.meter.noise(classed, for_cycles)
+            cycles[name] = Cycle(noisy.values.astype(float), noisy.variance)
+        return replace(counted, cycles=cycles)
 
     def _spikes(self, bins: Bins, fill: Floats, share: Fraction) -> list[int]:
         """The commonest tick of each of the fullest bins. Bins are disjoint, so one share pays."""
@@ -129,4 +148,5 @@ class Counter:
 
     def _count(self, bins: Bins, share: Fraction) -> Counted:
         noisy = self.spender.meter.noise(statistics.bin_counts(self.table, bins), share)
-        return Counted(bins, noisy.values.astype(float), np.full(bins.size, noisy.variance))
+        variances = np.full(bins.size, noisy.variance)
+        return Counted(bins, noisy.values.astype(float), variances, self.spender.surely)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from dprelease.engines.base import Table
 from dprelease.errors import InputError
 from dprelease.predicate import Predicate, impossible_rules, parse_rule
-from dprelease.releases.synthetic.trusted.bins import first_grid, table_of
+from dprelease.releases.synthetic.drawing import table_of
+from dprelease.releases.synthetic.trusted.bins import first_grid
 from dprelease.releases.synthetic.trusted.scales import possible_scales
 from dprelease.schema import Column, Schema
 

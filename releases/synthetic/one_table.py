@@ -1,13 +1,14 @@
 """One table's synthesizer, from start to end. Linked tables run this once for each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
 from dprelease.errors import InputError
 from dprelease.family import Method
 from dprelease.metering import Meter, Rows
-from dprelease.releases.synthetic.hints import Hints
+from dprelease.releases.synthetic.hints import Hints, possible_rows
 from dprelease.releases.synthetic.methods import METHODS, Fit, Traits
 from dprelease.releases.synthetic.survey import take_survey
 from dprelease.releases.synthetic.synthesizer import Synthesizer
@@ -30,9 +31,32 @@ def fit_table(
     # One column has no relations, so its own histogram gets the whole budget.
     fitter = METHODS["independent"] if len(columns) == 1 else method
     survey = take_survey(meter, rows, columns, fitter.traits.survey_share)
+    rules = (*hints.impossible, *(rule for rule in survey.orders if rule not in hints.impossible))
+    if survey.orders and len(possible_rows(columns, rules)):
+        hints = replace(hints, impossible=rules)
     model = fitter.run(survey, hints)
-    synthesizer = Synthesizer(survey.columns, model, hints.impossible, method.traits.centres)
+    names = [bins.scale.column.name for bins in survey.columns]
+    ruled = [[names[column] for column in pair] for pair in survey.ruled]
+    ruled += [list(rule.columns) for rule in survey.orders if rule in hints.impossible]
+    synthesizer = Synthesizer(
+        survey.columns,
+        model,
+        hints.impossible,
+        method.traits.centres,
+        survey.heaps,
+        sorted({(min(pair), max(pair)) for pair in ruled if len(set(pair)) == 2}),
+    )
     return Fitted(synthesizer, survey.total)
+
+
+def rule_notes(synthesizer: Synthesizer) -> list[str]:
+    if not synthesizer.ruled:
+        return []
+    pairs = "; ".join(f"{one!r} with {other!r}" for one, other in synthesizer.ruled)
+    return [
+        "Some combinations were too rare to tell from none under the noise, and are left out as "
+        f"if impossible, though a few real rows may have them: {pairs}."
+    ]
 
 
 def check_columns(columns: Sequence[Column], *, has_delta: bool) -> None:

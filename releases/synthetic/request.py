@@ -19,6 +19,7 @@ from dprelease.releases.synthetic.one_table import (
     check_columns,
     fit_table,
     keys_share,
+    rule_notes,
     text_notes,
 )
 from dprelease.releases.synthetic.result import (
@@ -170,7 +171,7 @@ def _run(
 ) -> Output:
     synthesizer, total = fit_table(meter, rows, columns, method, hints)
     output = drawn(synthesizer, count, total, meter)
-    output.details["notes"][:0] = _notes(rows.schema, columns)
+    output.details["notes"][:0] = _notes(rows.schema, columns) + rule_notes(synthesizer)
     return output
 
 

@@ -6,17 +6,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
-from dprelease.releases.synthetic.graphical.growth import Growth
-from dprelease.releases.synthetic.graphical.network import Network
+from dprelease.releases.synthetic.fitting import Fitting, Model
+from dprelease.releases.synthetic.graphical.pool import Pool
 from dprelease.releases.synthetic.survey import Survey
 from dprelease.releases.synthetic.trusted import statistics
 from dprelease.releases.synthetic.trusted.coded import CodedRows
-from dprelease.releases.synthetic.trusted.domain import Scope, columns_of
+from dprelease.releases.synthetic.trusted.domain import Floats, Scope, columns_of
 
 Columns = tuple[int, ...]
 
-MOST_REFITS = 24
 _MOST_PAIRS = 1500
 _MOST_WIDER = 80
 _MOST_FRESH = 40
@@ -32,23 +30,29 @@ class MarginalSelection:
     """
 
     def __init__(
-        self, fitting: Fitting, network: Network, scopes: Sequence[Scope], deviation: float
+        self,
+        fitting: Fitting,
+        network: Model,
+        scopes: Sequence[Scope],
+        deviations: Floats | float,
+        prices: Floats | float = 0,
     ) -> None:
+        """Each would be measured with noise of its deviation, and must also repay its price."""
         self._fitting = fitting
         self._scopes = scopes
         self._open = np.arange(len(scopes))
         total = fitting.survey.total
         sample = sample_of(network, fitting.survey)
         size = sample.codes.shape[1]
-        counts = [sample.count(scope) * (total / size) for scope in scopes]
+        counts = [table * (total / size) for table in sample.counts(scopes)]
         self._guesses = statistics.Guesses.of(scopes, counts)
         # Noise does less harm in cells that the model holds to be nearly empty.
         guessed = self._guesses.counts.astype(float)
-        left = np.sqrt(np.minimum(deviation, 1.5 * guessed + 3) ** 2 + guessed * total / size / 2)
         sizes = np.array([len(table) for table in counts])
-        self._penalties = (_PENALTY * np.add.reduceat(left, np.cumsum(sizes) - sizes)).astype(
-            np.int64
-        )
+        noise = np.repeat(np.broadcast_to(deviations, len(sizes)), sizes)
+        left = np.sqrt(np.minimum(noise, 1.5 * guessed + 3) ** 2 + guessed * total / size / 2)
+        penalties = _PENALTY * np.add.reduceat(left, np.cumsum(sizes) - sizes)
+        self._penalties = (prices + penalties).astype(np.int64)
         self._weights = np.array([self._weight(set(columns_of(scope))) for scope in scopes])
 
     def __bool__(self) -> bool:
@@ -69,8 +73,10 @@ class MarginalSelection:
         return 3 if named or self._fitting.target in columns else 1
 
 
-def sample_of(network: Network, survey: Survey) -> CodedRows:
+def sample_of(network: Model, survey: Survey) -> CodedRows:
     """Enough rows of the model to read its marginals from."""
+    if isinstance(network, Pool):
+        return CodedRows(survey.domain, network.codes)
     most = min(_MOST_SAMPLE, _MOST_SAMPLED_VALUES // len(survey.domain))
     size = int(np.clip(4 * survey.total, _LEAST_SAMPLE, most))
     return CodedRows(survey.domain, network.sample(size, survey.spender.meter.random))
@@ -103,40 +109,3 @@ def pairs_and_wider(fitting: Fitting) -> list[Columns]:
 def _some(options: Iterable[Columns], most: int, random: np.random.Generator) -> list[Columns]:
     listed = sorted(options)
     return [listed[index] for index in random.permutation(len(listed))[:most]]
-
-
-def measure_worst(
-    fitting: Fitting,
-    network: Network,
-    candidates: Iterable[Scope],
-    *,
-    rounds: int,
-    share: Fraction,
-    selecting: Fraction,
-) -> list[Scope]:
-    """Up to `rounds` times, spend `share` on choosing a candidate and measuring it.
-
-    The model is not refitted in between, so candidates that overlap a chosen one drop out. The
-    model may grow only in step with the budget spent, which leaves room for the later rounds.
-    """
-    meter, domain = fitting.meter, fitting.domain
-    part = float(1 - meter.left + rounds * share)
-    growth = Growth(domain, fitting.model.scopes)
-    # The estimates leave out what a new triangulation saves, which is often half.
-    room = 2 * max(0, part * MOST_MODEL_CELLS + fitting.base_cells - growth.cells)
-    costs = {scope: growth.estimate(scope) for scope in candidates}
-    least = min(costs.values())
-    scopes = [scope for scope, cost in costs.items() if cost <= max(room, least)]
-    deviation = fitting.survey.spender.deviation(share * (1 - selecting))
-    selection = MarginalSelection(fitting, network, scopes, deviation)
-    measured: list[Scope] = []
-    while selection and len(measured) < rounds and meter.left >= share:
-        chosen = selection.pick(share * selecting)
-        if scope := fitting.fitted(chosen, part):
-            fitting.measure(scope, share * (1 - selecting))
-            measured.append(scope)
-        # A choice that did not fit was paid for in vain, so ask for much less next time.
-        room = room - costs[chosen] if scope else costs[chosen] / 4
-        taken = set(columns_of(chosen))
-        selection.keep(s for s in scopes if costs[s] <= room and taken.isdisjoint(columns_of(s)))
-    return measured

@@ -7,8 +7,6 @@ from dprelease.releases.synthetic.trusted.domain import Floats, Ints
 
 _BANDWIDTHS = (0.7, 1.5, 3, 6, 12, 24)
 _NEIGHBOURHOOD = 3.0
-_CLEAR = 4  # deviations of noise
-_TAIL_POWERS = np.array([1.0, 1.5, 2, 3, 5, 8])
 _LEVEL_SIZES = (256, 128, 64, 32, 16, 8, 4, 2)
 _MOST_RANKED = 1024
 
@@ -28,37 +26,6 @@ def smoothed(counts: Floats, variances: Floats, widths: Floats) -> Floats:
     nearby = _blurred(risks, _NEIGHBOURHOOD)
     weights = np.exp((nearby.min(axis=0) - nearby) / 2)
     return np.asarray(np.average(estimates, axis=0, weights=weights))
-
-
-def with_thin_tails(estimate: Floats, counts: Floats, variances: Floats, edges: Floats) -> Floats:
-    """`estimate`, with each tail that is lost in noise replaced by a power law that fits it.
-
-    Noise in the far bins of a long tail, or of loose bounds, is only a few rows, but enough to
-    move a mean by half.
-    """
-    upper = _thin_upper_tail(np.maximum(estimate, 0), counts, variances, edges)
-    return _thin_upper_tail(upper[::-1], counts[::-1], variances[::-1], -edges[::-1])[::-1]
-
-
-def _thin_upper_tail(estimate: Floats, counts: Floats, variances: Floats, edges: Floats) -> Floats:
-    clear = counts > _CLEAR * np.sqrt(variances)
-    middle, most = np.searchsorted(np.cumsum(estimate), np.array([0.5, 0.9]) * estimate.sum())
-    start = 1 + np.flatnonzero(clear[:-1]).max(initial=most)
-    end = len(counts) - int(clear[-1])  # values that are clamped pile up in the last bin
-    if start >= end:
-        return estimate
-    distances = edges[start : end + 1] - (edges[middle] + edges[middle + 1]) / 2
-    seen, variance = counts[start:end], variances[start:end]
-    relative = np.maximum(distances, 0.5) / max(distances[0], 0.5)
-    shapes = 1e-12 - np.diff(relative ** -_TAIL_POWERS[:, None])
-    heights = (shapes * seen / variance).sum(axis=1) / (shapes**2 / variance).sum(axis=1)
-    fits = shapes * np.maximum(heights, 0)[:, None]
-    misfits = ((seen - fits) ** 2 / variance).sum(axis=1)
-    fitted = np.average(fits, axis=0, weights=np.exp((misfits.min() - misfits) / 2))
-    rough = misfits.min() > len(seen) + _CLEAR * np.sqrt(2 * len(seen))
-    if rough or (seen - fitted).sum() > 2.5 * np.sqrt(variance.sum()):
-        return estimate
-    return np.concatenate([estimate[:start], fitted, estimate[end:]])
 
 
 def _blurred(values: Floats, bandwidth: float) -> Floats:

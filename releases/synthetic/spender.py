@@ -19,6 +19,20 @@ class Spender:
         noise = self.meter.allowance.noise(statistics.ONE_CELL.times(self.max_rows), share)
         return math.sqrt(max(noise.variance, 1e-12))
 
+    @property
+    def former(self) -> bool:
+        """Whether this finishes a release of format 1.
+
+        Its journal does not tell what each answer cost, so any other question would lose the whole
+        charge. It has no rules, heaps, weekdays or gaps, and its model is a capped junction tree.
+        """
+        return self.meter.resumes_format_one
+
+    @property
+    def surely(self) -> float:
+        """Deviations that the noise passes in about one cell of 300,000."""
+        return 4.5 if self.meter.allowance.gaussian else 8.5
+
     def need(self, cells: float) -> float:
         """Shares in proportion to this give the least L1 error over tables of different sizes."""
         return float(cells ** (2 / 3 if self.meter.allowance.gaussian else 1 / 2))

@@ -1,8 +1,8 @@
 """The first step of every method: find each column's bins privately, and count the rows in them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 
@@ -10,9 +10,13 @@ import numpy as np
 
 from dprelease.metering import Meter, Records, Rows
 from dprelease.metering.scanning import row_scan
+from dprelease.predicate import Predicate
 from dprelease.releases.common.keys import key_limits
-from dprelease.releases.synthetic.binning import STANDS_OUT, Counted, Counter
+from dprelease.releases.synthetic.binning import STANDS_OUT, Counter
+from dprelease.releases.synthetic.counted import Counted
+from dprelease.releases.synthetic.gaps import counted_late
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
+from dprelease.releases.synthetic.heaps import Heaps
 from dprelease.releases.synthetic.spender import Spender
 from dprelease.releases.synthetic.trusted import statistics
 from dprelease.releases.synthetic.trusted.bins import Bins
@@ -44,9 +48,18 @@ class Survey:
     variances: list[float]
     domain: Domain
     rows: Records[Countable]
+    heaps: list[Heaps]
+    orders: list[Predicate]  # of two times, found never to occur
+    ruled: list[tuple[int, ...]] = field(default_factory=list)  # columns with a rule found
 
     def position(self, name: str) -> int:
         return [bins.scale.column.name for bins in self.columns].index(name)
+
+    def parts(self, names: Collection[str]) -> list[int]:
+        """The positions of all that the values of these columns are made from."""
+        found = [c for c, bins in enumerate(self.columns) if bins.scale.column.name in names]
+        sources = {name for column in found for name in self.columns[column].scale.sources}
+        return found if sources <= set(names) else self.parts(sources)
 
     def grouped(self, column: int, level: int) -> Floats:
         return np.asarray(np.bincount(self.domain.levels[column][level], self.counts[column]))
@@ -91,22 +104,31 @@ def take_survey(
     options = _options(meter, rows, columns)
     outline = Outline(spender, total, [_likely_cells(scales[-1]) for scales in options])
     whole = meter.left * share_for(outline)
-    counted: list[Counted] = []
-    for scales, share in zip(
-        options, spender.divide(whole, map(spender.need, outline.cells)), strict=True
-    ):
-        counted += Counter(spender, table, total).column(scales, share)
+    counter = Counter(spender, table, total)
+    shares = spender.divide(whole, map(spender.need, outline.cells))
+    by_column: dict[int, list[Counted]] = {}
+    for index in sorted(range(len(columns)), key=lambda index: counted_late(columns[index])):
+        by_column[index] = counter.column(options[index], shares[index])
         spender.report()
+    counted = [part for index in sorted(by_column) for part in by_column[index]]
 
     totals = [float(first.values[0]), *(each.counts.sum() for each in counted)]
     precisions = [1 / first.variance, *(1 / each.variances.sum() for each in counted)]
     total = max(1.0, float(np.average(totals, weights=precisions)))
-    counts = [each.estimate(total) for each in counted]
-    domain = Domain([each.levels(estimate) for each, estimate in zip(counted, counts, strict=True)])
+    counts = [each.estimate(total, spender.former) for each in counted]
+    estimates = list(zip(counted, counts, strict=True))
+    domain = Domain([each.levels(estimate) for each, estimate in estimates])
     bins = [each.bins for each in counted]
-    variances = [float(each.variances.mean()) for each in counted]
     return Survey(
-        spender, total, bins, counts, variances, domain, statistics.coded(table, bins, domain)
+        spender,
+        total,
+        bins,
+        counts,
+        [float(each.variances.mean()) for each in counted],
+        domain,
+        statistics.coded(table, bins, domain),
+        [each.heaps(estimate) for each, estimate in estimates],
+        counter.orders,
     )
 
 

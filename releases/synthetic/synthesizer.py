@@ -11,11 +11,14 @@ import pandas as pd
 from dprelease.engines.base import Table
 from dprelease.predicate import Predicate, parse_rule
 from dprelease.releases.synthetic.derived import derivations
+from dprelease.releases.synthetic.drawing import table_of
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
+from dprelease.releases.synthetic.graphical.pool import Pool
+from dprelease.releases.synthetic.heaps import Heaps
 from dprelease.releases.synthetic.hints import breaks, possible_rows, rows_at
 from dprelease.releases.synthetic.methods.copula import Copula
 from dprelease.releases.synthetic.trusted import scales
-from dprelease.releases.synthetic.trusted.bins import Bins, table_of
+from dprelease.releases.synthetic.trusted.bins import Bins
 from dprelease.releases.synthetic.trusted.domain import Domain
 from dprelease.schema import Column, Schema
 from dprelease.schema.values import decode
@@ -29,6 +32,8 @@ _SCALES: dict[str, Callable[..., scales.Scale]] = {
     "decimal": scales.DecimalScale,
     "time": scales.TimeScale,
     "clock": scales.ClockScale,
+    "weekday": scales.WeekdayScale,
+    "gap": scales.GapScale,
     "text": scales.TextScale,
 }
 
@@ -36,9 +41,11 @@ _SCALES: dict[str, Callable[..., scales.Scale]] = {
 @dataclass(frozen=True)
 class Synthesizer:
     bins: Sequence[Bins]
-    model: Network | Copula
+    model: Network | Pool | Copula
     impossible: Sequence[Predicate]
     centres: bool
+    heaps: Sequence[Heaps] = ()  # for each of the bins
+    ruled: Sequence[tuple[str, str]] = ()  # the columns between which rules were found
 
     @property
     def columns(self) -> list[Column]:
@@ -62,7 +69,7 @@ class Synthesizer:
 
     def _rows(self, count: int, random: np.random.Generator) -> Table:
         codes = self.model.sample(count, random)[: len(self.bins)]
-        table = table_of(self.bins, codes, random, centres=self.centres)
+        table = table_of(self.bins, codes, random, self.heaps, centres=self.centres)
         for derivation in derivations(self.columns):
             derivation.apply(table)
         return table
@@ -93,23 +100,26 @@ class Synthesizer:
         return {
             "schema": schema.to_dict(),
             "bins": [
-                (kinds[type(b.scale)], b.scale.column.name, _fields(b.scale)[1:], b.starts)
+                (kinds[type(b.scale)], b.scale.column.name, _settings(b.scale), b.starts)
                 for b in self.bins
             ],
             "model": _plain_model(self.model),
             "impossible": [rule.text for rule in self.impossible],
             "centres": self.centres,
+            "heaps": list(self.heaps),
+            "ruled": list(self.ruled),
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         schema = Schema.from_dict(plain["schema"])
         bins = [
-            Bins(_SCALES[kind](schema.column(name), *settings), starts)
+            Bins(_scale(schema, kind, name, settings), starts)
             for kind, name, settings, starts in plain["bins"]
         ]
         rules = [parse_rule(text, schema) for text in plain["impossible"]]
-        return cls(bins, _model(plain["model"]), rules, plain["centres"])
+        found = plain.get("heaps", ()), plain.get("ruled", ())  # format 1 has neither
+        return cls(bins, _model(plain["model"]), rules, plain["centres"], *found)
 
 
 def _replace(table: Table, positions: Any, rows: Table) -> None:
@@ -122,13 +132,36 @@ def _fields(value: Any) -> list[Any]:
     return [getattr(value, field.name) for field in dataclasses.fields(value)]
 
 
-def _plain_model(model: Network | Copula) -> dict[str, Any]:
+def _settings(scale: scales.Scale) -> list[Any]:
+    """Its fields but the column. A gap's anchor goes by its name."""
+    if isinstance(scale, scales.GapScale):
+        return [scale.step, scale.anchor.name]
+    return _fields(scale)[1:]
+
+
+def _scale(schema: Schema, kind: str, name: str, settings: Sequence[Any]) -> scales.Scale:
+    if kind == "gap":
+        settings = [settings[0], schema.column(settings[1])]
+    return _SCALES[kind](schema.column(name), *settings)
+
+
+def _plain_model(model: Network | Pool | Copula) -> dict[str, Any]:
     if isinstance(model, Copula):
         return {"copula": _fields(model)}
+    if isinstance(model, Pool):
+        return {
+            "levels": model.domain.levels,
+            "pool": model.codes,
+            "potentials": list(model.potentials.items()),
+            "afterwards": list(map(_fields, model.afterwards)),
+        }
     return {"levels": model.domain.levels, "conditionals": list(map(_fields, model.conditionals))}
 
 
-def _model(plain: dict[str, Any]) -> Network | Copula:
+def _model(plain: dict[str, Any]) -> Network | Pool | Copula:
     if "copula" in plain:
         return Copula(*plain["copula"])
+    if "pool" in plain:
+        steps = [Conditional(*step) for step in plain["afterwards"]]
+        return Pool(Domain(plain["levels"]), plain["pool"], dict(plain["potentials"]), steps)
     return Network(Domain(plain["levels"]), [Conditional(*step) for step in plain["conditionals"]])

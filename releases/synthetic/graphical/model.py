@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dprelease.releases.synthetic.graphical.junction import JunctionTree
 from dprelease.releases.synthetic.graphical.network import Conditional, Network
@@ -12,6 +13,7 @@ from dprelease.releases.synthetic.trusted.domain import Domain, Floats, Scope
 
 _ROUNDING_VARIANCE = 0.25  # keeps the weights comparable when there is next to no noise
 _TIME = 1.5
+RULED_OUT = -30.0
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,33 @@ class Marginal:
     variance: float
 
 
-class GraphicalModel:
+class Measured:
+    """What a model is fitted to: noisy marginals, and `priors`, the potentials to start from."""
+
+    def __init__(self, domain: Domain, total: float, priors: Mapping[Scope, Floats]) -> None:
+        self.domain = domain
+        self.total = total
+        self.priors = dict(priors)
+        self.marginals: dict[Scope, Marginal] = {}
+
+    @property
+    def scopes(self) -> list[Scope]:
+        return list({**self.priors, **self.marginals})
+
+    def observe(self, marginal: Marginal) -> None:
+        """Take in a measurement. Those of one scope are averaged by their precision."""
+        if earlier := self.marginals.get(marginal.scope):
+            weight = earlier.variance / (earlier.variance + marginal.variance)
+            counts = earlier.counts + weight * (marginal.counts - earlier.counts)
+            marginal = Marginal(marginal.scope, counts, weight * marginal.variance)
+        self.marginals[marginal.scope] = marginal
+
+    def rule_out(self, scope: Scope, cells: NDArray[np.bool_]) -> None:
+        """Keep these cells empty, whatever is measured."""
+        self.priors[scope] = self.priors.get(scope, 0) + np.where(cells, RULED_OUT, 0.0)
+
+
+class GraphicalModel(Measured):
     """A table of potentials for each measured scope, fitted by weighted least squares.
 
     Descent moves a cell at a speed in proportion to its count. Stopping it early therefore fits
@@ -32,23 +60,17 @@ class GraphicalModel:
     """
 
     def __init__(self, domain: Domain, total: float, priors: Mapping[Scope, Floats]) -> None:
-        self.domain = domain
-        self.total = total
-        self._priors = priors
+        super().__init__(domain, total, priors)
         self._potentials = dict(priors)
-        self._marginals: dict[Scope, Marginal] = {}
 
     @property
-    def scopes(self) -> list[Scope]:
-        return list({**self._priors, **self._marginals})
+    def potentials(self) -> Mapping[Scope, Floats]:
+        """Those of the last fit, priors included."""
+        return self._potentials
 
-    def observe(self, marginal: Marginal) -> None:
-        """Take in a measurement. Those of one scope are averaged by their precision."""
-        if earlier := self._marginals.get(marginal.scope):
-            weight = earlier.variance / (earlier.variance + marginal.variance)
-            counts = earlier.counts + weight * (marginal.counts - earlier.counts)
-            marginal = Marginal(marginal.scope, counts, weight * marginal.variance)
-        self._marginals[marginal.scope] = marginal
+    def rule_out(self, scope: Scope, cells: NDArray[np.bool_]) -> None:
+        super().rule_out(scope, cells)
+        self._potentials[scope] = self._potentials.get(scope, 0) + np.where(cells, RULED_OUT, 0.0)
 
     def update(self) -> Network:
         """A quick fit that starts from the last one: enough to see what to measure next."""
@@ -56,15 +78,15 @@ class GraphicalModel:
 
     def fit(self, iterations: int = 400) -> Network:
         """A full fit from the priors, so that early measurements are not fitted for longer."""
-        self._potentials = dict(self._priors)
+        self._potentials = dict(self.priors)
         return self._fit(iterations, large=30)
 
     def _fit(self, iterations: int, large: float) -> Network:
         """Cells above `large` deviations weigh less, or they alone would limit the step."""
         scopes = self.scopes
         sizes = [self.domain.cells(scope) for scope in scopes]
-        unseen = {s: Marginal(s, np.zeros(len(p)), math.inf) for s, p in self._priors.items()}
-        seen = [self._marginals.get(scope) or unseen[scope] for scope in scopes]
+        unseen = {s: Marginal(s, np.zeros(len(p)), math.inf) for s, p in self.priors.items()}
+        seen = [self.marginals.get(scope) or unseen[scope] for scope in scopes]
         target = np.concatenate([marginal.counts for marginal in seen]) / self.total
         variances = np.repeat([marginal.variance + _ROUNDING_VARIANCE for marginal in seen], sizes)
         deviation = math.sqrt(variances.min()) / self.total

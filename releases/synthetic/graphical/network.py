@@ -50,6 +50,12 @@ class Conditional:
     given: Scope
     weights: Floats
 
+    def write(self, domain: Domain, codes: Codes, cells: Ints) -> None:
+        """Give each row the groups of its cell, as their first codes."""
+        for column, level in set(self.scope) - set(self.given):
+            group = domain.projection(self.scope, ((column, level),))
+            codes[column] = domain.examples[column][level][group][cells]
+
 
 @dataclass(frozen=True)
 class Network:
@@ -70,11 +76,13 @@ class Network:
             cells[order] = draw_cells(
                 step.weights, group_of, groups[order], stratified(count, random)
             )
-            for column, level in set(step.scope) - set(step.given):
-                group = self.domain.projection(step.scope, ((column, level),))
-                codes[column] = self.domain.examples[column][level][group][cells]
+            step.write(self.domain, codes, cells)
             known = join([known, step.scope])
         return codes[:, random.permutation(count)]
+
+    def then(self, steps: Sequence[Conditional]) -> "Network":
+        """This, with some columns drawn anew at the end."""
+        return Network(self.domain, [*self.conditionals, *steps])
 
     def _alike_together(
         self, codes: Codes, groups: Ints, given: Scope, known: Scope, random: np.random.Generator

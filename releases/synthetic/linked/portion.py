@@ -13,6 +13,8 @@ _SPENDING = {"noise": 1, "select": 1, "select_each": 1, "first_above": 1, "selec
 class _Portion:
     """Shares of this are scaled and paid from the real meter, so it needs no trust."""
 
+    resumes_format_one = False  # which had no linked tables
+
     def __init__(self, meter: Meter, shares: Shares) -> None:
         self._meter, self._shares = meter, shares
         self._before = 1 - meter.left

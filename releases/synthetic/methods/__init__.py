@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from dprelease.family import Guarantee, Method
-from dprelease.releases.synthetic.graphical.network import Network
+from dprelease.releases.synthetic.fitting import Model
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.methods import (
     aim,
@@ -22,7 +22,7 @@ from dprelease.releases.synthetic.methods import (
 )
 from dprelease.releases.synthetic.survey import Outline, Survey
 
-Fit = Callable[[Survey, Hints], Network | copula.Copula]
+Fit = Callable[[Survey, Hints], Model | copula.Copula]
 
 
 @dataclass(frozen=True)

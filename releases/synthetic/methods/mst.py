@@ -5,8 +5,7 @@ from fractions import Fraction
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting
-from dprelease.releases.synthetic.graphical.network import Network
+from dprelease.releases.synthetic.fitting import MOST_MODEL_CELLS, Fitting, Model
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.selection import Columns, MarginalSelection, pairs
 from dprelease.releases.synthetic.survey import Survey
@@ -15,11 +14,11 @@ from dprelease.releases.synthetic.trusted.domain import Scope, columns_of
 _SELECTING = Fraction(1, 4)
 
 
-def fit(survey: Survey, hints: Hints) -> Network:
+def fit(survey: Survey, hints: Hints) -> Model:
     return spanning_tree(survey, hints, survey.common)
 
 
-def spanning_tree(survey: Survey, hints: Hints, scope_of: Callable[[Columns], Scope]) -> Network:
+def spanning_tree(survey: Survey, hints: Hints, scope_of: Callable[[Columns], Scope]) -> Model:
     """Kruskal's algorithm, with each edge chosen privately by how far it is from the model.
 
     A record moves each score by at most its weight, and one cell of each measured pair.

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dprelease.engines.base import Table
 from dprelease.reading.timestamps import inward, to_wall_clock
 from dprelease.releases.synthetic.trusted.domain import Ints
 from dprelease.schema.columns import (
@@ -24,6 +25,14 @@ from dprelease.schema.columns import (
 from dprelease.schema.times import DAY, HOUR, MINUTE
 
 Values = NDArray[Any]
+Mask = NDArray[np.bool_]
+DECIMAL_STEPS = [digit * 10**power for power in range(19) for digit in (1, 2, 5)]
+_CLOCK_STEPS = [
+    *(step for step in DECIMAL_STEPS if step < 10**7),
+    *(MINUTE * minutes for minutes in (1, 5, 15, 30, 60, 120, 240, 720)),
+    MINUTE // 4,
+]
+_CYCLES = {DAY: ("month", "day"), MINUTE: ("minute",), 1_000_000: ("second",)}
 _TIME_STEPS = (DAY, HOUR, MINUTE, 1_000_000, 1_000, 1)
 _MOST_DECIMALS = 8  # beyond the first that the bounds need
 
@@ -33,6 +42,7 @@ class Scale(ABC):
 
     column: Column
     ordered = True  # whether neighbouring ticks are neighbouring values
+    kind = "number"  # values of one kind can be compared; those of kind "" with no others
 
     @property
     @abstractmethod
@@ -41,6 +51,26 @@ class Scale(ABC):
     @property
     def size(self) -> int:
         return self.span[1] - self.span[0] + 1
+
+    @property
+    def sources(self) -> list[str]:
+        """The columns that `read` needs."""
+        return [self.column.name]
+
+    @property
+    def cycles(self) -> tuple[str, ...]:
+        """The names of those in which its values may heap."""
+        return ("amount",)
+
+    @property
+    def round_steps(self) -> Sequence[int]:
+        """The widths of bins whose edges look round."""
+        return DECIMAL_STEPS
+
+    def read(self, table: Table) -> tuple[Ints, Mask]:
+        """Each row's tick, and whether it is null."""
+        name = self.column.name
+        return self.ticks(table.columns[name]), _null(table, name)
 
     @abstractmethod
     def ticks(self, values: Values) -> Ints: ...
@@ -67,6 +97,7 @@ class WholeScale(Scale):
 @dataclass(frozen=True)
 class CategoryScale(WholeScale):
     ordered = False
+    kind = ""
 
 
 @dataclass(frozen=True)
@@ -93,11 +124,22 @@ class TimeScale(Scale):
 
     column: DatetimeColumn
     step: int
+    kind = ""  # two times are compared by the gap between them
 
     @property
     def span(self) -> tuple[int, int]:
         low, high = self.ticks(np.array([self.column.low, self.column.high])).tolist()
         return low, max(low, high)
+
+    @property
+    def cycles(self) -> tuple[str, ...]:
+        return _CYCLES.get(self.step, ())
+
+    @property
+    def round_steps(self) -> Sequence[int]:
+        clock = [width // self.step for width in _CLOCK_STEPS if width % self.step == 0]
+        days = DAY // self.step
+        return [*clock, *(days * step for step in DECIMAL_STEPS if step < 10**7)]
 
     def ticks(self, values: Values) -> Ints:
         return wall_clock(self.column, values) // self.step
@@ -119,12 +161,57 @@ class ClockScale(TimeScale):
 
 
 @dataclass(frozen=True)
+class WeekdayScale(TimeScale):
+    """The weekday, from Thursday, modelled beside the date so that it keeps its relations."""
+
+    ordered = False
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return 0, 6
+
+    def ticks(self, values: Values) -> Ints:
+        return wall_clock(self.column, values) // DAY % 7
+
+
+@dataclass(frozen=True)
+class GapScale(TimeScale):
+    """Steps since the same row's `anchor`, or since the anchor's lower bound where it is null."""
+
+    anchor: DatetimeColumn
+
+    @property
+    def span(self) -> tuple[int, int]:
+        low, high = super().span
+        first, last = TimeScale(self.anchor, self.step).span
+        return low - last, high - first
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.column.name, self.anchor.name]
+
+    @property
+    def cycles(self) -> tuple[str, ...]:
+        return ("weekday",) if self.step == DAY else super().cycles
+
+    def read(self, table: Table) -> tuple[Ints, Mask]:
+        ticks, null = super().read(table)
+        anchors = wall_clock(self.anchor, table.columns[self.anchor.name])
+        return ticks - self.origins(anchors, _null(table, self.anchor.name)), null
+
+    def origins(self, anchors: Ints, null: Mask) -> Ints:
+        """The steps that gaps count from, given the anchor's wall clock."""
+        return np.where(null, TimeScale(self.anchor, self.step).span[0], anchors // self.step)
+
+
+@dataclass(frozen=True)
 class TextScale(Scale):
     """Tick 0 stands for every value but the `keys` that were found, and comes out empty."""
 
     column: TextColumn
     keys: tuple[str, ...]
     ordered = False
+    kind = ""
 
     @property
     def span(self) -> tuple[int, int]:
@@ -135,6 +222,10 @@ class TextScale(Scale):
 
     def values(self, ticks: Ints) -> Values:
         return np.array([None, *self.keys], dtype=object)[ticks]
+
+
+def _null(table: Table, name: str) -> Mask:
+    return table.nulls.get(name, np.zeros(len(table), dtype=bool))
 
 
 def wall_clock(column: DatetimeColumn, instants: Values) -> Ints:
@@ -173,8 +264,8 @@ def possible_scales(column: Column) -> Sequence[Scale]:
     return [CategoryScale(column) if column.listed else WholeScale(column)]
 
 
-def with_clock(scale: Scale) -> list[Scale]:
-    """`scale`, or a date and a time of day if it is a time that spans several days."""
-    if isinstance(scale, TimeScale) and scale.step < DAY < scale.size * scale.step / 4:
+def with_clock(scale: TimeScale) -> list[TimeScale]:
+    """`scale`, or a date and a time of day if it spans several days."""
+    if scale.step < DAY < scale.size * scale.step / 4:
         return [TimeScale(scale.column, DAY), ClockScale(scale.column, scale.step)]
     return [scale]

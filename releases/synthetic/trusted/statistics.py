@@ -46,22 +46,22 @@ def row_count(rows: RowScan) -> Ints:
 @statistic(ONE_CELL)
 def bin_counts(rows: RowScan, bins: Bins) -> Ints:
     """A record is in one bin."""
-    name = bins.scale.column.name
-    return rows.total([name], lambda table: tally(bins.codes(table), bins.size, table.weight))
+    names = bins.scale.sources
+    return rows.total(names, lambda table: tally(bins.codes(table), bins.size, table.weight))
 
 
 @statistic(Sensitivity(l1=1, spread=1, monotone=True))
 def tick_counts(rows: RowScan, scale: Scale, choices: Sequence[Ints]) -> list[Ints]:
     """The rows at each of some rising ticks, in lists. A record is at one tick of one list."""
-    wanted, name = np.concatenate(choices), scale.column.name
+    wanted = np.concatenate(choices)
 
     def count(table: Table) -> Ints:
-        ticks = scale.ticks(table.columns[name])
+        ticks, null = scale.read(table)
         nearest = np.searchsorted(wanted[:-1], ticks)
-        hit = (wanted[nearest] == ticks) & ~table.nulls.get(name, np.False_)
+        hit = (wanted[nearest] == ticks) & ~null
         return tally(nearest[hit], len(wanted), table.weight[hit])
 
-    return np.split(rows.total([name], count), np.cumsum([len(each) for each in choices])[:-1])
+    return np.split(rows.total(scale.sources, count), np.cumsum(list(map(len, choices)))[:-1])
 
 
 @statistic(ONE_CELL)

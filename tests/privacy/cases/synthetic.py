@@ -15,6 +15,11 @@ WIDE = {
     "pay": {"type": "float", "min": 0, "max": 5000, "nullable": True},
     "at": {"type": "datetime", "min": "2024-01-01", "max": "2024-01-20"},
 }
+DAYS = {"type": "date", "min": "2024-01-01", "max": "2024-12-31"}
+STAYS = {"arrive": DAYS | {"nullable": True}, "leave": DAYS | {"nullable": True}}
+STAY = {"arrive": "2024-03-04", "leave": "2024-03-06"}
+PAIR = {name: {"type": "integer", "min": 0, "max": 2} for name in "ab"}
+ALIKE = [{"a": value, "b": value} for value in range(3)] * 80  # enough for rules to be sought
 
 
 def case(name, columns, *, unit="row", delta=0, background=(), **options):
@@ -61,4 +66,7 @@ CASES = [
         background=[{"pay": 1234.5, "at": "2024-01-07 09:30:00"}] * 30,
         method="independent",
     ),
+    case("gaps", STAYS, unit=USER, background=[STAY] * 30, method="independent"),
+    case("rules", PAIR, background=ALIKE, rows=5),
+    case("rules-users", PAIR, unit=USER, background=ALIKE, rows=5),
 ]

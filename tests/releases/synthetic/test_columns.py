@@ -37,6 +37,34 @@ def test_spikes_and_a_long_tail_survive_loose_bounds(copy, random):
     assert made.mean() == pytest.approx(values.mean(), rel=0.15)
 
 
+def test_a_generous_bound_leaves_the_tail_empty(register, random):
+    values = random.lognormal(4, 1.2, COUNT).round(2)
+    data = register(pd.DataFrame({"x": values}), {"x": {"type": "float", "min": 0, "max": 1e7}})
+    for seed in range(6):
+        made = releases.synthetic(data, epsilon=0.3, seed=seed).table["x"]
+        assert made.max() < 100_000
+        assert made.mean() == pytest.approx(values.mean(), rel=0.2)
+
+
+def test_a_real_cluster_far_out_in_the_tail_is_kept(copy, random):
+    values = np.append(random.integers(0, 100, COUNT), random.integers(600_000, 700_000, 200))
+    assert (copy(values, type="integer", min=0, max=10**7) > 10**5).sum() == pytest.approx(200, 0.2)
+
+
+def test_amounts_keep_their_zeros_and_their_heaps(copy, random):
+    plain, kind = random.lognormal(5, 1, COUNT), random.choice(4, COUNT, p=[0.2, 0.3, 0.2, 0.3])
+    values = np.choose(kind, [0, plain.round(-1) + 10, plain.round() + 0.99, plain]).round(2)
+    cents = np.rint(100 * copy(values, type="float", min=0, max=1e6))
+    assert (cents == 0).mean() == pytest.approx(0.2, abs=0.01)
+    assert (cents % 1000 == 0).mean() == pytest.approx(0.5, abs=0.02)
+    assert (cents % 100 == 99).mean() == pytest.approx(0.2, abs=0.02)
+
+
+def test_amounts_without_heaps_get_none(copy, random):
+    made = copy(random.integers(0, 500_000, COUNT), type="integer", min=0, max=10**6)
+    assert (made % 100 == 0).mean() == pytest.approx(0.01, abs=0.004)
+
+
 def test_a_narrow_cluster_far_from_zero_is_found(copy, random):
     made = copy(random.normal(44.97, 0.03, COUNT).round(5), type="float", min=-90, max=90)
     assert made.quantile([0.16, 0.84]).tolist() == pytest.approx([44.94, 45.0], abs=0.01)

@@ -106,14 +106,24 @@ def test_auto_finds_a_relation_that_no_pair_shows(register):
     assert (table["a"] ^ table["b"] == table["c"]).mean() > 0.9
 
 
-@pytest.mark.parametrize("method", ["auto", "aim"])
-def test_the_model_stays_within_its_cap(register, monkeypatch, method):
+def test_auto_outgrows_its_junction_tree_and_is_still_stored(staff, ledger, monkeypatch):
+    monkeypatch.setattr(fitting, "_MOST_EXACT_CELLS", 0)
+    frame, data = staff
+    rule = "age < 30 AND site = 'south'"
+    release = releases.synthetic(data, impossible=[rule], epsilon=2, delta=1e-6, seed=0)
+    assert "pool" in release.state["model"]
+    for table in (release.table, ledger.show(release.record["entry"]).sample(seed=0)):
+        assert distance(frame, table, ["age", "grade"]) < 0.15
+        assert not ((table["age"] < 30) & (table["site"] == "south")).any()
+
+
+def test_a_junction_tree_stays_within_its_cap(register, monkeypatch):
     monkeypatch.setattr(fitting, "MOST_MODEL_CELLS", 600)
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.integers(0, 3, (3000, 1)) + random.integers(0, 6, (3000, 5)))
     names = list("abcde")
     data = register(frame.set_axis(names, axis=1), {n: {**SMALL, "max": 7} for n in names})
     marginals = list(itertools.combinations(names, 3))
-    release = releases.synthetic(data, method=method, marginals=marginals, epsilon=100, seed=0)
+    release = releases.synthetic(data, method="aim", marginals=marginals, epsilon=100, seed=0)
     cells = sum(len(weights) for *_, weights in release.state["model"]["conditionals"])
     assert 200 < cells <= 600 + 5 * 8
