@@ -57,7 +57,7 @@ def register(ledger, source, schema=SCHEMA):
 def made(tmp_path_factory):
     ledger = dp.Ledger(tmp_path_factory.mktemp("town") / "ledger.db")
     data = register(ledger, town())
-    return ledger, data, releases.synthetic(data, epsilon=20, seed=0, name="copy")
+    return ledger, data, releases.synthetic(data, epsilon=20, seed=1, name="copy")
 
 
 def test_keys_are_made_up_and_join_under_one_charge(made):
