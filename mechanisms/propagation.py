@@ -98,7 +98,7 @@ def neighbour_lists(edges: Ints, nodes: int) -> tuple[Ints, Ints]:
     return np.searchsorted(arcs, np.arange(nodes + 1) * nodes), arcs % nodes
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _take_turns(
     starts: Ints,
     neighbours: Ints,

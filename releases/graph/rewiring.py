@@ -49,7 +49,7 @@ def _swapped(
     return simple_edges(order[np.column_stack([owners, neighbours])], nodes)
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _swap(
     starts: Ints,
     neighbours: Ints,
@@ -96,7 +96,7 @@ def _swap(
         of_u[_find(of_u, x)], of_y[_find(of_y, w)] = w, x
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _triangles_gained(
     of_x: Ints, of_u: Ints, of_w: Ints, of_y: Ints, x: int, u: int, w: int, y: int, marks: Ints
 ) -> int:
@@ -121,12 +121,12 @@ def _triangles_gained(
     return gained
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _pick(low: int, high: int, random: np.random.Generator) -> int:
     return low + int(random.random() * (high - low))
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _find(values: Ints, wanted: int) -> int:
     for place in range(len(values)):
         if values[place] == wanted:

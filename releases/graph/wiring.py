@@ -44,7 +44,7 @@ def _scaled_to(volumes: Floats, stubs: Floats) -> Floats:
     return stubs
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _pack_cliques(order: Ints, labels: Ints, wanted: Ints) -> Ints:
     """Each node in turn joins the next nodes of its group that still have stubs."""
     left = wanted[order]

@@ -59,7 +59,7 @@ class FilterBank:
         return means * self._deviation, np.sqrt(variances) * self._deviation
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _filter(
     noisy: Floats,
     first: int,

@@ -6,7 +6,7 @@ from dprelease.mechanisms.compiling import compiled
 from dprelease.releases.tables.hierarchy import Array
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def move_rows(
     contexts: Array,
     cells: Array,

@@ -73,7 +73,7 @@ def _by_falling_degree(edges: Ints, nodes: int) -> tuple[Ints, Ints]:
     return neighbour_lists(rank[edges], nodes)
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _count_triangles(starts: Ints, neighbours: Ints) -> int:
     """Walks only towards higher degrees, which bounds the work by edges^1.5."""
     marked_by = np.full(len(starts), -1)
@@ -91,7 +91,7 @@ def _count_triangles(starts: Ints, neighbours: Ints) -> int:
     return total
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _most_shared(starts: Ints, neighbours: Ints) -> int:
     shared = np.zeros(len(starts), np.int64)
     counted_for = np.full(len(starts), -1)
@@ -114,7 +114,7 @@ def _most_shared(starts: Ints, neighbours: Ints) -> int:
     return best
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _fits_under_cap(edges: Ints, nodes: int, cap: int) -> NDArray[np.bool_]:
     degrees = np.zeros(nodes, np.int64)
     kept = np.zeros(len(edges), np.bool_)

@@ -87,7 +87,7 @@ def graphs(
     return Graphs(records_in(table), nodes // max(len(names), 1), node_labels, edges, counts)
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def _search(
     records: Array,
     wanted: Array,

@@ -8,7 +8,7 @@ from dprelease.mechanisms.compiling import compiled
 from dprelease.releases.patterns.trusted.codes import Array
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def stay_points(
     units: Array, times: Array, x: Array, y: Array, radius: float, least: float
 ) -> tuple[Array, Array, Array]:
