@@ -92,7 +92,7 @@ class OnSpark(Relational):
         except AnalysisException:
             raise  # before any row is read
         except (PySparkException, Py4JJavaError):
-            raise InputError(FAILED) from None
+            raise InputError(f"{FAILED} If an executor was lost, register the data again.") from None
 
     def derive(self, sql: Callable[[Session], str], schema: Schema) -> Engine:
         with self.session() as session:
@@ -123,7 +123,8 @@ class HeldFrame(OnSpark, SqlEngine):
             fields = [f"{field.name} {field.dataType.simpleString()}" for field in rows.schema]
             shape = ", ".join(fields + found)
             rows = map_batches(rows, partial(map, query.prepare), shape)
-        return self._session.sql(query.sql("{rows}"), rows=rows).toArrow()
+        with self.session():  # which keeps Spark's own words, on a lost executor too, to itself
+            return self._session.sql(query.sql("{rows}"), rows=rows).toArrow()
 
     def _had_checksum(self, checksum: int) -> bool:
         sql = extends_sql(self._layout, self.dialect, "{rows}", checksum)
