@@ -92,7 +92,7 @@ class OnSpark(Relational):
         except AnalysisException:
             raise  # before any row is read
         except (PySparkException, Py4JJavaError):
-            raise InputError(f"{FAILED} If an executor was lost, register the data again.") from None
+            raise InputError(f"{FAILED} After a lost executor, register the data again.") from None
 
     def derive(self, sql: Callable[[Session], str], schema: Schema) -> Engine:
         with self.session() as session:
