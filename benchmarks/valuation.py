@@ -1,4 +1,4 @@
-"""How well values find flipped labels and rank noisy sources on Adult, exactly and at epsilon 1.
+"""How well values by row find flipped labels on Adult, exactly and at epsilon 1.
 
 The control spends nothing on the training rows: it is the same method on a summary of the public
 validation rows in their place.
@@ -21,8 +21,7 @@ import dprelease as dp
 from dprelease import valuation
 
 ROWS, VALIDATION_ROWS, FLIPPED = 2000, 1000, 0.1
-TMC_PERMUTATIONS = 300
-FLIP_RATES = np.linspace(0, 0.45, 10)
+TMC_PERMUTATIONS = 100
 OPPOSITE = {"<=50K": ">50K", ">50K": "<=50K"}
 
 
@@ -34,35 +33,34 @@ def schema_of(adult):
         else {"type": "category", "values": sorted(cells.dropna().unique()), "nullable": True}
         for name, cells in adult.items()
     }
-    source = {"type": "integer", "min": 0, "max": len(FLIP_RATES) - 1}
-    return dp.Schema.from_dict({"unit": "row", "columns": columns | {"source": source}})
+    return dp.Schema.from_dict({"unit": "row", "columns": columns})
 
 
 class Trial:
-    """One random split. Each training row is flipped with the chance that its source has."""
+    """One random split, with some training labels flipped."""
 
-    def __init__(self, adult, schema, ledger, seed, rates, rows):
+    def __init__(self, adult, schema, ledger, seed, rows):
         random = np.random.default_rng(seed)
         sample = adult.sample(rows + VALIDATION_ROWS, random_state=random)
         self.train, self.validation = sample[:rows].copy(), sample[rows:]
-        self.train["source"] = np.arange(rows) % len(rates)
-        self.flipped = random.random(rows) < rates[self.train["source"]]
+        self.flipped = random.random(rows) < FLIPPED
         self.train.loc[self.flipped, "income"] = self.train["income"].map(OPPOSITE)
         name, budget = f"trial-{len(ledger.datasets())}", dp.Budget(epsilon=1_000_000)
         self.data = ledger.register(name, self.train, schema, budget, public=True)
-        public = self.validation.assign(source=0)
-        self.public = ledger.register(f"{name}-public", public, schema, budget, public=True)
+        self.public = ledger.register(
+            f"{name}-public", self.validation, schema, budget, public=True
+        )
         self.seed = seed
 
     def value(self, data, method, **keywords):
         given = {"target": "income", "validation": self.validation, "workers": 1}
-        if method == "tmc" and "by" not in keywords:
+        if method == "tmc":
             given["permutations"] = TMC_PERMUTATIONS
         return valuation.value(data, method=method, **given, **keywords)
 
-    def exact_and_paid(self, method, **keywords):
+    def exact_and_paid(self, method):
         return [
-            self.value(self.data, method, **keywords, **terms).table["value"]
+            self.value(self.data, method, **terms).table["value"]
             for terms in ({"not_private": True}, {"epsilon": 1, "seed": self.seed})
         ]
 
@@ -81,21 +79,13 @@ class Trial:
 
     def without_values(self, _):
         """Doubt in each label, by a logistic regression that has seen only the validation rows."""
-        rows = pd.concat([self.validation, self.train.drop(columns="source")])
+        rows = pd.concat([self.validation, self.train])
         labels = (rows.pop("income") == ">50K").to_numpy()
         features = scale(pd.get_dummies(rows).astype(float))
         known, judged = slice(VALIDATION_ROWS), slice(VALIDATION_ROWS, None)
         model = LogisticRegression(C=0.1).fit(features[known], labels[known])
         doubt = np.abs(labels[judged] - model.predict_proba(features[judged])[:, 1])
         return {"AUROC": roc_auc_score(self.flipped, doubt)}
-
-    def by_source(self, method):
-        exact, paid = self.exact_and_paid(method, by="source")
-        return {
-            "rates, exact": spearmanr(-FLIP_RATES, exact).statistic,
-            "rates, paid": spearmanr(-FLIP_RATES, paid).statistic,
-            "exact, paid": spearmanr(exact, paid).statistic,
-        }
 
 
 def report(title, methods, trials, measure):
@@ -115,22 +105,15 @@ def main():
     parser.add_argument("--methods", nargs="+", default=["tknn", "knn", "loo"])
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--rows", type=int, default=ROWS)
-    parser.add_argument("--only", choices=["rows", "sources"])
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", dp.PrivacyWarning)  # the control's rows are public
     adult = pd.read_csv(arguments.data / "tables/adult.csv.gz")
     schema, seeds, rows = schema_of(adult), range(arguments.splits), arguments.rows
     with tempfile.TemporaryDirectory() as folder:
         ledger = dp.Ledger(Path(folder, "ledger.db"))
-        if arguments.only != "sources":
-            trials = [
-                Trial(adult, schema, ledger, seed, np.array([FLIPPED]), rows) for seed in seeds
-            ]
-            report("A tenth of the labels flipped", arguments.methods, trials, Trial.by_row)
-            report("The same with no valuation", ["logistic"], trials, Trial.without_values)
-        if arguments.only != "rows":
-            trials = [Trial(adult, schema, ledger, seed, FLIP_RATES, rows) for seed in seeds]
-            report("Rank correlations of ten sources", arguments.methods, trials, Trial.by_source)
+        trials = [Trial(adult, schema, ledger, seed, rows) for seed in seeds]
+        report("A tenth of the labels flipped", arguments.methods, trials, Trial.by_row)
+        report("The same with no valuation", ["logistic"], trials, Trial.without_values)
 
 
 if __name__ == "__main__":

@@ -19,21 +19,21 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 
-def tmc(validation, permutations):
+def tmc(validation, permutations, seed):
     scorer = SupervisedScorer("accuracy", validation, default=0.5, range=(0, 1))
     utility = ModelUtility(LogisticRegression(), scorer, show_warnings=False)
-    sampler = PermutationSampler(seed=0)
+    sampler = PermutationSampler(seed=seed)
     return ShapleyValuation(utility, sampler, MaxSamples(sampler, permutations))
 
 
-def knn(validation, neighbours):
+def knn(validation, neighbours, _):
     return KNNShapleyValuation(KNeighborsClassifier(neighbours), validation, progress=False)
 
 
-def main(path, method, number):
+def main(path, method, number, seed):
     arrays = np.load(path)
     train, validation = (Dataset(arrays[f"{name}_x"], arrays[f"{name}_y"]) for name in "tv")
-    valuation = {"tmc": tmc, "knn": knn}[method](validation, int(number))
+    valuation = {"tmc": tmc, "knn": knn}[method](validation, int(number), int(seed))
     start = time.process_time()
     result = valuation.fit(train).result
     seconds = time.process_time() - start

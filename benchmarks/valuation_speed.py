@@ -8,6 +8,7 @@ import tempfile
 import time
 import tracemalloc
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ from threadpoolctl import threadpool_limits
 
 from dprelease import valuation
 
-VALIDATION_ROWS, NEIGHBOURS, PERMUTATIONS = 1000, 5, 20
+VALIDATION_ROWS, NEIGHBOURS, PERMUTATIONS = 1000, 5, 10
+SEEDS = range(4)
 
 
 def split(adult, rows):
@@ -34,13 +36,13 @@ def ours(train, validation, **options):
     return found, time.process_time() - start
 
 
-def theirs(python, train, validation, method, number):
+def theirs(python, train, validation, method, number, seed=0):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "arrays.npz")
         np.savez(path, t_x=train[0], t_y=train[1], v_x=validation[0], v_y=validation[1])
         script = Path(__file__).with_name("valuation_pydvl.py")
         run = subprocess.run(
-            [python, "-P", "-W", "ignore", script, path, method, str(number)],
+            [python, "-P", "-W", "ignore", script, path, method, str(number), str(seed)],
             env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
             stdout=subprocess.PIPE,
             check=True,
@@ -53,27 +55,29 @@ class Unrecognised(LogisticRegression):
 
 
 def compare_tmc(adult, python):
-    """Neither side truncates. Errors are from the mean of many more orders, of every prefix."""
+    """Neither side truncates. Errors are from the mean of many plain orders, of every prefix."""
     train, validation = split(adult, 200)
     options = {"method": "tmc", "scoring": "accuracy", "truncation": 0, "tolerance": 0}
-    exact, _ = ours(
-        train, validation, **options, model=LogisticRegression(), permutations=1000, sampling_seed=1
-    )
-    runs = {}
-    if python:
-        peer = theirs(python, train, validation, "tmc", PERMUTATIONS)
-        runs[f"pyDVL {peer['version']}"] = peer["values"], peer["seconds"], peer["samples"]
-    for name, model in {
+    with mock.patch("dprelease.valuation.methods.tmc.LEAST_PLAYERS", np.inf):
+        many = {"model": LogisticRegression(), "permutations": 1000, "sampling_seed": len(SEEDS)}
+        exact = ours(train, validation, **options, **many)[0].values
+    models = {
         "fitted by scikit-learn": Unrecognised(),
         "the same loss, by our solver": LogisticRegression(),
-        "our built-in model": None,
-    }.items():
-        found, seconds = ours(train, validation, **options, model=model, permutations=PERMUTATIONS)
-        runs[name] = found.values if model is not None else np.nan, seconds, found.samples
-    print(f"tmc with LogisticRegression, {train[0].shape}")
-    for name, (values, seconds, samples) in runs.items():
-        error = np.sqrt(np.mean((values - exact.values) ** 2))
-        print(f"  {name}: {samples:g} permutations, {seconds:.2f} CPU seconds, error {error:.4f}")
+        "our built-in model, whose exact values differ": None,
+    }
+    runs = []
+    for seed in SEEDS:
+        if python:
+            peer = theirs(python, train, validation, "tmc", PERMUTATIONS, seed)
+            runs.append((f"pyDVL {peer['version']}", peer["seconds"], peer["values"] - exact))
+        for name, model in models.items():
+            given = {"model": model, "permutations": PERMUTATIONS, "sampling_seed": seed}
+            found, seconds = ours(train, validation, **options, **given)
+            runs.append((name, seconds, found.values - exact))
+    print(f"tmc with LogisticRegression, {train[0].shape}, {PERMUTATIONS} permutations")
+    runs = [(name, seconds, np.sqrt(np.mean(misses**2))) for name, seconds, misses in runs]
+    print(pd.DataFrame(runs, columns=["", "CPU s", "error"]).groupby("").mean().round(4))
 
 
 def time_loo(adult):

@@ -39,7 +39,7 @@ _BOUNDS_NOTE = (
 )
 _BY_ROW_NOTE = (
     "Epsilon covers the summary, not the values of rows. Whoever has the summary and a row's value "
-    "can often work out that row."
+    "can often work out that row. A row's std_error covers sampling alone."
 )
 
 
@@ -71,6 +71,7 @@ def summary_procedure(
         cells = study.donor_cells(state)
         found = sources.group_values(study, summary, cells)
         notes = [_INTERVAL_NOTE, *[_BOUNDS_NOTE] * study.method.closed_form]
+        notes += [f"These values are {study.what_is_valued}."] * study.method.closed_form
         notes += study.notes_on_failures(lambda: sources.surrogate(study, summary, cells))
         return Output(
             sources.with_intervals(study, summary, found, confidence),

@@ -73,7 +73,7 @@ def test_runs_of_players_have_the_mean_of_whole_orders():
     """The score is the members' mean worth, for which the values have a closed form."""
     worth, random = np.linspace(-1, 1, 40), np.random.default_rng(0)
     game = FunctionGame(lambda members: sum(worth[list(members)]) / max(len(members), 1), 40)
-    strides = Strides(game, np.ones(40, dtype=bool))
+    strides = Strides(game, np.ones(40, dtype=bool), worth)
     found = np.mean([strides(random) for _ in range(600)], axis=0)
     harmonic = np.sum(1 / np.arange(1, 41))
     expected = worth * (1 + (harmonic - 1) * 40 / 39) / 40

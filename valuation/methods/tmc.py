@@ -10,7 +10,7 @@ from scipy.special import comb
 from dprelease.valuation.checkpoints import fingerprint
 from dprelease.valuation.games import Game, ModelGame
 from dprelease.valuation.out_of_sample import average_gains, population
-from dprelease.valuation.sampling import average, gathered
+from dprelease.valuation.sampling import Draw, average, gathered
 from dprelease.valuation.semivalues import SHAPLEY, size_weights
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.strata import Joining, Sizes, has_many_rows, sizes, stratified
@@ -29,13 +29,17 @@ _MOST_NEWTON_ERROR = 0.05
 
 def of_players(task: Task, settings: Settings) -> Values:
     game, identity = ModelGame(task, settings), fingerprint("tmc", task, settings)
-    utility, present = game.utility, task.holdings().sum(axis=1) > 0
-    if not isinstance(utility, LinearUtility) and present.sum() >= LEAST_PLAYERS:
-        strides = Strides(game, present)
-        return average(strides, game.players, settings, game=identity, most=MOST_PERMUTATIONS)
-    if not (has_many_rows(task) and isinstance(utility, LinearUtility) and _is_near(utility, task)):
+    utility, weights = game.utility, task.holdings().sum(axis=1)
+    draw: Draw
+    if has_many_rows(task) and isinstance(utility, LinearUtility) and _is_near(utility, task):
+        draw = partial(_stratified_gains, game, task.train, game.ends(), settings.truncation)
+    elif settings.model is not None and np.count_nonzero(weights) >= LEAST_PLAYERS:
+        # A lone row of a class is never fitted, so its features do not matter.
+        by_class = task.classes and task.groups is None
+        kinds = task.train.labels if by_class else np.arange(game.players)
+        draw = Strides(game, weights > 0, np.column_stack([kinds, weights]))
+    else:
         return of_game(game, identity, settings)
-    draw = partial(_stratified_gains, game, task.train, game.ends(), settings.truncation)
     return average(draw, game.players, settings, game=identity, most=MOST_PERMUTATIONS)
 
 
