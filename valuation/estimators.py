@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import all_estimators
 from sklearn.utils.validation import has_fit_parameter
@@ -182,8 +183,10 @@ class EstimatorUtility:
 def prepared(model: Any, task: Task) -> Any:
     """An unfitted copy that gives any subset one score, however often it is fitted."""
     model = named(model, {}) if isinstance(model, str) else model
-    if not isinstance(model, BaseEstimator):
-        raise InputError(f"model must be a scikit-learn estimator, not {model!r}.")
+    if not isinstance(model, BaseEstimator) or isinstance(model, FrozenEstimator):
+        raise InputError(
+            f"model must be a scikit-learn estimator that can be fitted, not {model!r}."
+        )
     if is_classifier(model) != bool(task.classes):
         wanted = "classifier" if task.classes else "regressor"
         raise InputError(f"This target needs a {wanted}, which {type(model).__name__} is not.")

@@ -65,7 +65,7 @@ MODELS, _NEAR, _SAMPLING = (
 class Settings(OptionSet):
     model: Any = option(
         "A scikit-learn estimator, or its class's name. Default: built-in logistic or linear "
-        "regression.",
+        "regression. Its parameters are published, so must not come from the private rows.",
         default=None,
         flag=MODELS,
     )

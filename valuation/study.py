@@ -24,7 +24,7 @@ from dprelease.valuation.methods import choose
 from dprelease.valuation.scoring import default_scoring
 from dprelease.valuation.settings import Settings
 from dprelease.valuation.surrogates import Surrogates
-from dprelease.valuation.tables import Source, model_frame, taken
+from dprelease.valuation.tables import Source, decoded, model_frame, taken
 from dprelease.valuation.task import Task, Values, holdings_of
 from dprelease.valuation.trusted.encoding import Encoder, Groups
 from dprelease.valuation.trusted.examples import Array, Examples
@@ -172,7 +172,12 @@ class Study:
         return with_values(labels.convert_dtypes().to_frame(), found)
 
     def rehearse(self) -> None:
-        """Before a charge: try the model on the empty cells that only the real rows may have."""
+        """Before a charge: vet the model, and try it on empty cells, which real rows may have."""
+        if self.settings.model is not None or callable(self.settings.scoring):
+            from dprelease.valuation.vetting import vet
+
+            cells = decoded(self._table, self.columns)
+            vet(self.settings.model, self.settings.scoring, self.columns, cells)
         nullable = [column.name for column in self.columns[:-1] if column.nullable]
         if not self._by_name:
             return

@@ -6,7 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import spearmanr
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -186,3 +188,24 @@ def test_sources_may_be_a_column_of_a_parent_table(ledger, max_rows):
     exact = valuation.value(data.table("visits"), not_private=True, **asked).table
     paid = valuation.value(data.table("visits"), epsilon=4000, max_rows=max_rows, seed=0, **asked)
     assert_allclose(paid.table["value"], exact["value"], atol=0.01)
+
+
+def test_a_model_that_brings_data_of_its_own_is_refused_before_the_charge(valuer):
+    train = made(30, linear, 0)
+    value, fitted = valuer(train, made(20, linear, 1)), StandardScaler().fit(np.eye(5))
+
+    def listing(*colours):
+        encoder = ColumnTransformer([("words", OneHotEncoder(categories=[colours]), ["colour"])])
+        return make_pipeline(encoder, LogisticRegression())
+
+    steps = (
+        FrozenEstimator(fitted),
+        *map(FunctionTransformer, (fitted.transform, lambda x: x / fitted.scale_)),
+    )
+    for step in steps:
+        with pytest.raises(dp.InputError, match="already fitted"):
+            value(1, model=make_pipeline(step, LogisticRegression()))
+    with pytest.raises(dp.InputError, match="parameters are published"):
+        value(1, model=listing("red", "Alice's own"))
+    assert value.data.remaining() == 10**6
+    value(1, model=listing(*COLOUR["values"]).fit(train, train.y), scoring=make_scorer(f1_score))
