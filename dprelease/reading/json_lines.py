@@ -31,23 +31,26 @@ def open_json_lines(path: Path, wanted: Sequence[str], decimal: str | None) -> S
             names = {fold(name): name for name in wanted}
         elif not number and any(isinstance(value, list | dict) for value in row.values()):
             raise InputError(f"{path} is one JSON document. {_FORM}")
-    keys = list(names)
 
-    def rows(columns: list[int]) -> Iterator[list[str]]:
+    def rows(keys: list[str]) -> Iterator[list[str]]:
         for line, row in _objects(path):
             cells = {_fold(key): value for key, value in row.items()}
             if len(cells) < len(row):
                 raise InputError(f"{path}, line {line}: two keys differ only in case. Rename one.")
-            yield [cell_text(cells.get(keys[column]), decimal) for column in columns]
+            yield [cell_text(cells.get(key), decimal) for key in keys]
+
+    def by_key(keys: list[str]) -> Iterator[Batch]:
+        found = record_batches(rows(keys), list(range(len(keys))))
+        return (Batch(batch.cells, batch.position) for batch in found)  # other keys may be filled
 
     def batches(columns: list[int]) -> Iterator[Batch]:
-        found = record_batches(rows(columns), list(range(len(columns))))
-        return (Batch(batch.cells, batch.position) for batch in found)  # other keys may be filled
+        keys = list(names)
+        return by_key([keys[column] for column in columns])
 
     def locate(position: int) -> str:
         return f"line {next(islice(_objects(path), position, None))[0]}"
 
-    return Source(str(path), list(names.values()), batches, locate)
+    return Source(str(path), list(names.values()), batches, locate, by_key=by_key)
 
 
 _FORM = 'JSON Lines has one row to a line, such as {"age": 30, "sex": "F"}.'

@@ -2,11 +2,12 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dprelease.errors import InputError
 from dprelease.reading.logs import Part
@@ -27,8 +28,11 @@ def open_parts(
         return open_file(part.path, [name for name in names if fold(name) not in fixed])
 
     first = opened(parts[0], wanted)
-    held = set(map(fold, first.names))
-    names = [*first.names, *(name for name in parts[0].fixed if fold(name) not in held)]
+    names = _extended(first.names, parts[0].fixed)
+    for part in parts[1:] if first.by_key else ():  # a key may be absent from all of one part
+        if wanted and set(map(fold, wanted)) <= set(map(fold, names)):
+            break
+        names = _extended(names, opened(part, wanted).names)
     shared = os.path.commonpath([part.path.parent for part in parts])
     starts: list[int] = []  # the position of each part's first row
 
@@ -52,7 +56,24 @@ def open_parts(
     return Source(label, names, batches, locate, first.separator, first.variables)
 
 
+def _extended(names: list[str], more: Iterable[str]) -> list[str]:
+    held = set(map(fold, names))
+    return [*names, *(name for name in more if fold(name) not in held)]
+
+
 def _batches(table: Source, part: Part, names: list[str]) -> Iterator[Batch]:
+    if table.by_key is None:
+        return _under_header(table, part, names)
+    # The folder fills each row's own gaps, so one row that has the key decides nothing for others.
+    keys, fixed = list(map(fold, names)), {fold(name): cell for name, cell in part.fixed.items()}
+
+    def filled(key: str, cells: pa.Array) -> pa.Array:
+        return pc.if_else(pc.equal(cells, ""), fixed[key], cells) if key in fixed else cells
+
+    return (replace(b, cells=list(map(filled, keys, b.cells))) for b in table.by_key(keys))
+
+
+def _under_header(table: Source, part: Part, names: list[str]) -> Iterator[Batch]:
     held = set(map(fold, table.names))
     fixed = {fold(name): cell for name, cell in part.fixed.items() if fold(name) not in held}
     stored = [name for name in names if fold(name) not in fixed]

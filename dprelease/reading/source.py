@@ -59,6 +59,8 @@ class Source:
     locate: Callable[[int], str] = lambda position: f"row {position + 1}"
     separator: str | None = None
     variables: Mapping[str, Variable] = field(default_factory=dict)  # by the names in `names`
+    # Where there is no header and each row has its own keys: the cells of any keys, by folded name.
+    by_key: Callable[[list[str]], Iterator[Batch]] | None = None
 
     def find(self, wanted: Sequence[str]) -> list[int]:
         return find_columns(self.label, self.names, wanted)

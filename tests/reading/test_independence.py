@@ -328,3 +328,18 @@ def test_text_that_is_not_utf8_is_refused_unquoted_before_any_charge(folder, sha
     pq.write_table(pa.table({"town": cells}), folder / "latin.parquet")
     with pytest.raises(InputError, match=r"row 2, column 'town': the cell is not UTF-8"):
         read(folder / "latin.parquet", {"town": TEXT})
+
+
+def test_a_json_row_with_its_folder_s_key_leaves_the_others_theirs(tmp_path):
+    part = tmp_path / "site=A" / "part-0.jsonl"
+    part.parent.mkdir()
+    part.write_text('{"id": 1, "site": "B"}\n{"id": 2}\n{"id": 3}\n')
+    assert read(tmp_path, {"id": TEXT, "site": TEXT}) == [("1", "B"), ("2", "A"), ("3", "A")]
+
+
+def test_a_key_may_be_absent_from_a_whole_json_part(tmp_path):
+    for number, line in enumerate(['{"id": 1}', '{"id": 2, "notes": "x"}', '{"id": 3}']):
+        (tmp_path / f"part-{number}.jsonl").write_text(line)
+    assert read(tmp_path, {"id": TEXT, "notes": TEXT}) == [("1", None), ("2", "x"), ("3", None)]
+    with pytest.raises(InputError, match="no column 'note'"):
+        read(tmp_path, {"note": TEXT})
