@@ -1,6 +1,7 @@
 """Drafting a schema from the data. What it reads is private until the curator says otherwise."""
 
 import math
+from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from textwrap import indent
 from typing import Any
@@ -48,6 +49,7 @@ _UNTIED = """\
   # Nothing ties these to the unit, so they are left out. Give one a `parent` if it is about people.
   # Mark it `public` only if it is already published.
 """
+_LABELS_LEFT_OUT = "Its value labels are left out: they seem made from the data, and may be names."
 
 
 def draft_schema(
@@ -119,6 +121,8 @@ def _column_lines(table: Source, left_out: list[str], file: dict[str, str]) -> s
     for name, survey in zip(names, surveys, strict=True):
         spec, advice = _describe(survey)
         if variable := table.variables.get(name):
+            if _names_people(variable, survey):
+                variable = replace(variable, codes={}, remark=_LABELS_LEFT_OUT)
             spec, advice = _with_code_book(spec, survey, variable), advice or variable.remark
         lines.append(f"  # {advice}\n" if advice else "")
         lines.append(indent(_yaml({name: spec | {"from_data": "unconfirmed"}}), "  "))
@@ -196,10 +200,21 @@ def _describe(survey: Survey) -> tuple[dict[str, Any], str]:
 
 def _describe_text(survey: Survey) -> dict[str, Any]:
     values = sorted(survey.spellings.values(), key=fold)
-    identifies = len(values) > max(20, survey.rows // 2)
-    listed = 0 < len(values) <= MAX_CATEGORIES and not identifies
+    listed = values and not _too_many_to_list(len(values), survey)
     spec = {"type": "category", "values": values} if listed else {"type": "text"}
     return spec | ({"nullable": True} if survey.gaps else {})
+
+
+def _too_many_to_list(values: int, survey: Survey) -> bool:
+    """So many values may identify people."""
+    return values > min(MAX_CATEGORIES, max(20, survey.rows // 2))
+
+
+def _names_people(variable: Variable, survey: Survey) -> bool:
+    """Stata's `encode`, R's factors and pandas label codes with a column's own texts, sorted."""
+    labels = [label for label in variable.codes.values() if label]
+    alphabetical = labels in (sorted(labels), sorted(labels, key=fold))
+    return alphabetical and _too_many_to_list(len(labels), survey)
 
 
 def _describe_times(reading: Reading) -> dict[str, Any]:

@@ -87,3 +87,15 @@ def test_a_damaged_file_is_bad_input(tmp_path, suffix):
     (tmp_path / f"a.{suffix}").write_text("x\n1\n" * 200)
     with pytest.raises(InputError, match=f"Cannot read .*a.{suffix}"):
         read(tmp_path / f"a.{suffix}", {"x": NUMBER})
+
+
+def test_the_draft_leaves_out_labels_that_were_made_from_names(tmp_path):
+    names = pd.Categorical([f"Person {number}" for number in range(60)])
+    towns = pd.Categorical(["Ayr", "Bath"] * 30)
+    pd.DataFrame({"name": names, "town": towns}).to_stata(tmp_path / "a.dta", write_index=False)
+    draft = draft_schema(tmp_path / "a.dta", unit="row")
+    assert ("Person" in draft, "Bath" in draft, "labels are left out" in draft) == (
+        False,
+        True,
+        True,
+    )
