@@ -18,6 +18,7 @@ from dprelease.errors import InputError, PrivacyWarning
 from dprelease.ledger import chain
 from dprelease.ledger.store import Store
 from dprelease.ledger.tables import entries
+from dprelease.reading.copies import copied_parts
 from dprelease.reading.formats import as_path, explaining_failures, is_path
 from dprelease.reading.source import Source
 from dprelease.release.public_input import PublicInput, lists_in
@@ -79,6 +80,7 @@ def review_registration(
     with suppress(InputError), explaining_failures(data):  # what is not one table is not compared
         if not public:
             _warn_if_used_as_public(store, data)
+            _warn_of_copied_parts(data, schema)
         elif owner := recognition.private_owner(store, data):
             _warn(
                 f"These rows seem to be taken from the private data set {owner!r}. What is "
@@ -123,6 +125,16 @@ def _lists(schema: Schema) -> Iterator[tuple[str, list[list[str]]]]:
                 with suppress(csv.Error):
                     lines = list(csv.reader(column.labels, delimiter=separator))
                     yield f"list of values of {column.name!r}", lines
+
+
+def _warn_of_copied_parts(data: Any, schema: Schema) -> None:
+    """With a unit column, a copy's rows fall to the same units, and are bounded with the rest."""
+    if schema.unit.column is None and (copies := copied_parts(data, schema.file)):
+        _warn(
+            f"{copies[0]} and {copies[1]} hold the same rows, and both are read. If one is a copy "
+            "or a link, each of those people counts twice and has half the protection. Leave one "
+            "out, and run `update`."
+        )
 
 
 def _warn_if_used_as_public(store: Store, data: Any) -> None:

@@ -27,6 +27,7 @@ from dprelease.runtime.overlap import differ_in_kind, row_hashes, taken_from
 from dprelease.runtime.scope import Scope
 from dprelease.runtime.snapshot import Snapshot, stored_schema
 from dprelease.schema import Schema, fold
+from dprelease.schema.links import inherited
 from dprelease.schema.published import as_published
 from dprelease.schema.schema import FileOptions
 from dprelease.schema.values import decode
@@ -214,7 +215,10 @@ def _private_profiles(store: Store) -> list[Entry]:
 
 
 def _rows_at_hand(snapshot: Snapshot, table: Source) -> Iterator[tuple[Source, Schema]]:
-    """The registered file, or else the columns in memory that `table` has too."""
+    """The registered file, or else the columns in memory that `table` has too.
+
+    No file holds the rows of a linked table beside their ancestors, so those come from memory.
+    """
     schema, wanted = snapshot.schema, _numbered(table)
     if snapshot.source is None:
         scopes = [Scope(name) for name in schema.links if schema.tables[name].columns]
@@ -222,6 +226,11 @@ def _rows_at_hand(snapshot: Snapshot, table: Source) -> Iterator[tuple[Source, S
             yield from _rows_in_memory(snapshot, scope, wanted)
     else:
         yield from private_tables(snapshot.source, schema)
+        for name in schema.links:
+            found = inherited(schema.tables, schema.links, name).items()
+            homes = {home for shown, (home, _) in found if fold(shown) in wanted}
+            if len(homes) > 1 and name in homes:
+                yield from _rows_in_memory(snapshot, Scope(name), wanted)
 
 
 def _rows_in_memory(

@@ -85,3 +85,32 @@ def test_a_drafts_comments_hold_no_count():
 
     assert "not in the parent" in draft(1)
     assert draft(1) == draft(2)
+
+
+def test_rows_cut_from_a_join_of_linked_files_are_not_public(ledger, tmp_path):
+    def people(seed):
+        cells = np.random.default_rng(seed).integers(0, 1000, (60, 2))
+        return pd.DataFrame(cells, columns=["pay", "bill"]).assign(patient=range(60))
+
+    joined, amount = people(0), {"type": "integer", "min": 0, "max": 1000}
+    (folder := tmp_path / "clinic").mkdir()
+    joined[["patient", "pay"]].to_csv(folder / "patients.csv", index=False)
+    joined[["patient", "bill"]].to_csv(folder / "visits.csv", index=False)
+    tables = {
+        "patients": {"key": "patient", "columns": {"pay": amount}},
+        "visits": {"columns": {"bill": amount}},
+    }
+    schema = dp.Schema(unit={"column": "patient"}, tables=tables)
+    visits = ledger.register("c", folder, schema, dp.Budget(1)).table("visits")
+    with pytest.raises(dp.InputError, match="is not public"):
+        visits.public_input(joined[["pay", "bill"]][:30], "validation set")
+    assert visits.public_input(people(1)[["pay", "bill"]], "validation set").rows == 60
+
+
+@pytest.mark.parametrize(("rows", "warned"), [(10, True), (2, False)])
+def test_a_pattern_that_takes_in_a_copy_draws_a_warning(ledger, tmp_path, recwarn, rows, warned):
+    for name in ("people.csv", "people (1).csv"):
+        pd.DataFrame({"age": range(rows)}).to_csv(tmp_path / name, index=False)
+    schema = dp.Schema(unit="row", columns={"age": DIGIT})
+    ledger.register("c", tmp_path / "people*.csv", schema, dp.Budget(1))
+    assert any("counts twice" in str(each.message) for each in recwarn) == warned
