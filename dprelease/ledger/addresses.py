@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError
 
 from dprelease.errors import InputError
+from dprelease.passwords import check_hidden
 
 NEEDS_EXTRA = "This needs an extra: pip install 'dprelease[postgres]'"
 NOT_VALID = "The ledger's address is not a valid postgresql:// URL or connection string."
@@ -40,6 +41,7 @@ def url_of(address: str) -> sa.URL:
         raise InputError("A ledger is the path of a file, or a postgresql:// URL.")
     if "@" in (url.host or "") + (url.database or ""):
         raise InputError("Write an @ in the ledger's password as %40.")
+    check_hidden(shown(url), url.password)
     return url
 
 

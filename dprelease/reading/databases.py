@@ -14,6 +14,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from dprelease.errors import InputError, SourceUnavailable
+from dprelease.passwords import check_hidden
 from dprelease.reading.cells import cell_text
 from dprelease.reading.source import Batch, Source, batch_rows, numbered
 from dprelease.schema import fold
@@ -40,7 +41,9 @@ def without_password(url: str) -> str:
     """`url` as it may be shown or stored."""
     parts = _parsed(url)
     query = {key: value for key, value in parts.query.items() if not _SECRET.search(fold(key))}
-    return parts._replace(password=None).set(query=query).render_as_string()
+    shown = parts._replace(password=None).set(query=query).render_as_string()
+    check_hidden(shown, parts.password)
+    return shown
 
 
 def _parsed(url: str) -> sa.URL:
@@ -163,7 +166,8 @@ def _connect(source: Any) -> Iterator[tuple["_DuckDB | _Alchemy", ExitStack]]:
 
 def _secrets(url: str) -> list[str]:
     parts = _parsed(url)
-    given = (v for key, some in parts.normalized_query.items() if _SECRET.search(key) for v in some)
+    options = parts.normalized_query.items()
+    given = (value for key, some in options if _SECRET.search(fold(key)) for value in some)
     return list(filter(None, [parts.password, os.environ.get(PASSWORD), *given]))
 
 

@@ -6,6 +6,8 @@ import pytest
 import sqlalchemy as sa
 
 import dprelease as dp
+from dprelease.ledger.addresses import url_of
+from dprelease.reading.databases import without_password
 from tests.ledger.test_one_budget import execute
 from tests.samples import register, stepwise
 
@@ -60,3 +62,14 @@ def test_other_encodings(postgres_url, encoding):
         assert ledger.verify()["entries"] == (3 if encoding == "LATIN1" else 5)
     finally:
         execute(postgres_url, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.mark.parametrize("read", [url_of, without_password])
+@pytest.mark.parametrize(
+    "rest",
+    [":5432/c?password=a@sesame", "/c&password=sesame", "/c?sslmode=require;password=sesame"],
+)
+def test_a_misplaced_password_is_refused_unshown(read, rest):
+    with pytest.raises(dp.InputError) as refusal:
+        read(f"postgresql://me@localhost{rest}")
+    assert "sesame" not in str(refusal.value)
