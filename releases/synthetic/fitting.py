@@ -28,6 +28,7 @@ _MOST_EXACT_CELLS = 2**16  # in the tree of a model that could do without one
 _NAMED_SHARE = Fraction(2, 5)
 _WORTH_SPENDING = Fraction(1, 20)
 _RULE_CELLS = 2**14
+_MOST_RULE_CELLS = 2**16  # a rule over many columns is kept only by drawing again
 _PROBES_PER_CELL = 8
 
 
@@ -43,7 +44,7 @@ class Fitting:
         self.survey = survey
         self.domain = survey.domain
         self.meter = survey.spender.meter
-        self.named = [tuple(sorted(map(survey.position, names))) for names in hints.marginals]
+        self.named = [survey.positions(names) for names in hints.marginals]
         self.target = None if hints.target is None else survey.position(hints.target)
         self.base_cells = model_cells(self.domain, [])
         self.model: GraphicalModel | ParticleModel
@@ -132,7 +133,8 @@ class Fitting:
         for rule in rules:
             finest = self.domain.finest(self.survey.parts(rule.columns))
             scope = self.domain.within(finest, _RULE_CELLS)
-            if scope and self.fitted(scope, 1 / 4) == scope:
+            small = scope and self.domain.cells(scope) <= _MOST_RULE_CELLS
+            if small and self.fitted(scope, 1 / 4) == scope:
                 self.rule_out(scope, self._broken(rule, scope))
 
     def _broken(self, rule: Predicate | Derivation, scope: Scope) -> NDArray[np.bool_]:

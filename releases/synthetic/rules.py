@@ -95,9 +95,11 @@ def _candidates(fitting: Fitting, least: float) -> list[PairRules]:
     columns, found, room = pairs(fitting), [], _MOST_CANDIDATES
     for position in fitting.meter.random.permutation(len(columns)):
         one, other = columns[position]
-        if 0 < len(pair := pair_rules(tests[one], tests[other], least)) <= room:
+        pair = pair_rules(tests[one], tests[other], least)
+        size = len(pair) + fitting.domain.cells(pair.scope) // 8  # its table must be held too
+        if len(pair) and size <= room:
             found.append(pair)
-            room -= len(pair)
+            room -= size
     return found
 
 

@@ -55,6 +55,11 @@ class Survey:
     def position(self, name: str) -> int:
         return [bins.scale.column.name for bins in self.columns].index(name)
 
+    def positions(self, names: Collection[str]) -> tuple[int, ...]:
+        """Those of the columns, and of the times that any of them is a gap from."""
+        made_from = {self.columns[part].scale.column.name for part in self.parts(names)}
+        return tuple(sorted(map(self.position, made_from)))
+
     def parts(self, names: Collection[str]) -> list[int]:
         """The positions of all that the values of these columns are made from."""
         found = [c for c, bins in enumerate(self.columns) if bins.scale.column.name in names]

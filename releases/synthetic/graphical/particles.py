@@ -94,7 +94,6 @@ class ParticleModel(Measured):
                 part, deviation = self._chains.part(index), math.sqrt(seen.variance + 0.25)
                 targets[part] = np.where(self._fixed[part] > RULED_OUT / 2, seen.counts, 0)
                 if len(scope) == 1:  # next to none, but no cell is fitted to a part of one row
-                    targets[part] = seen.counts
                     one_row = self.total / len(self._weights)
                     ridges[part] = np.minimum(seen.counts, deviation) / 10 + one_row
                 else:

@@ -25,6 +25,14 @@ def test_impossible_combinations_never_occur(staff, method):
         assert (table["site"] == "south").any()
 
 
+def test_a_rule_over_very_many_columns_holds(register):
+    names = [f"c{number}" for number in range(34)]
+    data = register(pd.DataFrame(1, range(20), names), dict.fromkeys(names, BIT))
+    rule = " AND ".join(f"{name} = 1" for name in names)
+    table = releases.synthetic(data, impossible=[rule], rows=50, epsilon=0.1, seed=0).table
+    assert not table.all(axis=1).any()
+
+
 def test_rules_hold_even_when_all_the_real_rows_break_them(register):
     data = register(pd.DataFrame({"a": [1] * 50, "b": [1] * 50}), {"a": BIT, "b": BIT})
     table = releases.synthetic(data, method="pca", impossible="a = 1", epsilon=9000, seed=0).table
