@@ -94,7 +94,7 @@ def main():
     parser.add_argument("cases", nargs="+", metavar="TABLE:MODEL", help=f"{[*TABLES]}, {[*MODELS]}")
     parser.add_argument("--rows", type=int, default=3000, help="in each source")
     parser.add_argument("--epsilons", type=float, nargs="+", default=[1, 1000])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[20, 21, 22])
     parser.add_argument("--copies", action="store_true")
     given = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -63,7 +63,10 @@ def summary_procedure(
         summary, state = _buy(meter, table, study, used)
         if not meter.resumes_format_one:
             state["cells"] = used.grid.donor_cells()
-        details = {"count_std_error": float(np.sqrt(summary.variance)), "error": None}
+        details: dict[str, Any] = {
+            "count_std_error": float(np.sqrt(summary.variance)),
+            "error": None,
+        }
         details["detail"] = round(study.surrogates.detail(summary), 3)
         if not groups:
             details["notes"] = [_BY_ROW_NOTE]

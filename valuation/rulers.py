@@ -70,7 +70,7 @@ def is_lossless(ruler: Ruler, column: Column) -> bool:
 def cells_at(ruler: Ruler, column: Column, positions: Array) -> tuple[Array, Array]:
     """The cells at these positions, as engines hold them, and which are empty."""
     knots = ruler.knots
-    numbers = np.interp(positions, np.linspace(0, 1, len(knots)), knots)
+    numbers: Array = np.interp(positions, np.linspace(0, 1, len(knots)), knots)
     null = ruler.nullable & (numbers < knots[1])
     if column.textual:
         words = np.array([*(ruler.vocabulary or ()), _UNSEEN], dtype=object)

@@ -17,7 +17,7 @@ _TABLES = 8
 _MOST_GROUPS_IN_FULL = 8  # with more, the further tables only show the spread, by a few orders
 _FEW_ORDERS = 6
 # The surrogate's own bias, as shares of the typical value and of the values' spread.
-_BIAS = 0.05, 0.2
+_BIAS_OF_MODELS, _BIAS_OF_VOTES = (0.08, 0.2), (0.05, 0.08)
 _LEAST_BIAS = 0.03  # of those, where the rows are known but for their order and last digits
 _ROUNDING = 1e-9
 
@@ -41,7 +41,8 @@ def group_values(study: Study, summary: Summary, cells: Array) -> Values:
             values = np.median([values, *others], axis=0)
         variance += others.var(axis=0, ddof=1) * (2 if briefly else 1 + 1.5 / _TABLES)
     untold = max(np.sqrt(1 - study.surrogates.detail(summary)), _LEAST_BIAS)
-    bias = untold * np.hypot(_BIAS[0] * np.abs(values).mean(), _BIAS[1] * values.std())
+    of_size, of_spread = _BIAS_OF_VOTES if method.closed_form else _BIAS_OF_MODELS
+    bias = untold * np.hypot(of_size * np.abs(values).mean(), of_spread * values.std())
     return replace(found, values=values, std_errors=np.sqrt(np.nan_to_num(variance) + bias**2))
 
 

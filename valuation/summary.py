@@ -196,7 +196,8 @@ def _widths(
     best: list[int] = []
     for levels in range(1, _MOST_LEVELS + 1) if first < meter.left else ():
         error, _ = _noise(meter, table, _further_share(meter, levels, first))
-        widths, in_node = [], max(rows, 1)
+        widths: list[int] = []
+        in_node = max(rows, 1)
         while len(widths) < levels and sum(widths) < digits:
             children = in_node / (4 + 100 / in_node) / max(error, 1e-30)
             if children < 4:

@@ -161,7 +161,7 @@ class Surrogates:
         donors[-1] = _one_with(self._bins, label, random)[0]
         told, columns, nulls = self._told(summary)[rows.depths], {}, {}
         for at, (ruler, column) in enumerate(zip(self.rulers, self._columns, strict=True)):
-            if at == self._free:
+            if at == self._free and column.discrete:
                 columns[column.name] = label + column.low
                 continue
             positions = self._within(at, donors[at], rows.codes[:, at], told[:, at], random)

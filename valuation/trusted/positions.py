@@ -35,7 +35,8 @@ class Ruler:
             cells = np.where(found < 0, len(self.vocabulary), found)
         numbers = cells // self.step + 0.5 if self.whole else cells.astype(float)
         numbers = np.clip(numbers, self.knots[int(self.nullable)], self.knots[-1])
-        return np.where(table.nulls.get(self.name, False), self.knots[:2].mean(), numbers)
+        null = table.nulls.get(self.name, False)
+        return np.asarray(np.where(null, self.knots[:2].mean(), numbers))
 
     def positions(self, table: Table) -> Array:
         numbers, stretches = self.numbers(table), len(self.knots) - 1
