@@ -19,6 +19,7 @@ from dprelease.schema import Schema
 from dprelease.scratch import PrivateFolder
 
 MEMORY = 2 * 10**9
+STAGED_BYTES = 2**25  # of each table, since all are staged before any is linked
 
 
 class LinkedDuckDB(OnDuckDB, LinkedEngine):
@@ -45,7 +46,7 @@ class LinkedDuckDB(OnDuckDB, LinkedEngine):
         return open_session(self._database)
 
     def _stage(self, name: str, source: Any) -> tuple[SpillBuffer, Place]:
-        rows = SpillBuffer()
+        rows = SpillBuffer(STAGED_BYTES)
         with explaining_failures(source):
             table = open_linked(source, self.schema, name)
 

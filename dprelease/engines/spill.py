@@ -23,11 +23,11 @@ _SHARE_OF_MEMORY = 10  # an engine fills several buffers at once
 class SpillBuffer:
     """Numbered piles of batches, each read back in the order in which it was filled."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: int | None = None) -> None:
         self._held: dict[int, list[pa.RecordBatch]] = defaultdict(list)
         self._pieces: dict[int, list[tuple[int, int]]] = defaultdict(list)  # offsets and lengths
         self._bytes = self._end = 0
-        self._most = min(MEMORY_BYTES, resources.memory() // _SHARE_OF_MEMORY)
+        self._most = min(most_bytes or MEMORY_BYTES, resources.memory() // _SHARE_OF_MEMORY)
         self._file: IO[bytes] | None = None
 
     @property
