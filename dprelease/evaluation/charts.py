@@ -52,7 +52,7 @@ def bars(axes: "Axes", labels: Sequence[object], real: Any, released: Any) -> No
     places = -np.arange(len(shown))
     axes.barh(places + 0.2, real[shown], 0.4, color=REAL)
     axes.barh(places - 0.2, released[shown], 0.4, color=RELEASED)
-    axes.set_yticks(places, [short(labels[at], 18) for at in shown])
+    axes.set_yticks(places, [short(labels[at], 18) for at in shown.tolist()])
 
 
 def steps(axes: "Axes", edges: Any, real: Any, released: Any) -> None:

@@ -130,7 +130,7 @@ class Sampling:
 
 def sampling_noise(epsilon: Fraction, bound: Sensitivity, per_step: int, samples: int) -> Laplace:
     """Whichever steps are sampled, a unit moves each by `per_step`, and all by its L1 bound."""
-    sensitivity = min(bound.bound("l1"), per_step * samples)
+    sensitivity = min(bound.bound("l1"), Fraction(per_step * samples))
     return Laplace(epsilon=epsilon, sensitivity=sensitivity)
 
 
