@@ -105,10 +105,19 @@ def to_excel(table: pd.DataFrame) -> bytes:
     book = Workbook(write_only=True)
     sheet = book.create_sheet("release")
     for row in itertools.chain([table.columns], zip(*columns, strict=True)):
-        sheet.append([text_cell(sheet, v) if isinstance(v, str) else v for v in row])
+        sheet.append([_exact_cell(sheet, value) for value in row])
     buffer = io.BytesIO()
     book.save(buffer)
     return buffer.getvalue()
+
+
+def _exact_cell(sheet: Any, value: object) -> object:
+    """openpyxl writes 16 digits of a float, and 17 may be needed to read the same one back."""
+    if isinstance(value, float) and float(f"{value:.16g}") != value:
+        cell = text_cell(sheet, repr(value))
+        cell.data_type = "n"
+        return cell
+    return text_cell(sheet, value) if isinstance(value, str) else value
 
 
 def _excel_column(column: pd.Series) -> list[Any]:

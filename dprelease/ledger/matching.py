@@ -7,6 +7,7 @@ table, whose CSV is hashed: so a match always means the same cells in the same o
 import codecs
 import io
 import json
+import math
 import re
 import warnings
 import zipfile
@@ -181,7 +182,17 @@ def _compare(release: Any, content: bytes, suffix: str, digests: dict[str, str])
     if written == content:
         return IDENTICAL
     table = _table(written, suffix)
-    return None if table is None else digests.get(sha256(formats.to_csv(table)))
+    for same in () if table is None else (table, table.map(_as_first_written)):
+        if how := digests.get(sha256(formats.to_csv(same))):
+            return how
+    return None
+
+
+def _as_first_written(value: object) -> object:
+    """Workbooks of version 0.1.0 have 16 digits of a float, and nothing for infinity."""
+    if not isinstance(value, float):
+        return value
+    return float(f"{value:.16g}") if math.isfinite(value) else None
 
 
 def _table(content: bytes, suffix: str) -> pd.DataFrame | None:

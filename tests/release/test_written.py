@@ -17,6 +17,7 @@ from openpyxl.utils.escape import unescape
 
 import dprelease as dp
 from dprelease import formats, releases
+from dprelease.release import Output, Procedure
 from dprelease.release.captions import plain_text
 
 AWKWARD = ["a\x1b[2J", "a\x01[2J", "b\uffff", "c\rd", "_x0041_", "東京"]
@@ -31,6 +32,14 @@ def cells(values):
 def register(ledger, rows, **columns):
     schema = dp.Schema(unit="row", columns=columns)
     return ledger.register("set", pd.DataFrame(rows), schema, dp.Budget(9))
+
+
+def stored(data, table):
+    procedure = Procedure(
+        result=dp.Release, method="m", parameters={}, columns=list(table),
+        run=lambda meter, rows: Output(table),
+    )  # fmt: skip
+    return data.release(procedure, epsilon=1)
 
 
 @pytest.fixture
@@ -88,14 +97,21 @@ def test_no_label_breaks_a_file(awkward, ledger, tmp_path):
         assert "\x1b" not in repr(release)
 
 
-def test_a_workbook_with_escapes_and_infinity_is_traced_from_an_export(awkward, ledger, tmp_path):
-    table = pd.DataFrame({"kind": AWKWARD, "high": [np.inf, 1.5, 2, 3, 4, 5]})
-    procedure = dp.release.Procedure(
-        result=dp.Release, method="m", parameters={}, columns=list(table),
-        run=lambda meter, rows: dp.release.Output(table),
-    )  # fmt: skip
-    awkward.release(procedure, epsilon=1).save(tmp_path / "book.xlsx")
+def test_a_workbook_of_awkward_values_is_traced_from_an_export(awkward, ledger, tmp_path):
+    table = pd.DataFrame({"kind": AWKWARD, "high": [np.inf, 0.1 + 0.2, 2, 3, 4, 1e-7 / 3]})
+    stored(awkward, table).save(tmp_path / "book.xlsx")
     assert len(ledger.evidence().match(tmp_path / "book.xlsx")) == 1
+
+
+def test_a_workbook_of_the_first_version_still_matches(ledger, tmp_path):
+    data = register(ledger, {"x": [1.0]}, x={"type": "float", "min": 0, "max": 1})
+    table = pd.DataFrame({"mean": [0.1 + 0.2], "high": [np.inf]})
+    stored(data, table)
+    book = openpyxl.Workbook()
+    book.active.append(list(table))
+    book.active.append(table.iloc[0].tolist())
+    book.save(tmp_path / "old.xlsx")
+    assert len(ledger.match(tmp_path / "old.xlsx")) == 1
 
 
 def test_a_terminal_gets_escapes_and_a_pipe_the_exact_labels(awkward, cli, monkeypatch):
