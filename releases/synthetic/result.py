@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from os import PathLike
@@ -22,6 +22,7 @@ from dprelease.metering.meter import Meter, Progress
 from dprelease.release import Output, Release
 from dprelease.releases.common.folders import is_folder
 from dprelease.releases.synthetic.synthesizer import Synthesizer
+from dprelease.schema import Column
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 10_000_000
 MOST_VALUES = 100_000_000  # in memory at once
+_HELD_BYTES = 2**30
 _BATCH_VALUES = 2**23
 _RECORD = "record.json"
 _WRITERS = {".csv": formats.csv_of_batches, ".parquet": formats.parquet_of_batches}
@@ -174,7 +176,7 @@ def held_tables(tables: Mapping[str, pd.DataFrame]) -> tuple[dict[str, Any], dic
 def drawn(synthesizer: Synthesizer, count: int | None, total: float, meter: Meter) -> Output:
     """`count` rows, or else the noisy `total`. Those past the table's room are kept as a seed."""
     rows = count or min(round(total), MOST_ROWS)
-    held = min(rows, most_rows(len(synthesizer.columns)))
+    held = _rows_held(synthesizer.columns, rows)
     table = synthesizer.draw(held, meter.random, lambda done: meter.progress(0.9 + done / 10, 1))
     notes: list[str] = []
     output = Output(
@@ -194,6 +196,15 @@ def drawn(synthesizer: Synthesizer, count: int | None, total: float, meter: Mete
             "rest are drawn in batches as it is written."
         )
     return output
+
+
+def _rows_held(columns: Sequence[Column], rows: int) -> int:
+    """All, if they fit in one table. Otherwise its room, or less where labels are long."""
+    if rows <= most_rows(len(columns)):
+        return rows
+    words = (c.labels for c in columns if c.listed and not c.numbered)
+    size = 8 * len(columns) + sum(sum(map(len, labels)) / len(labels) for labels in words)
+    return min(most_rows(len(columns)), int(_HELD_BYTES / size))
 
 
 def digest_of(pieces: Iterable[bytes]) -> str:

@@ -52,7 +52,13 @@ class Part:
     def add_to(self, population: Population, random: np.random.Generator) -> None:
         """Give each slot a row. One for which none of the rows keeps the rules is dropped."""
         tree, level = population.tree, population.levels[self.node]
-        rules = [rule for rule in tree.rules if rule.node == self.node and not self.sizes]
+        rules = [rule for rule in tree.rules if rule.node == self.node and not rule.is_local]
+        # The synthesizer's own include those that it found, which a moved time must keep too.
+        rules += [
+            Rule(rule, {name: (self.node, name) for name in rule.columns})
+            for rule in self.synthesizer.impossible
+        ]
+        rules = [] if self.sizes else rules
         cuts = np.searchsorted(level.units, level.units[::_BATCH])
         edges = [0, *np.unique(cuts)[1:].tolist(), len(level.units)]
         batches, possible = [], []

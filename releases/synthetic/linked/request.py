@@ -16,7 +16,7 @@ from dprelease.releases.synthetic.linked.fit import Fitted, Plan, fit
 from dprelease.releases.synthetic.linked.references import Reference
 from dprelease.releases.synthetic.linked.tree import Tree, label, places_of
 from dprelease.releases.synthetic.methods import METHODS
-from dprelease.releases.synthetic.one_table import check_columns, keys_share, text_notes
+from dprelease.releases.synthetic.one_table import check_columns, keys_share, rule_notes, text_notes
 from dprelease.releases.synthetic.result import (
     MOST_ROWS,
     LinkedSynthetic,
@@ -194,4 +194,7 @@ def _notes(plan: Plan, fitted: Fitted) -> list[str]:
         for c in node.columns
         if label(at, c.name) not in tree.references
     )
+    for part in fitted.model.parts:
+        ruled = [] if part.sizes else rule_notes(part.synthesizer)
+        notes += [f"In {tree.title(part.node)}: {note}" for note in ruled]
     return notes + text_notes(list(found))
