@@ -20,7 +20,7 @@ Pair = tuple[int, int]
 _SIZE_CLASSES = np.array([2, 4, 8, 16, 48])  # the largest family of each but the last
 _FIRST_GAIN, _LEAST_GAIN, _MOST_GAIN = 0.5, 0.05, 8.0
 _RAKINGS = 6
-_PATIENCE = 5  # sweeps
+_PATIENCE = 6  # sweeps
 _CLOSE, _FAR = 0.015, 0.08
 
 
@@ -104,7 +104,7 @@ class Goal:
 
 def _has_settled(misses: Sequence[float]) -> bool:
     """Noisy targets may contradict each other, so a miss that has stopped falling will do."""
-    stalled = len(misses) > _PATIENCE and min(misses[-_PATIENCE:]) > 0.9 * min(misses[:-_PATIENCE])
+    stalled = len(misses) > _PATIENCE and min(misses[-_PATIENCE:]) > 0.93 * min(misses[:-_PATIENCE])
     return misses[-1] < _CLOSE or stalled
 
 
@@ -174,7 +174,11 @@ class Assignment:
             # only for a clear gain, since that loosens it from its time.
             stuck = len(misses) > 2 and misses[-1] > max(_FAR, 0.7 * misses[-3])
             free = stuck and number % 2 == 1 and bool(self._strata.any())
-            order, strata = self._proposals(pairs, held, self._strata * (not free), random)
+            strata = self._strata * np.uint16(0 if free else self._cells)
+            if number % 3 == 2:
+                strata += self._alike(pairs, held, random)
+            order = random.permutation(len(self.rows))
+            order = order[np.argsort(strata[order], kind="stable")]
             listed, least = np.array(pairs, dtype=np.int64), 1.0 if free else -math.inf
             places = self._codes, self._own, self.rows, order, strata, self._families
             sweep(*places, listed, held, least, random)
@@ -200,18 +204,15 @@ class Assignment:
             part[kind] += term.potential(goal.gains / 2 * (usual - tie) / mass)
         part[classes[-1] + 1 :] = part[classes[-1]]
 
-    def _proposals(
-        self, pairs: Sequence[Pair], potentials: Floats, strata: Any, random: np.random.Generator
-    ) -> tuple[Ints, Any]:
-        """Slots in an order that puts those of one stratum together.
+    def _alike(self, pairs: Sequence[Pair], potentials: Floats, random: np.random.Generator) -> Any:
+        """Each slot's code in one column that ties rows tightly to their parents, if others do too.
 
-        A row that one column ties tightly to its parent would refuse nearly every swap. So some
-        sweeps offer only rows that are alike in such a column, which lets the others settle.
+        Such a column would refuse nearly every swap. Swaps among rows that are alike in it let the
+        others settle.
         """
+        width = self._codes.shape[1]
+        columns = [second if second < width else first for first, second in pairs]
         spreads = potentials[:, 0].std(axis=(1, 2))
-        if random.random() < 0.4 and spreads.max() > 0:
-            first, second = pairs[random.choice(len(pairs), p=spreads / spreads.sum())]
-            column = second if second < self._codes.shape[1] else first
-            strata = strata * np.uint16(self._cells) + self._codes[:, column]
-        order = random.permutation(len(self.rows))
-        return order[np.argsort(strata[order], kind="stable")], strata
+        if len(set(columns)) < 2 or not spreads.any():
+            return np.uint8(0)
+        return self._codes[:, random.choice(columns, p=spreads / spreads.sum())]

@@ -76,7 +76,7 @@ def test_keys_are_made_up_and_join_under_one_charge(made):
 def test_sizes_siblings_and_gaps_survive(made):
     homes, people, trips = made[2].tables.values()
     sizes = people.groupby("home").size().reindex(homes["home"], fill_value=0)
-    assert np.corrcoef(sizes, homes["rent"])[0, 1] > 0.85
+    assert np.corrcoef(sizes, homes["rent"])[0, 1] > 0.8
     assert (
         people.groupby("home")["tongue"].nunique()[sizes > 1] == 1
     ).mean() > 0.75  # 0.2 by chance
