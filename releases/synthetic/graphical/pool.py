@@ -25,7 +25,7 @@ def systematic(weights: Floats, count: int, random: np.random.Generator) -> Ints
     """`count` rising positions, each as often as its weight asks, to within one."""
     ends = np.cumsum(weights)
     points = (np.arange(count) + random.random()) * (ends[-1] / count)
-    return np.searchsorted(ends[:-1], points, side="right")
+    return np.asarray(np.searchsorted(ends[:-1], points, side="right"))
 
 
 class Chains:

@@ -7,7 +7,8 @@ tree decides which bins go together.
 
 import numpy as np
 
-from dprelease.releases.synthetic.graphical.network import Conditional, Network, draw_cells
+from dprelease.releases.synthetic.fitting import Model
+from dprelease.releases.synthetic.graphical.network import Conditional, draw_cells
 from dprelease.releases.synthetic.hints import Hints
 from dprelease.releases.synthetic.methods.mst import spanning_tree
 from dprelease.releases.synthetic.survey import Survey
@@ -16,7 +17,7 @@ from dprelease.releases.synthetic.trusted.domain import Scope
 _GROUPS = 20
 
 
-def fit(survey: Survey, hints: Hints) -> Network:
+def fit(survey: Survey, hints: Hints) -> Model:
     """The measurements are those of `mst`. Each number is then its group's median, for free."""
     ordered = [c for c, bins in enumerate(survey.columns) if bins.scale.ordered]
     quantiles = {column: survey.level(column, _GROUPS) for column in ordered}
@@ -26,7 +27,7 @@ def fit(survey: Survey, hints: Hints) -> Network:
 
     tree = spanning_tree(survey, hints, scope_of)
     medians = [_medians(survey, column, level) for column, level in quantiles.items()]
-    return Network(tree.domain, [*tree.conditionals, *medians])
+    return tree.then(medians)
 
 
 def _medians(survey: Survey, column: int, level: int) -> Conditional:
