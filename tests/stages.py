@@ -240,6 +240,16 @@ def _synthetic(stage):
     stage.rows("adult.csv", schema, 299)
 
 
+def _synthetic_linked(stage):
+    stage.dataset("visits", {"ward": VISITS["ward"]}, PATIENT | {"max_rows": 3})
+    Path("clinic").mkdir()
+    for name, table in clinic_tables().items():
+        table.head(300).to_csv(f"clinic/{name}.csv", index=False)
+    patients = {"key": "patient", "columns": {"sex": category("F", "M")}}
+    schema = dp.Schema(unit={"column": "patient"}, tables={"patients": patients, "visits": {}})
+    stage.ledger.register("clinic", "clinic", schema, dp.Budget(99))
+
+
 def _tables(stage):
     Path("pumas.txt").write_text("01-1\n01-2\n02-1\n")
     Path("states.txt").write_text("01\n02\n")
