@@ -36,7 +36,7 @@ class RowScan:
         schema, layout = engine.schema, Layout(engine.schema)
         self.local = bool(engine.has_records)
         self.columns = list(columns)
-        self._engine = engine
+        self._source = engine
         self._stored = {name: (layout.name(name), schema.column(name)) for name in columns}
         self._weight = WEIGHT if schema.weight else POSITION  # a SELECT needs some column
         condition = Query(layout, engine.dialect).condition(where)
@@ -53,7 +53,7 @@ class RowScan:
             return np.asarray(sum(map(summand, self.blocks(columns))))
         stored, sql = self._select(columns)
         session: Any
-        with self._engine.session() as session:
+        with self._source.session() as session:
             work = partial(_partition_total, stored, summand)
             parts = session.frame(sql).mapInArrow(work, "place BIGINT, part DECIMAL(38, 0)")
             places, sums = parts.groupBy("place").sum("part").toArrow().columns
@@ -70,7 +70,7 @@ class RowScan:
         stored, sql = self._select(columns)
         yield _no_rows(stored)
         session: Any
-        with self._engine.session() as session:
+        with self._source.session() as session:
             for batch in session.cursor.sql(sql).to_arrow_reader(BLOCK_ROWS):
                 yield _table(stored, batch)
 

@@ -136,7 +136,7 @@ def _find(
     step = DAY if end.type == "date" else step
     edges = _edges(max(2, 4 * windows[chosen][2] // step))
     # A gap of n steps is one within half a step of n.
-    counts = links.gap_counts(real, start.name, end.name, edges * step - step // 2)
+    counts = links.ancestor_gap_counts(real, start.name, end.name, edges * step - step // 2)
     noisy = meter.noise(counts, share * Fraction(4, 5))
     found = noisy.values[1:-1].astype(float)
     deviation = math.sqrt(noisy.variance)

@@ -122,7 +122,7 @@ def close_times(rows: RowScan, pairs: Sequence[tuple[str, str, int]], bars: Ints
 
 
 @statistic(Sensitivity(l1=1, monotone=True))
-def gap_counts(rows: RowScan, start: str, end: str, edges: Ints) -> Ints:
+def ancestor_gap_counts(rows: RowScan, start: str, end: str, edges: Ints) -> Ints:
     """Gaps below, between and above the edges. A record is in at most one bin."""
 
     def count(table: Table) -> Ints:
