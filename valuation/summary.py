@@ -22,10 +22,10 @@ from dprelease.valuation.trusted.examples import Array
 from dprelease.valuation.trusted.positions import Ruler, Split
 from dprelease.valuation.trusted.statistics import (
     Layout,
+    child_counts,
     class_counts,
     coded_rows,
     distinct_and_repeated,
-    node_counts,
 )
 
 SIZES_SHARE = Fraction(1, 10)
@@ -158,7 +158,7 @@ def measure(
         if not len(divided):
             break
         splits.append(split := Split(keys[divided], chosen))
-        children = node_counts(coded, tuple(splits))
+        children = child_counts(coded, tuple(splits))
         keys, noisy = meter.measure(high_pass, children, share, split.size, 1)
         level = Level(split.parents, chosen, keys, noisy.astype(float), variance)
         summary.levels.append(level)

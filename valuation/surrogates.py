@@ -88,7 +88,7 @@ class Surrogates:
         Any `number` but 0 first adds as much noise again, to show how far the noise matters.
         """
         random = np.random.default_rng(number)
-        leaves = self._leaves(summary, random, shaken=bool(number), never_empty=bool(least_rows))
+        leaves = self._leaves(summary, random, number, never_empty=bool(least_rows))
         total = max(leaves.counts.sum(), 1)
         drawn = np.ceil(leaves.counts * np.clip(total, least_rows, MOST_ROWS) / total)
         drawn[leaves.depths == self._bits[: self._free].sum()] = 1
@@ -115,15 +115,19 @@ class Surrogates:
         return np.cumsum(asked, axis=0)
 
     def _leaves(
-        self, summary: Summary, random: np.random.Generator, *, shaken: bool, never_empty: bool
+        self, summary: Summary, random: np.random.Generator, number: int, *, never_empty: bool
     ) -> Leaves:
+        shaken = bool(number)
+
         def noise(variance: float, size: int) -> Array:
             return np.round(random.normal(scale=shaken * np.sqrt(variance), size=size))
 
         totals, variance = summary.totals()
         totals = np.round(totals + noise(variance, len(totals)))
-        # A few rows can be worth much, so none are made from what may be noise alone.
-        totals = np.where(totals > _SURE * np.sqrt(variance), totals, float(never_empty))
+        # A few rows can be worth much. Most tables make none from what may be noise alone, and the
+        # others show what such rows could be worth.
+        if_unsure = (number % 3 == 1) * (totals.clip(0) + np.round(np.sqrt(variance))) + never_empty
+        totals = np.where(totals > _SURE * np.sqrt(variance), totals, if_unsure)
         keys = np.arange(summary.counts.size)
         occupied = summary.chances_occupied()
         noisy = summary.counts + noise(summary.variance, len(keys)).reshape(occupied.shape)

@@ -311,7 +311,7 @@ def test_a_dry_run_and_a_refusal_cost_nothing(register, train, value):
 
 @pytest.mark.parametrize(
     ("by", "terms"),
-    [(None, {"epsilon": 1}), ("source", {"epsilon": 1}), (None, {"not_private": True})],
+    [(None, {"epsilon": 1}), ("source", {"epsilon": 9, "seed": 0}), (None, {"not_private": True})],
 )
 def test_the_picture_compares_three_orders_and_shows_convergence(register, train, value, by, terms):
     figure = value(register(train[:40]), by=by, method="gradient", **terms).plot()

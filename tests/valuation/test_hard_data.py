@@ -162,6 +162,9 @@ def test_a_source_too_small_for_the_model_fails_nothing(valuer):
     value = valuer(train, made(40, linear, 1))
     exact, paid = (value(epsilon, model=KNeighborsClassifier()) for epsilon in (None, 1000))
     assert_allclose(paid.table["value"], exact.table["value"], atol=1e-3)
+    rough = value(1, model=LogisticRegression()).table
+    assert rough["model_low"][1] < value(model=LogisticRegression()).table["value"][1]
+    assert rough["std_error"][1] > 0.03
     assert "these groups alone: 1." in " ".join(paid.record["notes"])
 
 
