@@ -37,6 +37,10 @@ _INTERVAL_NOTE = (
 _BOUNDS_NOTE = (
     "low and high assume nothing, so are infinite unless the summary holds the very rows."
 )
+_ROWS_NOTE = (
+    "At this epsilon the stored summary comes close to the rows themselves. Guard it, and the "
+    "ledger, like the data."
+)
 _BY_ROW_NOTE = (
     "Epsilon covers the summary, not the values of rows. Whoever has the summary and a row's value "
     "can often work out that row. A row's std_error covers sampling alone."
@@ -68,12 +72,13 @@ def summary_procedure(
             "error": None,
         }
         details["detail"] = round(study.surrogates.detail(summary), 3)
+        cautions = [_ROWS_NOTE] if summary.levels and summary.levels[-1].variance < 0.1 else []
         if not groups:
-            details["notes"] = [_BY_ROW_NOTE]
+            details["notes"] = [_BY_ROW_NOTE, *cautions]
             return Output(_summary_table(study, used.grid, summary), details, state)
         cells = study.donor_cells(state)
         found = sources.group_values(study, summary, cells)
-        notes = [_INTERVAL_NOTE, *[_BOUNDS_NOTE] * study.method.closed_form]
+        notes = [_INTERVAL_NOTE, *[_BOUNDS_NOTE] * study.method.closed_form, *cautions]
         notes += [f"These values are {study.what_is_valued}."] * study.method.closed_form
         notes += study.notes_on_failures(lambda: sources.surrogate(study, summary, cells))
         return Output(

@@ -22,9 +22,9 @@ from dprelease.valuation.trusted.examples import Array
 from dprelease.valuation.trusted.positions import Ruler, Split
 from dprelease.valuation.trusted.statistics import (
     Layout,
-    child_counts,
     class_counts,
     coded_rows,
+    counts_in_split,
     distinct_and_repeated,
 )
 
@@ -158,7 +158,7 @@ def measure(
         if not len(divided):
             break
         splits.append(split := Split(keys[divided], chosen))
-        children = child_counts(coded, tuple(splits))
+        children = counts_in_split(coded, tuple(splits))
         keys, noisy = meter.measure(high_pass, children, share, split.size, 1)
         level = Level(split.parents, chosen, keys, noisy.astype(float), variance)
         summary.levels.append(level)

@@ -143,6 +143,7 @@ def test_a_pipeline_takes_columns_by_name(valuer, model):
     exact, paid = (value(epsilon, model=model) for epsilon in (None, 1000))
     assert_allclose(paid.table["value"], exact.table["value"], atol=1e-3)
     assert "notes" not in exact.record
+    assert "close to the rows themselves" in " ".join(paid.record["notes"])
     if len(model[0].get_params()) > 20 and not numeric:
         train, held = ((frame[["a", "b", "colour"]], frame.y) for frame in (train, validation))
         own = valuation.of_arrays(train, validation=held, groups=np.arange(120) % 2, model=model)

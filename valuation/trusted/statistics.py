@@ -170,7 +170,7 @@ def coded_rows(table: Table, layout: Layout[Any], rulers: tuple[Ruler, ...]) -> 
 
 
 @statistic(Sensitivity(l1=1, monotone=True))
-def child_counts(rows: Coded, splits: tuple[Split, ...]) -> Keyed:
+def counts_in_split(rows: Coded, splits: tuple[Split, ...]) -> Keyed:
     """The rows in each child of the last split, for the children that have any.
 
     The splits are public, being made from earlier noisy counts. They lead a record, by its own
