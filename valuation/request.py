@@ -1,5 +1,6 @@
 """Valuing a protected data set: from a paid summary, or exactly and outside the guarantee."""
 
+import warnings
 from ast import literal_eval
 from dataclasses import replace
 from functools import cached_property, partial
@@ -120,6 +121,11 @@ class ValueRequest(Request[Valuation], Settings):
         owner = None if self.owner is None else identified(self.owner, data.schema)
         given = self.owner_rows
         given = None if given is None else _owners_rows(given, data.schema, study)
+        if self.by and self.method == "auto" and study.method.closed_form and not self.dry_run:
+            warnings.warn(
+                f"These values will be {study.what_is_valued}. To value your own model, give it.",
+                stacklevel=2,
+            )
         release = super().release()
         if self.dry_run:
             return release

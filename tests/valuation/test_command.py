@@ -36,6 +36,12 @@ def test_by_group_is_published_drawn_and_shown_again(cli, value):
     assert value("--by", "source", "--epsilon", 1.5).status == 3
 
 
+def test_the_default_says_what_it_values_before_the_charge(value):
+    refused = value("--by", "source", "--epsilon", 3)
+    assert refused.status == 3
+    assert "own vote of neighbours" in refused.err
+
+
 def test_an_owner_gets_their_values_from_the_same_summary(cli, value, train):
     everyone = value("--epsilon", 1, "--name", "paid")
     assert list(table(everyone)) == ["row", "value"]
