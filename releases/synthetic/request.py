@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, ClassVar, cast
 
 from pydantic import SkipValidation
 
@@ -41,7 +41,7 @@ class SyntheticRequest(Request[Synthetic]):
     >>> releases.synthetic(people, epsilon=1, target="income", impossible=[rule]).table
     """
 
-    result = Synthetic
+    result: ClassVar[type[Release]] = Synthetic
     methods = METHODS
 
     columns: Listed[str] | None = option(

@@ -28,10 +28,11 @@ _MOST_SPENT = Fraction(1, 4)
 _MOST_FAILURES = 3
 _MOST_CANDIDATES = 1_000_000
 _MOST_CELLS = 2**16
-_ENOUGH_SIGNAL = 1500  # rows over a deviation of noise: more would only find trifles
+_ENOUGH_SIGNAL = 1500  # rows over a deviation of noise
+_MOST_CHOSEN_NOISE = 20  # rows: the budget is not spared at the cost of a larger group
 _LEAST_SIGNAL = 80  # with less, a "rule" could hide more than one row in forty
 _WORTH_FINDING = 10  # deviations of noise, in breaches that the model makes
-_LEAST_BREACHES = 30
+_LEAST_BREACHES, _LEAST_SHARE = 30, 0.005
 _NONE = 2  # deviations of noise, within which a count is taken to be 0
 
 
@@ -44,7 +45,7 @@ def find_rules(fitting: Fitting) -> None:
     survey, meter = fitting.survey, fitting.meter
     share = _share(survey)
     deviation = survey.spender.deviation(share)
-    least = max(_WORTH_FINDING * deviation, _LEAST_BREACHES)
+    least = max(_WORTH_FINDING * deviation, _LEAST_BREACHES, _LEAST_SHARE * survey.total)
     if survey.total < _LEAST_SIGNAL * deviation:
         return
     if not (candidates := _candidates(fitting, least / survey.total)):
@@ -84,7 +85,7 @@ def find_rules(fitting: Fitting) -> None:
 def _share(survey: Survey) -> Fraction:
     """For each choice and each count: about half as much as a marginal gets, or less if ample."""
     share = Fraction(1, min(max(10 * len(survey.domain), 64), 320))
-    enough = max(survey.total / _ENOUGH_SIGNAL, 1)
+    enough = min(max(survey.total / _ENOUGH_SIGNAL, 1), _MOST_CHOSEN_NOISE)
     while share > Fraction(1, 10_000) and survey.spender.deviation(share / 2) < enough:
         share /= 2
     return share

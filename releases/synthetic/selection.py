@@ -50,7 +50,10 @@ class MarginalSelection:
         guessed = self._guesses.counts.astype(float)
         sizes = np.array([len(table) for table in counts])
         noise = np.repeat(np.broadcast_to(deviations, len(sizes)), sizes)
-        left = np.sqrt(np.minimum(noise, 1.5 * guessed + 3) ** 2 + guessed * total / size / 2)
+        # A pool far smaller than the table errs by its own chance, which no measurement mends.
+        chance = 1.3 * max(total / size - 2, 0) * isinstance(network, Pool) * guessed
+        sampling = guessed * total / size / 2 + chance
+        left = np.sqrt(np.minimum(noise, 1.5 * guessed + 3) ** 2 + sampling)
         penalties = _PENALTY * np.add.reduceat(left, np.cumsum(sizes) - sizes)
         self._penalties = (prices + penalties).astype(np.int64)
         self._weights = np.array([self._weight(set(columns_of(scope))) for scope in scopes])

@@ -10,7 +10,7 @@ from dprelease.releases.synthetic.graphical.model import RULED_OUT, GraphicalMod
 from dprelease.releases.synthetic.graphical.pool import Chains, Pool, systematic
 from dprelease.releases.synthetic.trusted.domain import Floats, Scope
 
-_SEARCHING_ROWS = 25_000
+_LEAST_SEARCHING, _MOST_SEARCHING_VALUES = 25_000, 1_500_000
 _LEAST_ROWS, _MOST_ROWS, _MOST_VALUES = 2**15, 2**18, 2**22
 _QUICK, _CAREFUL = 0.7, 0.25  # paces: the smaller averages over more of the rows' own noise
 _QUICK_STEPS, _CAREFUL_STEPS = 3, 24
@@ -34,9 +34,11 @@ class ParticleModel(Measured):
         super().__init__(start.domain, start.total, start.priors)
         self.marginals = dict(start.marginals)
         self._random = random
-        self._chains = Chains(self.domain, start.update().sample(_SEARCHING_ROWS, random))
+        most = _MOST_SEARCHING_VALUES // len(self.domain)
+        size = max(_LEAST_SEARCHING, min(int(self.total / 2), most))
+        self._chains = Chains(self.domain, start.update().sample(size, random))
         self._chains.extend(list(start.potentials))
-        self._weights = np.full(_SEARCHING_ROWS, self.total / _SEARCHING_ROWS)
+        self._weights = np.full(size, self.total / size)
         tables = start.potentials.items()
         self._fixed = np.concatenate([self.priors.get(scope, 0 * table) for scope, table in tables])
         self._fitted = np.concatenate([table for _, table in tables]) - self._fixed
