@@ -141,7 +141,7 @@ class LinkedRequest(SyntheticRequest):
     >>> releases.synthetic(clinic, epsilon=1).tables["visits"]
     """
 
-    result = LinkedSynthetic  # type: ignore[assignment]
+    result = LinkedSynthetic
 
 
 synthetic = release_function("synthetic", SyntheticRequest)
