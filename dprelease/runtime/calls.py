@@ -95,9 +95,10 @@ def stored(connection: sa.Connection, charge: Entry) -> tuple[Call | None, Files
         return None, Files()
     try:
         fields = json.loads(content)
-        files = Files(*_decoded(fields.pop("files")))
+        paths = _decoded(fields.pop("files"))
+        files = Files(*(None if path is None else Path(path) for path in paths))
         options = {key: _decoded(value) for key, value in fields["options"].items()}
-        return Call(**fields | {"options": options}), files
+        return Call(**fields | {"family": str(fields["family"]), "options": options}), files
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         raise VerificationFailed(
             f"The stored call of entry {charge['number']} is damaged."

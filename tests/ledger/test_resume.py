@@ -64,6 +64,7 @@ def test_ctrl_c_says_what_was_paid_and_resume_writes_the_file(run, ledger):
     drawn = answers(ledger, 2)
     assert run("resume").status == 0
     assert answers(ledger, 2)[:1] == drawn
+    os.utime("m.csv", (2**32, 2**32))  # within the charge's own second, it would be written again
     assert Path("m.csv").read_text() == run("show 2").out == run("resume 2").out
     assert (statuses(ledger), ledger.unfinished()) == (["done"], [])
     assert "nothing to finish" in run("resume").err
@@ -146,7 +147,14 @@ def test_options_are_kept_with_their_types():
 
 
 @pytest.mark.parametrize(
-    "change", [{"family": "os.system"}, {"options": {"by": "age", "epsilon": 1}}, {"where": 3}]
+    "change",
+    [
+        {"family": "os.system"},
+        {"family": []},
+        {"options": {"by": "age", "epsilon": 1}},
+        {"where": 3},
+        {"files": [3, None]},
+    ],
 )
 def test_an_edited_call_is_refused_and_pays_nothing(run, ledger, change):
     with before_result():
