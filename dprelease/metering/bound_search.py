@@ -58,7 +58,7 @@ def find_magnitude(
     `one` is the size of an amount of 1. With a `declared` largest size, None says that this is not
     far too large, or that there are too few units to tell.
     """
-    tops: NDArray[np.float64] = 2.0 ** np.arange(_DOUBLINGS)
+    tops = np.asarray(2.0 ** np.arange(_DOUBLINGS), np.float64)
     if math.isfinite(declared):
         tops = np.append(tops[tops <= declared / _GENEROUS], declared / 2.0 ** np.arange(6))
         prior = np.where(tops > declared / _GENEROUS, 0.0, math.log(len(tops) * 20))
