@@ -6,7 +6,7 @@ sensitivity. A `Meter` is the only way to get a value out of one, and it stops a
 
 from dprelease.metering.allowance import Allowance
 from dprelease.metering.derived import derived
-from dprelease.metering.journal import Journal, Question
+from dprelease.metering.journal import Asked, Journal, Question
 from dprelease.metering.meter import Meter, Noisy, Share
 from dprelease.metering.partition import Partition
 from dprelease.metering.rows import Rows
@@ -16,6 +16,7 @@ from dprelease.metering.trusted import TRUSTED, calibration, statistic, transfor
 __all__ = [
     "TRUSTED",
     "Allowance",
+    "Asked",
     "Journal",
     "Keyed",
     "Meter",

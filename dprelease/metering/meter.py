@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from dprelease.mechanisms import Exponential, Gaussian, Laplace, Randomness, Spa
 from dprelease.mechanisms.base import Mechanism
 from dprelease.mechanisms.cost import exact
 from dprelease.metering.allowance import WHOLE, Allowance, Shares
-from dprelease.metering.journal import Journal, Question
+from dprelease.metering.journal import Asked, Journal, Question
 from dprelease.metering.secret import Keyed, Records, Sealed, Secret, Sensitivity, Statistic, reveal
 from dprelease.metering.trusted import Calibration, statistic
 
@@ -242,6 +242,34 @@ class Meter(Sealed):
         if cost.epsilon is None or cost.epsilon > epsilon or cost.delta:
             raise MeterError(f"{calibrated.name} built a mechanism that costs more than its share.")
         return self._draw(calibrated.name, mechanism, of)
+
+    def recall(self, asked: Sequence[Asked]) -> list[Any]:
+        """The answers left from format 1, if they are to the first of `asked`. Otherwise none.
+
+        Nothing is drawn. A signature fixes the mechanism and the sensitivity, and so proves the
+        share that is paid for its answer here.
+        """
+
+        def question(one: Asked) -> Question:
+            bound, allowance = one.sensitivity, self._allowance
+            mechanism = (
+                allowance.noise(bound, one.share)
+                if one.kind == "noise"
+                else allowance.selector(bound.bound("spread"), bound.monotone, one.share)
+            )
+            described = Statistic(None, one.origin, False, bound)
+            return self._question(one.kind, mechanism.describe(), described)
+
+        def never() -> NoReturn:
+            raise MeterError("An answer that is only recalled cannot be drawn.")
+
+        unread = self._journal.unread()
+        answers: list[Any] = []
+        if [question(one).signature for one in asked[: len(unread)]] == unread:
+            for one in asked[: len(unread)]:
+                self._pay(one.share)
+                answers.append(self._ask(question(one), never))
+        return answers
 
     def external(self, library: str, run: Callable[[float], U]) -> U:
         """Spend everything on `run(epsilon)`, whose privacy is another library's claim."""

@@ -94,6 +94,9 @@ class StoredJournal(Journal):
             return self._charged
         return self._charged.part(Shares(*(share or WHOLE for share in self.given)))
 
+    def unread(self) -> list[str]:
+        return [row.signature for row in self._rows[self._position :] if not row.label]
+
     def answer(self, question: Question, draw: Callable[[], T]) -> T:
         if question.mechanism:
             reusing = not (self.given.keys if question.kind == "keys" else self.given.main)

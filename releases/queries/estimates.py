@@ -178,7 +178,7 @@ class Estimator:
         at = next(
             at
             for form in forms
-            for at, d in enumerate(self._draws)
+            for at, d in sorted(enumerate(self._draws), key=lambda one: -one[1].block.degree)
             if (d.block.terms, d.block.form) == (terms, form)
         )
         return self._draws[at], self._cells[self._owner == at]

@@ -51,6 +51,7 @@ class Measuring:
         self._quantile_ranges = dict(design.ranges)
         self._aggregates = design.setting.measurement.aggregates
         self._size = self._setting.grouping.size
+        self._selected: dict[Aggregate, list[np.ndarray]] = {}  # by an earlier version
         self.notes: list[str] = []
         self.bounds: list[dict[str, Any]] = []
 
@@ -267,7 +268,14 @@ class Measuring:
         share = self._left[block] / block.shares
         chosen = [
             quantiles.select_quantile(
-                meter, counts, grid, a.level, share, vector.per_row, self._confidence
+                meter,
+                counts,
+                grid,
+                a.level,
+                share,
+                vector.per_row,
+                self._confidence,
+                self._selected.get(a, ()),
             )
             for a in asked
         ]

@@ -28,7 +28,7 @@ def noisy_table(measurement: Measurement, groups: pa.Table, estimates: Estimates
         columns: dict[str, Any] = {}
         for at, key in enumerate(keys):
             rows = firsts if at in chosen else pa.nulls(len(firsts), pa.int64())
-            columns[f"k{at}"] = _shown(groups[at].take(rows), key)
+            columns[f"k{at}"] = shown_key(groups[at].take(rows), key)
             columns[f"g{at}"] = np.full(len(firsts), int(at not in chosen))
         for at, (value, low, high) in enumerate(estimates(merged, len(firsts))):
             columns[f"a{at}"] = pa.array(value, from_pandas=True)
@@ -99,7 +99,7 @@ def _merged(groups: pa.Table, chosen: Sequence[int], keys: int) -> tuple[np.ndar
     return merged, np.unique(merged, return_index=True)[1]
 
 
-def _shown(cells: Any, key: Term) -> Any:
+def shown_key(cells: Any, key: Term) -> Any:
     if key.kind != "float":
         return readable(cells, key)
     extent = Extents()(inlined(key))

@@ -13,7 +13,7 @@ from dprelease.metering import Allowance, Meter, Rows, unit_totals
 from dprelease.release import Output
 from dprelease.releases.queries import output
 from dprelease.releases.queries.design import Design
-from dprelease.releases.queries.format_one import FormatOneMeasuring, is_plain
+from dprelease.releases.queries.format_one import FormatOneMeasuring
 from dprelease.releases.queries.measuring import Measuring
 from dprelease.releases.queries.statement import Statement
 from dprelease.sql.aggregates import Aggregate
@@ -65,8 +65,8 @@ class QueryPlan:
 
     def run(self, meter: Meter, rows: Rows) -> Output:
         statement, parts = self.statement, self._parts()
-        if meter.resumes_format_one and not statement.digests and is_plain(self.designs[0]):
-            parts = self._parts(partial(FormatOneMeasuring, rows, self.asked_limits))
+        if meter.resumes_format_one:
+            parts = self._parts(partial(FormatOneMeasuring, statement, rows, self.asked_limits))
         noisy: dict[Measurement, pa.Table] = {}
         noisy_rows = partial(_noisy_rows, noisy.__getitem__)
         with unit_totals.opened(rows, statement.degree, noisy_rows) as source:
@@ -95,19 +95,6 @@ class QueryPlan:
         return [
             measuring(design, each, self._key_share, self.confidence) for design in self.designs
         ]
-
-
-def fitting_format_one(
-    plans: list[QueryPlan], measured: Sequence[dict[str, Any]]
-) -> list[QueryPlan]:
-    """Of plans that err about as much, those whose blocks have the shapes that format 1 drew."""
-    old = [each["answer"] for each in measured if each["kind"] is None]
-    widths = [answer.shape[1] for answer in old if getattr(answer, "ndim", 0) == 2]
-
-    def fits(plan: QueryPlan) -> bool:
-        return [block.cells for block in plan.designs[0].blocks[: len(widths)]] == widths
-
-    return list(filter(fits, plans)) or plans
 
 
 def _noisy_rows(noisy: Callable[[Measurement], pa.Table], table: Table) -> pa.Table:

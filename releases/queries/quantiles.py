@@ -6,6 +6,7 @@ and above the quantile (Drechsler et al. 2022). That margin holds whatever the d
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -137,6 +138,12 @@ def rank_error(
     return _shortfall(allowance, share * (1 - 2 * _FOR_EACH_END), most, level, points, confidence)
 
 
+def selections(share: Fraction, margin: int) -> list[tuple[int, Fraction]]:
+    """The shift in ranks, and the share, of the quantile and then of each end of its interval."""
+    end = share * _FOR_EACH_END
+    return [(0, share - 2 * end), (-margin, end), (margin, end)]
+
+
 def select_quantile(
     meter: Meter,
     counts: Records[Any],
@@ -145,18 +152,21 @@ def select_quantile(
     share: Fraction,
     per_row: int,
     confidence: float,
+    selected: Sequence[Floats] = (),
 ) -> Estimate:
-    """The quantile of each group. `counts` has a column for each point, and `per_row` for a row."""
+    """The quantile of each group. `counts` has a column for each point, and `per_row` for a row.
+
+    The first of the `selections` may be `selected` already.
+    """
     points, held = grid.points(), grid.range
     margin = rank_margin(
         meter.allowance, share, counts.max_contribution, level, len(points), confidence
     )
     margin += per_row  # since a quantile may be read between two neighbouring rows
-    end = share * _FOR_EACH_END
-    point, low, high = (
+    point, low, high = list(selected) + [
         points[meter.select_each(rank_scores(counts, level, shift), part)]
-        for shift, part in ((0, share - 2 * end), (-margin, end), (margin, end))
-    )
+        for shift, part in selections(share, margin)[len(selected) :]
+    ]
     low, high = np.minimum(low, point), np.maximum(high, point)
     low, high = low - grid.spacing(low) / 2, high + grid.spacing(high) / 2
     parts = (point, np.ceil(low), np.floor(high)) if held.whole else (point, low, high)

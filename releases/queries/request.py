@@ -19,10 +19,9 @@ from dprelease.releases.common.weights import weight_notes
 from dprelease.releases.queries import accuracy, extent
 from dprelease.releases.queries.design import Design, Setting
 from dprelease.releases.queries.methods import METHODS
-from dprelease.releases.queries.plan import QueryPlan, fitting_format_one
+from dprelease.releases.queries.plan import QueryPlan
 from dprelease.releases.queries.result import Bounds, QueryResult
 from dprelease.releases.queries.statement import Statement
-from dprelease.runtime.journal import measurements
 from dprelease.syntax.parsing import reads_alike
 
 CONFIDENCE = 0.95
@@ -118,8 +117,6 @@ class QueryRequest(Request[QueryResult]):
         plans = self._plans(statement, narrows=method.traits and self.error is None)
         if earlier and "public_inputs" not in earlier:  # it is of format 1
             statement.keep_predicate(earlier["where"])
-            with self.data.snapshot.store.reading() as connection:
-                plans = fitting_format_one(plans, measurements(connection, earlier["number"]))
         options = [
             (plan, self._procedure(plan, gaussian, size)) for gaussian in noises for plan in plans
         ]

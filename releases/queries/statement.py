@@ -45,6 +45,7 @@ class Statement:
         result: Any = binder.bind(text, final=True, every_row=every_row)
         self.text, self.tree = text.strip(), binder.tree
         self.result: Result = result
+        self.tests = binder.tests
         self.measurements, self.notes, self.degree = (
             binder.measurements,
             binder.notes,
@@ -59,7 +60,7 @@ class Statement:
         self._given_where = self.where = data.predicate
         if len(self._scans) == 1 and not self.schema.tables:
             self.where &= regions.selection(self._scans[0])
-        for name in {name for test in binder.tests for name in self._matched_to_units(test)} & {
+        for name in {name for test in self.tests for name in self._matched_to_units(test)} & {
             *self.digests
         }:
             self.public_inputs[name] = matched_to_units(self.public_inputs[name])

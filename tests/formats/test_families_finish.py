@@ -1,8 +1,7 @@
 """Every family's releases from format 1 rerun for free, and those that were interrupted finish."""
 
-import re
 import shutil
-from contextlib import chdir, suppress
+from contextlib import chdir
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
@@ -16,9 +15,6 @@ from tests.formats import requests
 from tests.samples import charges
 
 pytestmark = pytest.mark.filterwarnings("ignore::dprelease.PrivacyWarning")
-
-# Quantiles, joins and expressions ask other questions today. These keep only their measurements.
-NOTHING_PROVABLY_LEFT = r"query median, all drawn|query (join|expression), .*"
 
 
 @pytest.fixture(scope="module")
@@ -52,11 +48,10 @@ def test_an_interrupted_release_finishes(ledger, unfinished, asked):
     assert names
     for name in names:
         before = [repr(each) for each in ledger.measurements(name)]
-        with suppress(*[dp.ReleaseLost] * bool(re.fullmatch(NOTHING_PROVABLY_LEFT, name))):
-            finished = requests.release(ledger, asked, name)
-            assert finished.replayed
-            stored = list(ledger.show(asked).table)
-            assert [c for c in finished.table if not c.startswith("model_")] == stored
+        finished = requests.release(ledger, asked, name)
+        assert finished.replayed
+        stored = list(ledger.show(asked).table)
+        assert [c for c in finished.table if not c.startswith("model_")] == stored
         assert [repr(each) for each in ledger.measurements(name)][: len(before)] == before
 
 

@@ -9,6 +9,7 @@ import shutil
 import sqlite3
 import sys
 from contextlib import chdir, closing, suppress
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -69,7 +70,7 @@ def write_data():
     pd.DataFrame(validation).to_csv("validation.csv", index=False)
 
 
-def interrupted(ledger, request, name, after):
+def interrupted(run, after):
     """Stops once `after` measurements are stored, or else just before the result would be."""
     home = "runtime" if importlib.util.find_spec("dprelease.runtime") else "ledger"
     journal = importlib.import_module(f"dprelease.{home}.journal").StoredJournal
@@ -87,7 +88,7 @@ def interrupted(ledger, request, name, after):
         patch(f"dprelease.{home}.results.keep", side_effect=KeyboardInterrupt),
         suppress(KeyboardInterrupt),
     ):
-        release(ledger, request, name)
+        run()
     return len(stored)
 
 
@@ -99,8 +100,11 @@ if __name__ == "__main__":
         stored = dp.Ledger("ledger.db")
         for request in REQUESTS:
             release(stored, request, request)
-            if interrupted(stored, request, f"{request}, all drawn", after=-1) > 1:
-                interrupted(stored, request, f"{request}, one drawn", after=1)
+            if (
+                interrupted(partial(release, stored, request, f"{request}, all drawn"), after=-1)
+                > 1
+            ):
+                interrupted(partial(release, stored, request, f"{request}, one drawn"), after=1)
         for name, steps in PLANS.items():
             plan = yaml.safe_dump({"dataset": name, "epsilon": 4, "steps": steps}, sort_keys=False)
             Path(f"{name}-plan.yaml").write_text(plan)

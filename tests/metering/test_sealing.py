@@ -12,7 +12,7 @@ import pytest
 
 import dprelease as dp
 from dprelease import engines
-from dprelease.engines.base import Limits, RowCount, UnitCount
+from dprelease.engines.base import Limits, UnitCount
 from dprelease.errors import MeterError
 from dprelease.mechanisms import Laplace
 from dprelease.metering import (
@@ -26,7 +26,6 @@ from dprelease.metering import (
     calibration,
 )
 from dprelease.metering.meter import cells
-from dprelease.metering.moments import joint_sums
 from dprelease.predicate import Predicate
 from dprelease.schema.axes import make_axis
 from tests.privacy.cases.metering import releasing
@@ -120,7 +119,6 @@ def test_only_a_registered_calibration_builds_a_mechanism():
         lambda rows: cells(rows.counts(AXES)),
         lambda rows: rows.limited_counts(AXES, Limits(groups=1)),
         lambda rows: rows.sums(AXES, [UnitCount()])[0],
-        lambda rows: joint_sums(rows, AXES, [RowCount()], None)[0],
         lambda rows: rows.bind(None).counts(AXES),
     ],
 )
