@@ -2,8 +2,8 @@
 
 import bisect
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 
@@ -90,6 +90,7 @@ class Design:
     setting: Setting
     blocks: list[Block]
     narrows: bool
+    known_ranges: Mapping[Term, Range] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.setting.grouping.size > self.most_groups:
@@ -107,7 +108,10 @@ class Design:
     @cached_property
     def ranges(self) -> dict[Term, Range]:
         numeric = (b for b in self.blocks if b.degree or b.form in ("sum", "quantile"))
-        return {t: blocks.declared(self.setting.extent(t)) for b in numeric for t in b.terms}
+        terms = (term for block in numeric for term in block.terms)
+        return {
+            t: self.known_ranges.get(t) or blocks.declared(self.setting.extent(t)) for t in terms
+        }
 
     @cached_property
     def searched(self) -> list[Term]:

@@ -16,9 +16,9 @@ from dprelease.metering.vectors import Amount, Vector
 from dprelease.releases.queries import output, quantiles
 from dprelease.releases.queries.blocks import FINEST_STEP, Block, Range
 from dprelease.releases.queries.design import Design
-from dprelease.releases.queries.estimates import Draw, Estimate, Estimator, mostly_cut
+from dprelease.releases.queries.estimates import TOTALS, Draw, Estimate, Estimator, mostly_cut
 from dprelease.releases.queries.trusted import at_nearest_point
-from dprelease.sql.aggregates import Aggregate
+from dprelease.sql.aggregates import PAIRED, Aggregate
 from dprelease.sql.terms import Term, call, real
 from dprelease.sql.values import convert
 
@@ -45,8 +45,8 @@ class Measuring:
         self, design: Design, each: Fraction, key_share: Fraction, confidence: float
     ) -> None:
         self._design, self._setting = design, design.setting
-        self._each, self._key_share, self._confidence = each, key_share, confidence
-        self._left = {block: each * block.shares for block in design.blocks}
+        self._key_share, self._confidence = key_share, confidence
+        self._share_out(each)
         self._ranges = dict(design.ranges)
         self._quantile_ranges = dict(design.ranges)
         self._aggregates = design.setting.measurement.aggregates
@@ -118,14 +118,7 @@ class Measuring:
             self._note_keys(found, thresholding)
         groups, counts = setting.grouping.groups(found, design.most_groups)
         self._size = len(groups)
-        rows = Grouped(
-            measurement.rows.step,
-            measurement.keys,
-            groups,
-            setting.limits,
-            design.one_to_one,
-            setting.heaviest,
-        )
+        rows = self._grouped(meter, groups)
         chosen: dict[Aggregate, Estimate] = {}
         if self._each and design.blocks:
             self._find_ranges(meter, source, rows)
@@ -142,9 +135,34 @@ class Measuring:
             summed = np.zeros((size, cells.shape[1]))
             np.add.at(summed, merged, cells)
             most = int(np.bincount(merged).max(initial=1))
-            return [chosen.get(a) or estimator.estimate(a, summed, most) for a in self._aggregates]
+            found = {
+                a: chosen.get(a) or estimator.estimate(a, summed, most) for a in self._aggregates
+            }
+            return [self._certain(a, found[a]) for a in self._aggregates]
 
         return output.noisy_table(measurement, groups, estimates)
+
+    def _share_out(self, each: Fraction) -> None:
+        self._each, self._left = each, {b: each * b.shares for b in self._design.blocks}
+
+    def _grouped(self, meter: Meter, groups: pa.Table) -> Grouped:
+        setting, measurement = self._setting, self._setting.measurement
+        return Grouped(
+            measurement.rows.step,
+            measurement.keys,
+            groups,
+            setting.limits,
+            self._design.one_to_one,
+            setting.heaviest,
+        )
+
+    def _certain(self, aggregate: Aggregate, found: Estimate) -> Estimate:
+        """Of a number with one possible value, whose range was widened so as to be measured."""
+        if aggregate.kind in (*TOTALS, *PAIRED):
+            return found
+        low, high = self._setting.extent(aggregate.args[0])[:2]
+        value = low if aggregate.kind in ("avg", "quantile") else 0
+        return Estimate(*(np.full_like(part, value) for part in found)) if low == high else found
 
     def _find_keys(self, meter: Meter, source: QueryRows) -> tuple[Keyed, ThresholdedKeys]:
         design, measurement, share = self._design, self._setting.measurement, self._key_share

@@ -156,7 +156,7 @@ def select_quantile(
 ) -> Estimate:
     """The quantile of each group. `counts` has a column for each point, and `per_row` for a row.
 
-    The first of the `selections` may be `selected` already.
+    The first of the `selections` may be `selected` already, each end with its own slack.
     """
     points, held = grid.points(), grid.range
     margin = rank_margin(
@@ -168,7 +168,8 @@ def select_quantile(
         for shift, part in selections(share, margin)[len(selected) :]
     ]
     low, high = np.minimum(low, point), np.maximum(high, point)
-    low, high = low - grid.spacing(low) / 2, high + grid.spacing(high) / 2
+    low = low if len(selected) > 1 else low - grid.spacing(low) / 2
+    high = high if len(selected) > 2 else high + grid.spacing(high) / 2
     parts = (point, np.ceil(low), np.floor(high)) if held.whole else (point, low, high)
     kind = np.int64 if held.whole else np.float64
     return Estimate(*(np.clip(part, held.low, held.high).astype(kind) for part in parts))

@@ -38,7 +38,7 @@ def in_order(csv):
     return table.sort_values(keys, ignore_index=True), keys, figures
 
 
-@pytest.mark.parametrize("name", FINISHED)
+@pytest.mark.parametrize("name", [name for name in FINISHED if "impossible" not in name])
 def test_it_keeps_what_was_drawn_and_measures_the_rest(stored, name):
     ledger, data = stored
     drawn = len(ledger.measurements(name))
@@ -52,6 +52,13 @@ def test_it_keeps_what_was_drawn_and_measures_the_rest(stored, name):
         width = float((then[f"{figure}_high"] - then[f"{figure}_low"]).max())
         tolerance = {"rel": 1e-6} if is_whole else {"rel": 0.1, "abs": 10 * width}
         assert list(now[figure]) == pytest.approx(list(then[figure]), **tolerance)
+
+
+def test_a_group_that_format_one_lacked_takes_no_other_groups_median(stored):
+    now = ask(stored[1], "impossible, all drawn").table.set_index(["a", "b"])
+    assert now.loc[(True, False), ["m_low", "m_high"]].tolist() == [0, 100]
+    then = in_order(FINISHED["impossible, all drawn"])[0].set_index(["a", "b"])
+    assert now.loc[then.index].to_numpy().tolist() == then.to_numpy().tolist()
 
 
 def test_an_answer_to_another_question_is_not_used(tmp_path, monkeypatch):

@@ -34,6 +34,7 @@ columns:
 """
 TABLES = {
     "wards": pd.DataFrame({"ward": ["z", "b"], "wing": ["N", "E"], "beds": [3, 7]}),
+    "codes": pd.DataFrame({"income": ["01", "02"], "band": ["a", "b"]}),
     "towns": pd.DataFrame({"town": ["York", "Ely", "Rye"], "rate": [1.5, 2, 3]}),
 }
 _LIMITS = {"max_groups": 2, "max_rows_per_group": 2}
@@ -58,6 +59,11 @@ QUERIES = {
         "WHERE beds > 4 GROUP BY 1",
         {},
     ),
+    "narrowed": ("'a' AS hourly, SUM(age) FROM t WHERE age <> 0 AND age + 1 < 50 GROUP BY 1", {}),
+    "no known range": ("AVG(x), SUM(LN(NULLIF(age, 0))) FROM t", {}),
+    "clamped count": ("COUNT(LEAST(pay, 5)), SUM(age) FROM t", {}),
+    "codes": ("band, COUNT(*) FROM t JOIN codes USING (income) GROUP BY 1", {}),
+    "impossible": ("x < 0.3 AS a, x < 0.6 AS b, MEDIAN(age) AS m FROM t GROUP BY 1, 2", {}),
     "keys": ("town, age > 40, AVG(x) FROM t GROUP BY 1, 2", {"delta": 1e-7}),
 }
 
@@ -81,7 +87,7 @@ def write_data(rows=300):
         "ward": random.choice(["z", "b", "k", None], rows),
         "x": random.random(rows).round(3),
         "pay": np.where(random.random(rows) < 0.2, np.nan, random.integers(0, 50_000, rows)),
-        "income": random.integers(0, 10_000_000, rows),
+        "income": random.choice([1, 2, 7_000_000], rows),
         "day": random.choice(pd.date_range("2024-01-01", "2024-03-31").astype(str), rows),
         "seen": random.choice(pd.date_range("2024-03-30", periods=9, freq="7h").astype(str), rows),
         "town": random.choice(["Ely", "York", "Bath"], rows),

@@ -43,11 +43,11 @@ class Groups:
         self._domain, self._groups = domain, groups
         self._keys = [inlined(key) for key in setting.measurement.keys]
         sources = [domain.sources(key) for key in self._keys]
-        if any(len(own) != 1 for own in sources):
+        if any(len(own) > 1 for own in sources):
             raise Unrecognised
         self.dimensions: list[Dimension] = []
         self.places = np.zeros(len(groups), dtype=np.int64)
-        for leaf in dict.fromkeys([*(own[0] for own in sources), *domain.joined]):
+        for leaf in dict.fromkeys([*(leaf for own in sources for leaf in own), *domain.joined]):
             own = [at for at, found in enumerate(sources) if found == [leaf]]
             if [self._keys[at] for at in own] == [leaf] and _is_bare(leaf, domain):
                 dimension, codes = self._bare(leaf.column, groups[own[0]])

@@ -1,13 +1,15 @@
 """A measurement that begins with the answers in a journal of format 1."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dprelease.engines.base import Limits, RowCount, UnitCount
 from dprelease.errors import InputError
@@ -54,6 +56,8 @@ class FormatOneMeasuring(Measuring):
         self._cells: list[np.ndarray] = []
 
     def _find_keys(self, meter: Meter, source: QueryRows) -> tuple[Keyed, ThresholdedKeys]:
+        # Whether the keys took the whole charge was settled when it was made.
+        self._share_out(Fraction(bool(meter.left), sum(b.shares for b in self._design.blocks) or 1))
         schema, limits = self._rows.schema, self._limits
         keys = [
             inlined(self._setting.measurement.keys[at]) for at in self._setting.grouping.unlisted
@@ -67,22 +71,15 @@ class FormatOneMeasuring(Measuring):
         bound = sum_sensitivity(schema, counted, columns, limits)
         return meter.keys(self._rows.keys(columns, limits), 1), meter.allowance.threshold(bound)
 
-    def _find_ranges(self, meter: Meter, source: QueryRows, rows: Grouped) -> None:
-        """A quantile that was begun has no share left for its range."""
-        recalled = False
-        with suppress(Unrecognised, InputError):
-            groups = Groups(self._domain, self._setting, rows.groups)
-            number = cache(lambda t: values.number(t, self._domain, groups.planned, self._setting))
-            presence = cache(lambda t: values.presence(t, self._domain, groups.planned))
-            layouts = self._layouts(number, presence)
-            recalled = any(self._recall(meter, groups, layout, number) for layout in layouts)
-        design = self._design
-        if recalled:
-            self._design = replace(
-                design, blocks=[b for b in design.blocks if b.form != "quantile"]
-            )
-        super()._find_ranges(meter, source, rows)
-        self._design = design
+    def _grouped(self, meter: Meter, table: pa.Table) -> Grouped:
+        with suppress(Unrecognised, InputError, pa.ArrowException):
+            groups = Groups(self._domain, self._setting, table)
+            number = cache(partial(values.number, domain=self._domain, groups=groups.planned))
+            presence = cache(partial(values.presence, domain=self._domain, groups=groups.planned))
+            for layout in self._layouts(number, presence) if self._each else ():
+                if self._recall(meter, groups, layout, number):
+                    break
+        return super()._grouped(meter, table)
 
     def _sums(self, meter: Meter, source: QueryRows, rows: Grouped) -> Sums:
         rest = super()._sums(meter, source, rows)
@@ -93,10 +90,12 @@ class FormatOneMeasuring(Measuring):
     ) -> Iterator[Layout]:
         """The blocks in the order of their draws: with moments, and then with plain sums."""
         kinds: dict[tuple[Term, bool], set[str]] = {}
-        counted = False
+        counted, summed = False, {a.args for a in self._aggregates if DEGREES.get(a.kind)}
         for a in (a for a in self._aggregates if a.kind in DEGREES):
             if a.kind == "count" and not (a.args and presence(a.args[0])):
                 counted = True
+                if a.args in summed and number(a.args[0]).nullable:
+                    raise Unrecognised  # LEAST kept a null in a sum, but not in a count
             else:
                 kinds.setdefault((a.args[0], a.kind == "count"), set()).add(a.kind)
         for plain in (False, True):
@@ -116,26 +115,32 @@ class FormatOneMeasuring(Measuring):
         levels = self._levels()
         each = Fraction(1, len(layout) + len(levels))
         asked: list[Asked] = [questions.sums(*block, each) for block in layout.items()]
-        with suppress(Unrecognised):
-            for a in levels:
-                asked += questions.quantile(number(a.args[0]), a.level, each, meter.allowance)
+        for a in levels:
+            asked += questions.quantile(number(a.args[0]), a.level, each, meter.allowance)
         answers = meter.recall(asked)
         if not answers:
             return False
         for (block, value), question, cells in zip(layout.items(), asked, answers, strict=False):
             noise = meter.allowance.noise(question.sensitivity, each)
-            self._draws.append(Draw(block, noise, self._old_unit(block, value)))
+            self._draws.append(Draw(block, noise, _unit(block, value)))
             self.notes += value.notes if value else ()
             held = cells[groups.places].astype(float)
             self._cells.append(np.where(groups.places[:, None] == OUTSIDE, 0, held))
         for a, at in zip(levels, range(len(layout), len(answers), 3), strict=False):
             grid = questions.grid(number(a.args[0]))
-            self._selected[a] = grid.values(
-                [found[groups.places] for found in answers[at : at + 3]]
-            )
+            self._selected[a] = grid.values(answers[at : at + 3], groups.places)
         rest = [*layout][len(answers) :] + [b for b in self._design.blocks if b.form == "quantile"]
-        self._design, self._each = replace(self._design, blocks=rest, narrows=False), each
-        self._left = {block: each * block.shares for block in rest}
+        # Shares were equal, with none to spare for a range that today's method would search for.
+        open_ended = [term for term, held in self._ranges.items() if math.isinf(held.magnitude)]
+        known = {t: Range(number(t).low, number(t).high, number(t).whole) for t in open_ended}
+        self._design = replace(self._design, blocks=rest, narrows=False, known_ranges=known)
+        self._ranges |= known
+        self._quantile_ranges |= known
+        self._share_out(each)
+        for block, value in list(layout.items())[: len(answers)]:
+            if value and block.degree:
+                first, last = (end * value.step for end in value.span)
+                self._ranges[block.terms[0]] = Range(first, last, value.whole)
         return True
 
     def _levels(self) -> list[Aggregate]:
@@ -143,11 +148,10 @@ class FormatOneMeasuring(Measuring):
         asked = sorted((a for a in self._aggregates if a.kind == "quantile"), key=lambda a: a.level)
         return [a for of in dict.fromkeys(a.args for a in asked) for a in asked if a.args == of]
 
-    def _old_unit(self, block: Block, value: Value | None) -> float:
-        """What 1 in a cell stands for. Moments are about the range that they had then."""
-        if value is None or block.form == "sum":
-            return value.step if value else 1
-        first, last = value.span
-        if block.degree:
-            self._ranges[block.terms[0]] = Range(first * value.step, last * value.step, value.whole)
-        return float(1 / (last - first) ** block.degree)
+
+def _unit(block: Block, value: Value | None) -> float:
+    """What 1 in a cell stands for."""
+    if value is None or block.form == "sum":
+        return value.step if value else 1
+    first, last = value.span
+    return float(1 / (last - first) ** block.degree)

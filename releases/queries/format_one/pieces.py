@@ -20,7 +20,11 @@ from dprelease.sql.tables import ARROW_TYPES, Scan
 from dprelease.sql.terms import Term, form, render, whole
 
 _MOST_PIECES = 2**20
-_PERIODS = {"second": r"(?i:second)|%S", "minute": r"(?i:minute)|%M", "hour": r"(?i:hour)|%[HIp]"}
+_PERIODS = {
+    "second": r"(?i:\bseconds?\b)|%-?S",
+    "minute": r"(?i:\bminutes?\b)|%-?M",
+    "hour": r"(?i:\bhours?\b)|%-?[HIp]",
+}
 _ARITHMETIC: dict[str, Callable[..., Fraction]] = {
     **dict.fromkeys(("+", "add"), operator.add),
     **dict.fromkeys(("-", "subtract"), operator.sub),
@@ -44,7 +48,7 @@ class Domain:
     """Works out inlined terms on the values that private columns could hold."""
 
     def __init__(self, statement: Statement) -> None:
-        self._text = statement.text
+        self._text, self.where = statement.text, statement.where
         self._joins: dict[Scan, tuple[Term, Term]] = {}  # the private column, and the test
         for test in statement.tests:
             sides = sorted(leaves(test), key=lambda leaf: not leaf.value.scan.table.private)
@@ -105,7 +109,7 @@ class Domain:
         elif column.textual or (is_joined and not (column.temporal and column.bounded)):
             named = [text for test in tests if column.textual for text in sorted(test.named)]
             axis = KeyAxis(column, tuple(dict.fromkeys([*self._keys(leaf), *named])))
-            values = np.array([*axis.keys, "" if column.textual else None], dtype=object)
+            values = np.array(axis.keys, dtype=object)
         else:
             edges = [edge for test in tests for edge in _edges_of(test.spans, column)]
             if column.temporal and (uses or is_joined):
@@ -114,7 +118,9 @@ class Domain:
                 edges += [edge for use in uses if use != leaf for edge in _bin_edges(use, column)]
             axis, values = _cut_at(column, edges, spacing)
         kind = ARROW_TYPES.get(leaf.kind, pa.int64())
-        return axis, pa.concat_arrays([pa.array(values, kind), pa.nulls(column.nullable, kind)])
+        lacking = ["" if column.textual else None] * isinstance(axis, KeyAxis)
+        rest = pa.array([None] * column.nullable + lacking, kind)
+        return axis, pa.concat_arrays([pa.array(values, kind), rest])
 
     def _keys(self, leaf: Term) -> list[Any]:
         keys: list[Any] = []
@@ -122,7 +128,7 @@ class Domain:
             public = next(part for part in leaves(test) if part != own)
             cells = _rows(scan)[public.value.stored].drop_null()
             if own == leaf:
-                keys += (cells.cast(pa.string()) if leaf.kind == "text" else cells).to_pylist()
+                keys += cells.cast(ARROW_TYPES.get(leaf.kind, pa.int64())).to_pylist()
         return keys
 
     def _periods(self, column: Column) -> list[int]:

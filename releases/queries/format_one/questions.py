@@ -20,6 +20,7 @@ from dprelease.releases.queries.format_one.groups import Dimension, Groups
 from dprelease.releases.queries.format_one.pieces import multiples, round_spacing
 from dprelease.releases.queries.format_one.values import MOST_CELLS, Value
 from dprelease.schema import Schema
+from dprelease.schema.axes import OUTSIDE
 
 _CONFIDENCE = 0.95
 
@@ -31,9 +32,15 @@ class Grid(NamedTuple):
     slack: float
     dimension: Dimension | None = None
 
-    def values(self, chosen: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """The quantile, and those ends of its interval that were chosen."""
-        point, *ends = (self.points[places] for places in chosen)
+    def values(self, chosen: Sequence[np.ndarray], places: np.ndarray) -> list[np.ndarray]:
+        """The quantile, and those ends of its interval that were chosen, of the groups at `places`.
+
+        Of a group that it lacked, the interval says nothing.
+        """
+        pairs = zip(chosen, (0, 0, -1), strict=False)
+        point, *ends = (
+            self.points[np.where(places == OUTSIDE, far, found[places])] for found, far in pairs
+        )
         lows = [np.minimum(low, point) - self.slack for low in ends[:1]]
         return [point, *lows, *(np.maximum(high, point) + self.slack for high in ends[1:])]
 

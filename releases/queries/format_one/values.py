@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dprelease.releases.queries.design import Setting
 from dprelease.releases.queries.format_one.groups import Dimension
 from dprelease.releases.queries.format_one.pieces import (
     Domain,
@@ -22,7 +21,7 @@ from dprelease.releases.queries.format_one.pieces import (
 from dprelease.schema import Column
 from dprelease.sql.steps import inlined
 from dprelease.sql.terms import Term, whole
-from dprelease.sql.values import case, is_known
+from dprelease.sql.values import TIMES, case, is_known
 
 MOST_CELLS = 2**22
 _MOST_POINTS = 2**17
@@ -61,18 +60,32 @@ def presence(term: Term, domain: Domain, groups: int) -> Value | None:
     term = inlined(term)
     if term.kind == "key" or not leaves(term):
         return None
-    if (column := _column(term)) is not None:
-        return Value(column, 0, 1, True, True) if column.nullable else None
+    if term.column is not None and (term.op == "leaf" or term.kind in TIMES):
+        return Value(term.column, 0, 1, True, True) if term.column.nullable else None
     value = _tabulated(case([(_has_value(term), whole(1))]), domain, groups)
     return value if value.nullable else None
 
 
-def number(term: Term, domain: Domain, groups: int, setting: Setting) -> Value:
-    column, extent = _column(inlined(term)), setting.extent(term)
-    if column is None or column.type not in ("integer", "float"):
-        return _tabulated(inlined(term), domain, groups)
-    is_whole = column.type == "integer" and extent.low % 1 == extent.high % 1 == 0
-    return Value(column, extent.low, extent.high, is_whole, column.nullable)
+def number(term: Term, domain: Domain, groups: int) -> Value:
+    term = inlined(term)
+    columns = [leaf.column for leaf in leaves(term)]
+    column: Any = columns[0] if len(columns) == 1 else None
+    is_number = column is not None and column.type in ("integer", "float")
+    if not is_number or any(part.op not in _CLAMPS for part in term.walk()):
+        return _tabulated(term, domain, groups)
+    ends = [column.low, column.high]
+    spans = [getattr(box.get(column.name), "spans", None) for box in domain.where.region().boxes]
+    if None not in spans:
+        ends = [end for own in spans for span in own or () for end in span] or ends
+    low, high = (_clamped(term, end) for end in (min(ends), max(ends)))
+    is_whole = column.type == "integer" and low % 1 == high % 1 == 0
+    return Value(column, low, high, is_whole, column.nullable)
+
+
+def _clamped(term: Term, end: float) -> float:
+    if not term.args:
+        return end if term.op == "leaf" else float(term.value or 0)
+    return (min if term.op == "least" else max)(_clamped(part, end) for part in term.args)
 
 
 def _has_value(term: Term) -> Term:
@@ -81,12 +94,6 @@ def _has_value(term: Term) -> Term:
         return is_known(term)
     branches = (replace(b, args=(*b.args[:-1], _has_value(b.args[-1]))) for b in term.args)
     return replace(term, args=tuple(branches), kind="boolean")
-
-
-def _column(term: Term) -> Column | None:
-    """The column that `term` is, or clamps."""
-    columns = [leaf.column for leaf in leaves(term)]
-    return columns[0] if len(columns) == 1 and all(p.op in _CLAMPS for p in term.walk()) else None
 
 
 def _tabulated(term: Term, domain: Domain, groups: int) -> Value:

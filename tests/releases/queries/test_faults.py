@@ -69,3 +69,11 @@ def test_the_epsilon_asked_for_is_the_whole_querys(register, frame):
     record = dp.releases.query(data, sql, epsilon=0.3).record
     assert data.remaining() == Fraction(7, 10)
     assert math.isclose(sum(Fraction(n["epsilon"]) * n["times"] for n in record["noise"]), 0.3)
+
+
+def test_a_number_with_one_possible_value_has_that_mean_and_no_spread(register):
+    data = register(pd.DataFrame({"x": [0.5, 0.5, 3]}), X)
+    sql = "SELECT AVG(x) AS a, MEDIAN(x) AS m, STDDEV(x) AS s FROM visits WHERE x = 0.5"
+    row = dp.releases.query(data, sql, epsilon=0.01).table.iloc[0]
+    assert row[["a", "a_low", "a_high", "m", "m_low", "m_high"]].tolist() == [0.5] * 6
+    assert row[["s", "s_low", "s_high"]].tolist() == [0] * 3
