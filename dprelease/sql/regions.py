@@ -15,7 +15,7 @@ from dprelease.schema import times
 from dprelease.sql import clock, values
 from dprelease.sql.listing import Lister
 from dprelease.sql.tables import Scan
-from dprelease.sql.terms import Term, call
+from dprelease.sql.terms import Term, call, leaves
 
 MOST_RANGES = 1_000
 
@@ -28,8 +28,8 @@ def selection(scan: Scan) -> Predicate:
 
 def computed(scan: Scan) -> list[Term]:
     """The table's columns that its conditions use in any way but a plain one."""
-    leaves = (leaf for fact in scan.facts for leaf in _computed_on(fact) if _is_own(leaf, scan))
-    return list(dict.fromkeys(leaves))
+    used = (leaf for fact in scan.facts for leaf in _computed_on(fact) if _is_own(leaf, scan))
+    return list(dict.fromkeys(used))
 
 
 def facts_of(where: Predicate, scan: Scan) -> list[Term]:
@@ -81,7 +81,7 @@ def _computed_on(test: Term) -> Iterator[Term]:
         for part in test.args:
             yield from _computed_on(part)
     elif test.op not in ("within", "is null") or test.args[-1].op != "leaf":
-        yield from (part for part in test.walk() if part.op == "leaf")
+        yield from leaves(test)
 
 
 def _listed(leaf: Term, facts: Sequence[Term]) -> Node:

@@ -175,6 +175,11 @@ class Term:
         )
 
 
+def leaves(term: Term) -> list[Term]:
+    """Each use of a table's own column in an inlined term."""
+    return [part for part in term.walk() if part.op == "leaf"]
+
+
 def call(op: str, kind: Kind, *args: Term) -> Term:
     return Term(op, args, kind)
 

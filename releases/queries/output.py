@@ -94,9 +94,16 @@ def _merged(groups: pa.Table, chosen: Sequence[int], keys: int) -> tuple[np.ndar
         return (np.arange(len(groups)),) * 2
     if not chosen:
         return np.zeros(len(groups), dtype=np.int64), np.zeros(1, dtype=np.int64)
-    frame = groups.select(list(chosen)).to_pandas(types_mapper=pd.ArrowDtype)
-    merged = frame.groupby(list(frame), dropna=False).ngroup().to_numpy()
+    merged = numbered(groups.select(list(chosen)), len(groups))
     return merged, np.unique(merged, return_index=True)[1]
+
+
+def numbered(values: pa.Table, rows: int) -> np.ndarray:
+    """Each row's place among the distinct rows, in order, with nulls last."""
+    if not values.num_columns:
+        return np.zeros(rows, dtype=np.int64)
+    frame = values.to_pandas(types_mapper=pd.ArrowDtype)
+    return np.asarray(frame.groupby(list(frame), dropna=False).ngroup(), dtype=np.int64)
 
 
 def shown_key(cells: Any, key: Term) -> Any:

@@ -13,7 +13,6 @@ from dprelease.metering import Allowance, Meter, Rows, unit_totals
 from dprelease.release import Output
 from dprelease.releases.queries import output
 from dprelease.releases.queries.design import Design
-from dprelease.releases.queries.format_one import FormatOneMeasuring
 from dprelease.releases.queries.measuring import Measuring
 from dprelease.releases.queries.statement import Statement
 from dprelease.sql.aggregates import Aggregate
@@ -66,6 +65,8 @@ class QueryPlan:
     def run(self, meter: Meter, rows: Rows) -> Output:
         statement, parts = self.statement, self._parts()
         if meter.resumes_format_one:
+            from dprelease.releases.queries.format_one import FormatOneMeasuring  # seldom needed
+
             parts = self._parts(partial(FormatOneMeasuring, statement, rows, self.asked_limits))
         noisy: dict[Measurement, pa.Table] = {}
         noisy_rows = partial(_noisy_rows, noisy.__getitem__)

@@ -16,7 +16,7 @@ from dprelease.sql.results import Measurement, Result
 from dprelease.sql.running import most_joined_rows
 from dprelease.sql.steps import inlined
 from dprelease.sql.tables import tables_of
-from dprelease.sql.terms import Term
+from dprelease.sql.terms import Term, leaves
 
 MOST_MEASUREMENTS = 16
 
@@ -112,11 +112,10 @@ class Statement:
 
     def _matched_to_units(self, test: Term) -> set[str]:
         """The public tables that a test sets beside the identifier of a unit."""
-        leaves = [part for part in test.walk() if part.op == "leaf"]
         unit = fold(self.schema.unit.column or "")
         names = any(
             leaf.owner is not None
             or (unit and fold(getattr(leaf.column, "source", None) or "") == unit)
-            for leaf in leaves
+            for leaf in leaves(test)
         )
-        return {leaf.value.scan.table.name for leaf in leaves if names}
+        return {leaf.value.scan.table.name for leaf in leaves(test) if names}

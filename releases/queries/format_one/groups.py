@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from dprelease.releases.queries.design import Setting
-from dprelease.releases.queries.format_one.pieces import Domain, Unrecognised, numbered
-from dprelease.releases.queries.output import shown_key
+from dprelease.releases.queries.format_one.pieces import Domain, Unrecognised
+from dprelease.releases.queries.output import numbered, shown_key
 from dprelease.schema import Column
 from dprelease.schema.axes import OUTSIDE, Axis, Codes, KeyAxis, StepAxis, make_axis
 from dprelease.sql.steps import inlined

@@ -8,7 +8,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from dprelease.releases.queries.statement import Statement
@@ -17,7 +16,7 @@ from dprelease.schema.axes import Axis, EdgeAxis, KeyAxis, make_axis
 from dprelease.sql import local
 from dprelease.sql.steps import inlined
 from dprelease.sql.tables import ARROW_TYPES, Scan
-from dprelease.sql.terms import Term, form, render, whole
+from dprelease.sql.terms import Term, form, leaves, render, whole
 
 _MOST_PIECES = 2**20
 _PERIODS = {
@@ -38,10 +37,6 @@ _LINEAR = {*_ARITHMETIC, "leaf", "constant", "finite", "to float"} - {"quotient"
 
 class Unrecognised(Exception):
     """Format 1 asked this in a way that we do not write out."""
-
-
-def leaves(term: Term) -> list[Term]:
-    return [part for part in term.walk() if part.op == "leaf"]
 
 
 class Domain:
@@ -152,14 +147,6 @@ def round_spacing(least: float) -> float:
 
 def multiples(places: np.ndarray, spacing: float) -> np.ndarray:
     return np.asarray(np.round(places * spacing, max(0, -math.floor(math.log10(spacing)))))
-
-
-def numbered(values: pa.Table, rows: int) -> np.ndarray:
-    """Each row's place among the distinct rows, in order, with nulls last."""
-    if not values.num_columns:
-        return np.zeros(rows, dtype=np.int64)
-    frame = values.to_pandas(types_mapper=pd.ArrowDtype)
-    return np.asarray(frame.groupby(list(frame), dropna=False).ngroup(), dtype=np.int64)
 
 
 def _rows(scan: Scan) -> pa.Table:

@@ -14,13 +14,12 @@ from dprelease.releases.queries.format_one.pieces import (
     Domain,
     Unrecognised,
     is_rounded,
-    leaves,
-    numbered,
     round_spacing,
 )
+from dprelease.releases.queries.output import numbered
 from dprelease.schema import Column
 from dprelease.sql.steps import inlined
-from dprelease.sql.terms import Term, whole
+from dprelease.sql.terms import Term, leaves, whole
 from dprelease.sql.values import TIMES, case, is_known
 
 MOST_CELLS = 2**22
